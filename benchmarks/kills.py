@@ -16,8 +16,8 @@ from rljob import runs
 from rljob.folders import PARTIAL, Folder
 from rljob.spec import load_job
 from rljob_cli import single_process
-from rljob_learner.checkpoints import Checkpoints
-from rljob_learner.run import Run
+from rljob_learner.checkpoints.files import CheckpointFiles
+from rljob_learner.trainer import Trainer
 
 INTERVAL = 1.0
 MANIFEST = Path(__file__).parents[1] / "examples/cartpole.yaml"
@@ -54,7 +54,7 @@ def kill_once(folder: Path, number: int, delay: float, aim_at_a_write: bool) -> 
     assert child.pid
     os.kill(child.pid, number)
     child.join()
-    saved = Checkpoints(Folder(checkpoints)).latest()
+    saved = CheckpointFiles(Folder(checkpoints)).latest()
     assert saved
     lost = int(last[0]) - saved["training"]["updates"]
     cut = bool(set(checkpoints.glob(f"*{PARTIAL}")) - old)
@@ -64,14 +64,14 @@ def kill_once(folder: Path, number: int, delay: float, aim_at_a_write: bool) -> 
 def _train(folder: Path, last: Any) -> None:
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
-    update = Run.update
+    step = Trainer.step
 
-    def noted(run: Run) -> bool:
-        if updated := update(run):
-            last[:] = run.training.updates, run.seconds
-        return updated
+    def noted(trainer: Trainer, batch: Any) -> Any:
+        if update := step(trainer, batch):
+            last[:] = trainer.updates, trainer.budget.seconds
+        return update
 
-    Run.update = noted  # type: ignore[assignment, method-assign]
+    Trainer.step = noted  # type: ignore[assignment, method-assign]
     single_process.train(load_job(MANIFEST, CHANGES), folder, signals, lambda: None)
 
 

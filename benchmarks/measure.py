@@ -48,9 +48,10 @@ class Watched:
             pass
         return math.inf if self._process.returncode else result.stat().st_mtime - self._launched
 
-    def learner_megabytes(self) -> float:
+    @property
+    def learner(self) -> psutil.Process:
         [learner] = [p for p in self._process.children() if "rljob_learner" in p.cmdline()]
-        return learner.memory_info().rss / 2**20
+        return learner
 
     def figure(self, value: float) -> Figure:
         return Figure(value, self._peak, self._other_cores)

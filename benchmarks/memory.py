@@ -18,7 +18,8 @@ def main() -> None:
         for minute in range(1, arguments.minutes + 1):
             row = next(row for row in rows if row["seconds"] >= 60 * minute)
             counts = f"{row['env_steps']:,.0f} steps and {row['updates']:,.0f} updates"
-            print(f"minute {minute}: {run.learner_megabytes():.1f} MiB after {counts}", flush=True)
+            megabytes = run.learner.memory_info().rss / 2**20
+            print(f"minute {minute}: {megabytes:.1f} MiB after {counts}", flush=True)
 
 
 if __name__ == "__main__":

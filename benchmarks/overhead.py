@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from rljob.spec import load_job
 from rljob.stopwatch import Stopwatch
 from rljob_cli.single_process import Turns
-from rljob_learner.metrics import LearnerMetrics
+from rljob_learner.telemetry.prometheus import LearnerMetrics
 
 REPEATS = 500
 SWITCHES_PER_ROUND = 7
@@ -27,13 +27,13 @@ def main() -> None:
 
         def measured() -> bool:
             run = turns.learner.run
-            if run is None or run.seconds < 3:
+            if run is None or run.budget.seconds < 3:
                 return False
-            rounds = run.training.updates / turns.learner.stopwatch.seconds()["updating"]
+            rounds = run.trainer.updates / turns.learner.stopwatch.seconds()["updating"]
             # The whole process's time, which has the writing thread's too.
             start = time.process_time()
             for _ in range(REPEATS):
-                run.report()
+                run.reporter.report()
                 generate_latest(registry)
                 time.sleep(0.002)
             report = (time.process_time() - start) / REPEATS

@@ -39,12 +39,12 @@ def evaluations(
         nonlocal seen
         if (run := turns.learner.run) is None:
             return False
-        before, seen, latest = seen, run.scores.evaluations, run.scores.last_evaluation
+        before, seen, latest = seen, run.stats.evaluations, run.stats.last_evaluation
         if before in (None, seen) or latest is None:
             return False
         if returns or copy_at is None:
             returns.append(latest)
-        elif latest >= copy_at and run.training.env_steps >= after:
+        elif latest >= copy_at and run.budget.env_steps >= after:
             returns.append(latest)
             run.keeper.checkpoint(run.seconds)
             run.keeper.save_replays(math.inf)

@@ -64,7 +64,7 @@ class Player:
     def _record(self, opening: list[pb.LearnerMessage]) -> list[pb.ActorMessage]:
         for message in opening:
             self._real.receive(message)
-        self._unrolls = [self._real.collect(), self._real.collect()]
+        self._unrolls = self._real.collect() + self._real.collect()
         return self._unrolls
 
 

@@ -1,4 +1,4 @@
-# Pong from pixels, sized for a laptop. Needs the extra 'atari'.
+# Pong from pixels, with sticky actions, sized for a laptop. Needs the extra 'atari'.
 apiVersion: rljob.dev/v1alpha1
 kind: RLJob
 metadata:
@@ -10,15 +10,15 @@ spec:
     appo:
       unrollLength: 32
       batchSize: 256
-      epochs: 2
-      learningRate: 4e-4
-      learningRateSchedule: constant
+      epochs: 3
+      learningRate: 1e-3
       criticRateFactor: 1
-      traceDecay: 0.9
   model:
     torso: impalaSmall
+    layerNorm: true
   actors:
-    envsPerActor: 16
+    envsPerActor: 32
   stop:
-    envSteps: 3000000
-    window: 20
+    meanReturn: 18
+    window: 32
+    envSteps: 4000000

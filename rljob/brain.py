@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import optree
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rljob.algorithms import base as algorithms
 from rljob.body import Blueprint, Body, Weights
@@ -14,6 +14,7 @@ from rljob.connectors import Inputs, Outputs, below
 from rljob.errors import InputError
 from rljob.networks import NetworkSpec
 from rljob.networks.precision import Precision, set_precision
+from rljob.transfers import Download
 
 
 class Brain(Body):
@@ -50,14 +51,18 @@ class Brain(Body):
 
     def weights(self) -> Weights:
         """A copy of all that has been learned: the network's tensors and connectors' statistics."""
-        tensors = self.network.state_dict().items()
-        arrays = {f"network/{name}": tensor.numpy(force=True) for name, tensor in tensors}
-        arrays |= {f"connectors/{k}": v for k, v in self.agent_pipeline.statistics().items()}
-        return {name: np.array(array, order="C") for name, array in arrays.items()}
+        return dict(Download(self.tensors()).wait())
+
+    def tensors(self) -> dict[str, Tensor]:
+        """What `weights` copies."""
+        statistics = self.agent_pipeline.statistics().items()
+        tensors = {f"network/{name}": each for name, each in self.network.state_dict().items()}
+        return tensors | {f"connectors/{k}": torch.from_numpy(np.array(v)) for k, v in statistics}
 
     def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Those that are not given stay as they are."""
         tensors = {name: torch.from_numpy(v) for name, v in below(weights, "network").items()}
-        self.network.load_state_dict(tensors)
+        self.network.load_state_dict(tensors, strict=False)
         super().load_weights(weights)
 
     def load_stored_weights(self, weights: Mapping[str, np.ndarray], source: str) -> None:
@@ -71,15 +76,6 @@ class Brain(Body):
                     f"is {given.get(name, 'absent')} there and {own.get(name, 'absent')} here"
                 )
         self.load_weights(weights)
-
-
-def choose_device(name: str, field: str, rank: int = 0) -> torch.device:
-    """Learners that share a machine take its GPUs in turn."""
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError(f"{field} is cuda, but torch finds no CUDA device on this machine")
-    if name == "cpu" or not torch.cuda.is_available():
-        return torch.device("cpu")
-    return torch.device("cuda", rank % torch.cuda.device_count())
 
 
 def weights_of(brains: Mapping[str, Brain]) -> Weights:

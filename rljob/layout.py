@@ -59,8 +59,11 @@ class Layout:
         """An unroll with the right shapes and types, which takes no memory."""
         self.nbytes = sum(leaf.nbytes for leaf in optree.tree_leaves(self.example))
 
-    def allocate(self) -> Unroll:
-        return Unroll(*optree.tree_map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self.example))
+    def allocate(self, lanes: int) -> Unroll:
+        def zeros(leaf: np.ndarray) -> np.ndarray:
+            return np.zeros((len(leaf), lanes, *leaf.shape[2:]), leaf.dtype)
+
+        return Unroll(*optree.tree_map(zeros, self.example))
 
     def check(self, unroll: Unroll) -> None:
         """Raises ValueError for a value that an update could not survive."""

@@ -65,6 +65,11 @@ class Result(_Report):
     mean_return: float | None = None
     seconds: float = 0
 
+    @classmethod
+    def of_error(cls, message: str, invalid_job: bool) -> "Result":
+        reason: Reason = "InvalidJob" if invalid_job else "TrainingError"
+        return cls(phase="Failed", reason=reason, message=message.strip())
+
     @property
     def exit_status(self) -> ExitStatus:
         if self.phase == "Succeeded":

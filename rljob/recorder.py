@@ -13,8 +13,8 @@ from rljob.spaces import Tree
 class Recorder:
     """Fills the same arrays for every unroll, so each must be sent before the next begins."""
 
-    def __init__(self, layout: Layout, last_action: Tree = None) -> None:
-        self.unroll = unroll = layout.allocate()
+    def __init__(self, layout: Layout, last_action: Tree = None, lanes: int | None = None) -> None:
+        self.unroll = unroll = layout.allocate(lanes or layout.lanes)
         self._frames = list(
             zip(
                 optree.tree_leaves(unroll.observation),

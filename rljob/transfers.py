@@ -1,6 +1,7 @@
 """Moving arrays to a GPU and back, without waiting for the work that is queued on it."""
 
 import functools
+from collections import deque
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -9,24 +10,33 @@ import optree
 import torch
 from torch import Tensor
 
+# Holding the arrays keeps a reused buffer from being filled again while the GPU reads it.
+_uploading: deque[tuple[torch.cuda.Event, Any]] = deque()
+
 
 def upload(arrays: Any, device: torch.device) -> Any:
     """A tree of arrays as tensors. The copy runs beside any update that is still under way."""
     if device.type != "cuda":
-        return optree.tree_map(lambda array: torch.from_numpy(array).to(device), arrays)
+        return optree.tree_map(lambda array: torch.as_tensor(array).to(device).contiguous(), arrays)
     computing, copying = torch.cuda.current_stream(device), _copying_stream(device)
 
-    def send(array: np.ndarray) -> Tensor:
-        source = torch.from_numpy(array)
-        # torch keeps pinned memory for reuse, once the copy out of it is done.
-        pinned = torch.empty(source.shape, dtype=source.dtype, pin_memory=True).copy_(source)
-        tensor = pinned.to(device, non_blocking=True)
+    def send(array: np.ndarray | Tensor) -> Tensor:
+        source = torch.as_tensor(array)
+        if source.is_cuda:
+            return source
+        if not (source.is_contiguous() and source.is_pinned()):
+            # torch keeps pinned memory for reuse, once the copy out of it is done.
+            source = torch.empty(source.shape, dtype=source.dtype, pin_memory=True).copy_(source)
+        tensor = source.to(device, non_blocking=True)
         tensor.record_stream(computing)
         return tensor
 
     with torch.cuda.stream(copying):
         tensors = optree.tree_map(send, arrays)
-    computing.wait_stream(copying)
+    _uploading.append((done := copying.record_event(), arrays))
+    computing.wait_event(done)
+    while _uploading and _uploading[0][0].query():
+        _uploading.popleft()
     return tensors
 
 
@@ -40,14 +50,27 @@ def own_stream(device: torch.device) -> AbstractContextManager[Any]:
 
 
 class Download:
-    def __init__(self, tensor: Tensor) -> None:
-        self._copy = tensor.detach().to("cpu", non_blocking=True)
-        self._done = None
-        if tensor.is_cuda:
-            self._done = torch.cuda.current_stream(tensor.device).record_event()
+    """A copy of a tree of tensors, as they will be once the work that is queued has been done."""
 
-    def arrived(self) -> np.ndarray | None:
-        return self._copy.numpy() if self._done is None or self._done.query() else None
+    def __init__(self, tensors: Any) -> None:
+        self._copies = optree.tree_map(_start_copy, tensors)
+        devices = {leaf.device for leaf in optree.tree_leaves(tensors) if leaf.is_cuda}
+        self._events = [torch.cuda.current_stream(device).record_event() for device in devices]
+
+    def arrived(self) -> bool:
+        return all(event.query() for event in self._events)
+
+    def wait(self) -> Any:
+        """The tree, as arrays. Any thread may ask."""
+        for event in self._events:
+            event.synchronize()
+        return optree.tree_map(Tensor.numpy, self._copies)
+
+
+def _start_copy(tensor: Tensor) -> Tensor:
+    # Only CUDA's copies are waited for by an event.
+    copy = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=tensor.is_cuda)
+    return copy.copy_(tensor.detach(), non_blocking=tensor.is_cuda)
 
 
 @functools.cache

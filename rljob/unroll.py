@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import optree
 import torch
+from numpy.lib.stride_tricks import as_strided
 
 from rljob.connectors import Inputs
 from rljob.spaces import Tree
@@ -99,7 +100,21 @@ def join(unrolls: Sequence[Unroll]) -> Unroll:
     """Unrolls side by side, as one with all their lanes."""
     if len(unrolls) == 1:
         return unrolls[0]
-    return _map(lambda *leaves: np.concatenate(leaves, axis=1), *unrolls)
+    return _map(_side_by_side, *unrolls)
+
+
+def _side_by_side(*leaves: np.ndarray) -> np.ndarray:
+    """A learner unpacks observations next to each other, and those need no copy."""
+    first = leaves[0]
+    if first.base is None or any(leaf.base is not first.base for leaf in leaves):
+        return np.concatenate(leaves, axis=1)
+    lanes = 0
+    for leaf in leaves:
+        expected = first.ctypes.data + lanes * first.strides[1]
+        if (leaf.ctypes.data, leaf.strides, len(leaf)) != (expected, first.strides, len(first)):
+            return np.concatenate(leaves, axis=1)
+        lanes += leaf.shape[1]
+    return as_strided(first, (len(first), lanes, *first.shape[2:]))
 
 
 def frame_indices(first: torch.Tensor, depth: int) -> torch.Tensor:

@@ -30,7 +30,8 @@ def main() -> None:
 
         torch.set_num_threads(threads.thread_count(unlimited=1))
     crash_log = arguments.crash_log.open("w") if arguments.crash_log else sys.stderr
-    actor = Actor(job, Watchdog(job.spec.actors.step_timeout_seconds, crash_log).beat)
+    beat = Watchdog(job.spec.actors.step_timeout_seconds, crash_log).beat
+    actor = Actor(job, beat, beside_learner=arguments.learner.startswith("unix:"))
     if arguments.metrics_port is not None:
         registry = CollectorRegistry()
         registry.register(ActorMetrics(job.metadata.name, actor))

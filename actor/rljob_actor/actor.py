@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from rljob.envs.agents import agents_of, agents_to_json
-from rljob.envs.make import make_one
 from rljob.errors import InputError, TrainingError
 from rljob.imports import explain
 from rljob.spec import RLJob
 from rljob.stopwatch import Stopwatch
 from rljob_actor.relay import Exchange, Relay
-from rljob_proto import PROTOCOL_VERSION, weights
+from rljob_actor.simulation import Host
+from rljob_actor.simulators import Simulators
+from rljob_proto import PROTOCOL_VERSION, REVISION, weights
 from rljob_proto.v1 import stream_pb2 as pb
 
 if TYPE_CHECKING:
@@ -23,8 +23,12 @@ if TYPE_CHECKING:
 class Actor:
     """`beat` is called whenever the simulator has answered."""
 
-    def __init__(self, job: RLJob, beat: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, job: RLJob, beat: Callable[[], None] = lambda: None, beside_learner: bool = False
+    ) -> None:
         self._spec, self.beat = job.spec, beat
+        self._host = Host(Simulators(job.spec.environment), beat, beside_learner)
+        self._bfloat16 = False
         self.delivered = 0
         """Unrolls since the last hello."""
         self._kind: type[Collector | Relay] = Relay
@@ -33,6 +37,7 @@ class Actor:
             from rljob_actor import collector
 
             self._kind = collector.Collector
+            self._bfloat16 = collector.Collector.acts_in_bfloat16(job.spec)
         self._simulation: Collector | Relay | None = None
         self._exchange: Exchange[pb.ActorMessage] | None = None
         self._put_off: deque[pb.LearnerMessage] = deque()
@@ -49,45 +54,46 @@ class Actor:
         return self._credit > 0 and not self._exchange
 
     def hello(self) -> pb.ActorMessage:
-        env = make_one(self._spec.environment)
-        try:
-            agents = agents_to_json(agents_of(env))
-        finally:
-            env.close()
-        hello = pb.Hello(protocol_version=PROTOCOL_VERSION, name=_name(), agents=agents)
+        hello = pb.Hello(protocol_version=PROTOCOL_VERSION, revision=REVISION, name=_name())
+        hello.bfloat16 = self._bfloat16
+        self._host.simulators.describe(hello)
         return pb.ActorMessage(hello=hello)
 
     def receive(self, message: pb.LearnerMessage) -> list[pb.ActorMessage]:
         """Returns what is to be sent in reply."""
         replies = []
         if message.HasField("answer"):
-            replies.append(self._resume(message.answer))
+            replies += self._resume(message.answer)
         else:
             self._put_off.append(message)
         while self._put_off and not self._exchange:
             replies += self._handle(self._put_off.popleft())
         return replies
 
-    def collect(self) -> pb.ActorMessage:
-        """Spends one unit of credit. Returns the unroll, or the first question on the way to it."""
+    def collect(self) -> list[pb.ActorMessage]:
+        """Spends one unit of credit. Returns the unroll, or the first questions towards it."""
         self._credit -= 1
         self._exchange = self._unroll()
         return self._resume(None)
 
     def disconnect(self) -> None:
-        simulation, self._simulation, self._exchange = self._simulation, None, None
+        """Keeps the environments, which the next learner will have reset."""
+        self._simulation = self._exchange = None
         self._chunks, self._unloaded, self._version, self._credit = [], [], None, 0
         self._put_off.clear()
         self.delivered = 0
         self.stopwatch.switch("waiting")
-        if simulation:
-            simulation.close()
+
+    def close_environments(self) -> None:
+        self._host.simulators.close()
 
     def _handle(self, message: pb.LearnerMessage) -> list[pb.ActorMessage]:
         """A kind that it does not know is skipped."""
         match message.WhichOneof("kind"):
             case "welcome":
-                self._simulation = self._kind(self._spec, message.welcome, self.beat)
+                if self._host.simulators.lanes_each > 1 and not message.welcome.revision:
+                    raise InputError("same-step autoreset needs a newer learner than this job's")
+                self._simulation = self._kind(self._spec, message.welcome, self._host)
             case "weights":
                 self._chunks.append(message.weights)
                 if message.weights.last:
@@ -100,18 +106,17 @@ class Actor:
                 self._place = message.credit
             case "evaluate":
                 self._exchange = self._evaluation(message.evaluate.index)
-                return [self._resume(None)]
+                return self._resume(None)
         return []
 
-    def _resume(self, answer: Any) -> pb.ActorMessage:
+    def _resume(self, answer: Any) -> list[pb.ActorMessage]:
         assert self._exchange is not None
         try:
             return self._exchange.send(answer)
         except StopIteration as end:
             self._exchange = None
             self.stopwatch.switch("waiting")
-            last: pb.ActorMessage = end.value
-            return last
+            return [end.value]
 
     def _unroll(self) -> Exchange[pb.ActorMessage]:
         switch = self.stopwatch.switch

@@ -40,8 +40,9 @@ class _Stream:
         self._call: Any = LearnerStub(channel).Connect(iter(self._outbox.get, None))
         threading.Thread(target=self._read, name="stream", daemon=True).start()
 
-    def send(self, message: pb.ActorMessage) -> None:
-        self._outbox.put(message)
+    def send(self, *messages: pb.ActorMessage) -> None:
+        for message in messages:
+            self._outbox.put(message)
 
     def receive(self, beat: Callable[[], None]) -> pb.LearnerMessage | None:
         while True:
@@ -66,6 +67,13 @@ class _Stream:
 def run(actor: Actor, address: str, keys: Path | None) -> NoReturn:
     """Serves whichever learner answers at `address`, or is named by one, for ever."""
     log.info("connecting to %s", address)
+    try:
+        _keep_connected(actor, address, keys)
+    finally:
+        _close_environments(actor)
+
+
+def _keep_connected(actor: Actor, address: str, keys: Path | None) -> NoReturn:
     hello = told = redirect = None
     failures, eager_until = 0, time.monotonic() + _EAGER_SECONDS
     while True:
@@ -83,7 +91,9 @@ def run(actor: Actor, address: str, keys: Path | None) -> NoReturn:
                 failures = failed + (0 if actor.delivered else failures)
             finally:
                 stream.close()
-                _disconnect(actor)
+                actor.disconnect()
+        if failed:
+            _close_environments(actor)
         if stream.error and not redirect and stream.error.details() != told:
             told, code = stream.error.details(), stream.error.code()
             routine = code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -100,14 +110,13 @@ def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
     try:
         while True:
             if actor.has_credit and stream.inbox.empty():
-                stream.send(actor.collect())
+                stream.send(*actor.collect())
             elif (message := stream.receive(actor.beat)) is None:
                 return None, False
             elif message.HasField("redirect"):
                 return message.redirect.address, False
             else:
-                for reply in actor.receive(message):
-                    stream.send(reply)
+                stream.send(*actor.receive(message))
     except MemoryError:
         # Only a new process gives the memory back.
         raise
@@ -118,9 +127,9 @@ def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
         return None, True
 
 
-def _disconnect(actor: Actor) -> None:
+def _close_environments(actor: Actor) -> None:
     try:
-        actor.disconnect()
+        actor.close_environments()
     except Exception as error:
         log.warning("the environments did not close: %r", error)
 

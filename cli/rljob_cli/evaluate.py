@@ -62,6 +62,7 @@ def _play(spec: Spec, folder: Path, episodes: int, video: Path | None) -> dict[s
     groups = {name: brain.group for name, brain in brains.items()}
     with contextlib.closing(make_one(spec.environment)) as env:
         _check_unchanged(spec.environment.name, env, groups)
+    seed = np.random.SeedSequence([spec.seed, _SEED_STREAM])
     with contextlib.ExitStack() as stack:
         if video:
             try:
@@ -72,9 +73,8 @@ def _play(spec: Spec, folder: Path, episodes: int, video: Path | None) -> dict[s
             record = stack.enter_context(_recording(video, env))
         else:
             count = min(episodes, spec.actors.envs_per_actor or 1)
-            envs, record = make_batch(spec.environment, groups, count), lambda: None
+            envs, record = make_batch(spec.environment, groups, count, seed=seed), lambda: None
         stack.callback(envs.close)
-        seed = np.random.SeedSequence([spec.seed, _SEED_STREAM])
         max_steps = (spec.evaluation or Evaluation()).max_episode_steps
         steps = rollout.evaluation(envs, brains, seed, episodes, max_steps, record)
         return rollout.play(steps, brains)

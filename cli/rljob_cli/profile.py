@@ -53,7 +53,7 @@ class _Timed(Turns):
         if (run := self.learner.run) is None:
             return None
         splits = (self.actors[0].stopwatch.seconds(), self.learner.stopwatch.seconds())
-        return Reading(time.monotonic(), run.training.env_steps, run.training.updates, *splits)
+        return Reading(time.monotonic(), run.budget.env_steps, run.trainer.updates, *splits)
 
 
 def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
@@ -98,7 +98,7 @@ def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
     if turns.learner.run.inference:
         learner["inferring"] = actor.pop("inferring")
     counts = (last.env_steps - first.env_steps, last.updates - first.updates)
-    return Profile(*counts, actor, learner, turns.learner.run.training.paced)
+    return Profile(*counts, actor, learner, turns.learner.run.trainer.paced)
 
 
 def profile(file: Path, overrides: Sequence[str], seconds: float) -> None:

@@ -9,9 +9,10 @@ from rljob.errors import TrainingError
 from rljob.outcome import Result
 from rljob.spec import RLJob
 from rljob_actor.actor import Actor, failure
-from rljob_learner.folder import RunFolder
+from rljob_learner.actors.session import ActorSession, Outgoing
 from rljob_learner.learner import Learner
-from rljob_learner.link import Link
+from rljob_learner.sources.actors import ActorSource
+from rljob_learner.storage.run_folder import RunFolder
 from rljob_proto.v1 import stream_pb2 as pb
 
 
@@ -21,7 +22,7 @@ class _Wire:
     def __init__(self, actor: Actor, learner: Learner) -> None:
         self.actor, self._learner = actor, learner
         self._inbox: deque[pb.LearnerMessage] = deque()
-        self._link = Link(self._inbox.append, _refuse)
+        self._session = ActorSession(self._deliver, _refuse)
         self._greeted = False
 
     def turn(self) -> None:
@@ -30,10 +31,16 @@ class _Wire:
         except Exception as error:
             messages = [failure(error, will_retry=False)]
         try:
-            for event in filter(None, map(self._link.read, messages)):
-                self._learner.events.put(event)
+            for event in filter(None, map(self._session.read, messages)):
+                self._learner.actors.events.put(event)
         except ValueError as error:
-            self._link.refuse(str(error))
+            self._session.refuse(str(error))
+
+    def _deliver(self, item: Outgoing) -> None:
+        if isinstance(item, pb.LearnerMessage):
+            self._inbox.append(item)
+        else:
+            self._inbox.extend(map(pb.LearnerMessage.FromString, item.result()))
 
     def _speak(self) -> list[pb.ActorMessage]:
         if not self._greeted:
@@ -42,30 +49,32 @@ class _Wire:
         while self._inbox:
             if replies := self.actor.receive(self._inbox.popleft()):
                 return replies
-        return [self.actor.collect()] if self.actor.has_credit else []
+        return self.actor.collect() if self.actor.has_credit else []
 
 
 class Turns:
     def __init__(self, job: RLJob, folder: Path) -> None:
-        self.learner = Learner(job, RunFolder(folder))
-        self.actors = [Actor(job) for _ in range(job.spec.actors.replicas)]
+        self.learner = learner = Learner(job, RunFolder(folder), in_one_thread=True)
+        learner.source = ActorSource(learner.actors, learner.stopwatch, before_waiting=self.act)
+        self.actors = [Actor(job, beside_learner=True) for _ in range(job.spec.actors.replicas)]
         self._wires = deque(_Wire(actor, self.learner) for actor in self.actors)
 
     def train(self, interrupted: Callable[[], bool]) -> Result:
         try:
-            return self.learner.train(interrupted, when_idle=self.act)
+            return self.learner.train(interrupted)
         finally:
             for actor in self.actors:
                 actor.disconnect()
+                actor.close_environments()
 
     def act(self) -> None:
         inference, asked = self.learner.run and self.learner.run.inference, True
         while asked:
             for _ in range(len(self._wires)):
-                if self.learner.events.empty():
+                if self.learner.actors.events.empty():
                     self._wires[0].turn()
                     self._wires.rotate(-1)
-            asked = bool(inference and inference.answer(0))
+            asked = bool(inference and inference.run_batch(0))
 
 
 def train(job: RLJob, folder: Path, signals: list[int], refresh: Callable[[], None]) -> Result:

@@ -42,7 +42,7 @@ def main() -> int:
         result = Result(phase="Failed", reason="InvalidJob", message=str(error))
         log.error("%s", error)
     except StorageError as error:
-        # A crash, which is retried, unlike a verdict.
+        # A crash, which is retried, unlike a result.
         log.error("%s", error)
         return 1
     log.info("%s: %s", result.phase, result.message)
@@ -57,13 +57,13 @@ def main() -> int:
 
 def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
     # Imported late, so that a signal during these slow imports is already handled.
-    from rljob_learner.ending import INTERRUPTED
-    from rljob_learner.folder import RunFolder
-    from rljob_learner.inference import answering
+    from rljob_learner.actors import inference
+    from rljob_learner.actors.server import Server
+    from rljob_learner.distributed.rendezvous import Rendezvous
     from rljob_learner.learner import Learner
-    from rljob_learner.meeting import Meeting
-    from rljob_learner.metrics import LearnerMetrics
-    from rljob_learner.server import Server
+    from rljob_learner.stopping import INTERRUPTED
+    from rljob_learner.storage.run_folder import RunFolder
+    from rljob_learner.telemetry.prometheus import LearnerMetrics
 
     process.settle()
     job, folder = load_job(arguments.job), RunFolder(arguments.out)
@@ -71,9 +71,9 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
     if len(peers) != job.spec.learner.replicas:
         raise InputError(f"--peers must name all {job.spec.learner.replicas} learners")
     learner = Learner(job, folder)
-    server = Server(arguments.listen, learner.events, arguments.keys)
+    server = Server(arguments.listen, learner.actors.events, arguments.keys)
     if len(peers) > 1:
-        learner.meet = Meeting(arguments.rank, peers, arguments.keys, server.published)
+        learner.form_group = Rendezvous(arguments.rank, peers, arguments.keys, server.published)
 
     def progress() -> str:
         waiting = {"actors_waiting": server.actors_waiting}
@@ -86,10 +86,10 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
     try:
         if not folder.probe(arguments.rank, arguments.wait_for_storage, interrupted):
             return INTERRUPTED
-        learner.faults.trained_before = folder.root.read(runs.JOB) is not None
+        learner.actors.failures.trained_before = folder.root.read(runs.JOB) is not None
         log.info("waiting for actors at %s", arguments.listen)
-        with answering(lambda: learner.run.inference if learner.run else None):
-            return folder.final_result() or learner.train(interrupted, when_idle=lambda: None)
+        with inference.serving(lambda: learner.run.inference if learner.run else None):
+            return folder.final_result() or learner.train(interrupted)
     finally:
         server.close()
 

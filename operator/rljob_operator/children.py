@@ -184,6 +184,9 @@ def _revision(run: Run, role: names.Role) -> str:
     part = run.job.spec.model_dump(
         mode="json", by_alias=True, exclude_defaults=True, include=_PARTS[role]
     )
+    # The default of the first release, which the API server wrote into each of its jobs.
+    if part.get("learner", {}).get("queueSize") == 128:
+        del part["learner"]["queueSize"]
     text = json.dumps({name: value for name, value in part.items() if value}, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

@@ -1,6 +1,8 @@
 """The protocol between actors and a learner."""
 
 PROTOCOL_VERSION = 1
+REVISION = 1
+"""Counts additions, which unlike a new version leave an older peer able to take part."""
 MAX_MESSAGE_BYTES = 256 * 2**20
 
 AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE = "ca.crt", "tls.crt", "tls.key"

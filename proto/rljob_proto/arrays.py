@@ -1,11 +1,11 @@
-"""Arrays as raw bytes with a type and a shape."""
+"""Arrays as raw bytes with a type and a shape. Reading a malformed one raises ValueError."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
-import lz4.block
 import numpy as np
+from cramjam import DecompressionError, lz4
 
 from rljob_proto import MAX_MESSAGE_BYTES
 from rljob_proto.v1 import stream_pb2 as pb
@@ -18,39 +18,48 @@ _MAX_AXES = 32
 _PROBE_BYTES = 2**15
 
 
-def write(array: np.ndarray, message: pb.Array) -> None:
+def write(array: np.ndarray, message: pb.Array, by_row: bool = False) -> None:
+    """With `by_row`, large rows are compressed apart, so that each can be unpacked anywhere."""
     message.dtype = _NAMES[array.dtype]
     message.shape.extend(array.shape)
-    data = array.tobytes()
     # Drawn frames shrink many times over, and a camera's hardly at all. Their start tells which.
-    if array.dtype == np.uint8 and len(data) >= _PROBE_BYTES:
-        message.lz4 = 2 * len(_compress(data[:_PROBE_BYTES])) < _PROBE_BYTES
-    message.data = _compress(data) if message.lz4 else data
+    if array.dtype == np.uint8 and array.size >= _PROBE_BYTES:
+        array = np.ascontiguousarray(array)
+        message.lz4 = 2 * len(_compress(array.reshape(-1)[:_PROBE_BYTES])) < _PROBE_BYTES
+    if not message.lz4:
+        message.data = array.tobytes()
+    elif by_row and array[0].size >= _PROBE_BYTES:
+        blocks = list(map(_compress, array))
+        message.row_sizes.extend(map(len, blocks))
+        message.data = b"".join(blocks)
+    else:
+        message.data = bytes(_compress(array))
 
 
 def view(message: pb.Array) -> np.ndarray:
-    """A read-only array. Raises ValueError for a message that describes none."""
+    """The array that the message describes, which may be read-only."""
     if message.dtype not in _DTYPES:
         raise ValueError(f"{message.dtype!r:.40} is not a type of array")
-    dtype, shape, data = _DTYPES[message.dtype], _shape(message), message.data
+    dtype, shape = _DTYPES[message.dtype], _shape(message)
     size = math.prod(shape) * dtype.itemsize
-    if message.lz4 and dtype == np.uint8 and size <= MAX_MESSAGE_BYTES:
-        try:
-            data = lz4.block.decompress(data, uncompressed_size=size)
-        except lz4.block.LZ4BlockError:
-            raise ValueError(f"the compressed bytes are not of shape {shape}") from None
-    if len(shape) > _MAX_AXES or size != len(data):
-        raise ValueError(f"{len(data)} bytes are not {message.dtype} of shape {shape}")
-    if dtype.kind == "b" and np.frombuffer(data, np.uint8).max(initial=0) > 1:
-        raise ValueError("a boolean is neither 0 nor 1")
-    return np.frombuffer(data, dtype).reshape(shape)
+    if message.lz4 and dtype == np.uint8 and size <= MAX_MESSAGE_BYTES and len(shape) <= _MAX_AXES:
+        _decompress(message, array := np.empty(shape, dtype))
+        return array
+    return _plain(message.data, dtype, shape)
 
 
 def view_like(message: pb.Array, example: np.ndarray) -> np.ndarray:
-    if message.dtype != _NAMES[example.dtype] or _shape(message) != example.shape:
-        got = f"{message.dtype:.40} {_shape(message)}"
-        raise ValueError(f"expected {example.dtype} {example.shape}, but got {got}")
-    return view(message)
+    _require_like(message, example)
+    return view(message) if message.lz4 else _plain(message.data, example.dtype, example.shape)
+
+
+def read_into(message: pb.Array, out: np.ndarray) -> None:
+    """Fills `out`, whose rows must each be contiguous, with no copy in between where it can."""
+    if message.lz4 and out.dtype == np.uint8 and (message.row_sizes or out.flags.c_contiguous):
+        _require_like(message, out)
+        _decompress(message, out)
+    else:
+        out[...] = view_like(message, out)
 
 
 def write_named(arrays: Mapping[str, np.ndarray], messages: Any) -> None:
@@ -58,10 +67,40 @@ def write_named(arrays: Mapping[str, np.ndarray], messages: Any) -> None:
         write(np.asarray(array), messages[name])
 
 
+def _require_like(message: pb.Array, example: np.ndarray) -> None:
+    if message.dtype != _NAMES[example.dtype] or _shape(message) != example.shape:
+        got = f"{message.dtype:.40} {_shape(message)}"
+        raise ValueError(f"expected {example.dtype} {example.shape}, but got {got}")
+
+
 def _shape(message: pb.Array) -> tuple[int, ...]:
     return tuple(message.shape[: _MAX_AXES + 1])
 
 
-def _compress(data: bytes) -> bytes:
-    compressed: bytes = lz4.block.compress(data, store_size=False)
-    return compressed
+def _plain(data: bytes, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+    if len(shape) > _MAX_AXES or math.prod(shape) * dtype.itemsize != len(data):
+        raise ValueError(f"{len(data)} bytes are not {dtype} of shape {shape}")
+    if dtype.kind == "b" and data.translate(None, b"\0\1"):
+        raise ValueError("a boolean is neither 0 nor 1")
+    return np.ndarray(shape, dtype, data)
+
+
+def _compress(array: Any) -> Any:
+    return lz4.compress_block(array.reshape(-1), store_size=False)
+
+
+def _decompress(message: pb.Array, out: np.ndarray) -> None:
+    """The library lets other threads run meanwhile."""
+    data, start = memoryview(message.data), 0
+    sizes = message.row_sizes or [len(data)]
+    misfit = "the compressed bytes are not of shape {}"
+    if message.row_sizes and out.shape[:1] != (len(sizes),):
+        raise ValueError(misfit.format(out.shape))
+    rows: Any = out.reshape(len(sizes), -1, copy=False)
+    try:
+        for size, row in zip(sizes, rows, strict=True):
+            block, start = data[start : start + size], start + size
+            if lz4.decompress_block_into(block, row, len(row)) != len(row):
+                raise ValueError(misfit.format(out.shape))
+    except DecompressionError:
+        raise ValueError(misfit.format(out.shape)) from None

@@ -1,5 +1,6 @@
 """Unrolls on the wire. Reading raises ValueError for anything malformed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,41 +16,42 @@ from rljob_proto.v1 import stream_pb2 as pb
 class UnrollCodec:
     """One end of one policy's unrolls on one stream. Each observed frame crosses once."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, peer_revision: int = 0) -> None:
+        self._layout, self._by_row = layout, peer_revision >= 1
         self._examples, self._structure = optree.tree_flatten(layout.example)
         # Observations are an unroll's first leaves.
         self._depths: list[int] = optree.tree_leaves(layout.depths)
         self._shared_rows = [0] * len(self._examples)
-        self._last_row: list[np.ndarray] = []
+        self._last_stacks: list[np.ndarray] = []
 
     def write(self, unroll: Any, message: pb.Unroll) -> None:
         for leaf, shared in zip(optree.tree_leaves(unroll), self._shared_rows, strict=True):
-            arrays.write(leaf[shared:], message.arrays.add())
+            arrays.write(leaf[shared:], message.arrays.add(), self._by_row)
         self._shared_rows[: len(self._depths)] = self._depths
 
-    def read(self, message: pb.Unroll) -> Unroll:
+    def read(self, message: pb.Unroll, observations: Sequence[np.ndarray] = ()) -> Unroll:
+        """Unpacks the observations into those arrays, if they are given."""
         if len(message.arrays) != len(self._examples):
             raise ValueError(f"expected {len(self._examples)} arrays, not {len(message.arrays)}")
-        leaves = []
-        for index, (example, shared) in enumerate(
-            zip(self._examples, self._shared_rows, strict=True)
-        ):
-            new = arrays.view_like(message.arrays[index], example[shared:])
-            leaves.append(np.concatenate([self._last_row[index], new]) if shared else new.copy())
-        unroll: Any = self._structure.unflatten(leaves)
+        others = self._examples[len(observations) :]
+        leaves = [*observations, *(np.empty(each.shape, each.dtype) for each in others)]
+        for leaf, stack in zip(leaves, self._last_stacks, strict=False):
+            leaf[: len(stack)] = stack
+        for leaf, shared, array in zip(leaves, self._shared_rows, message.arrays, strict=True):
+            arrays.read_into(array, leaf[shared:])
+        unroll: Unroll = self._structure.unflatten(leaves)
         self._layout.check(unroll)
-        self._last_row = [
+        self._last_stacks = [
             _last_stack(leaf, unroll.first, depth)
             for leaf, depth in zip(leaves, self._depths, strict=False)
         ]
         self._shared_rows[: len(self._depths)] = self._depths
-        return Unroll(*unroll)
+        return unroll
 
 
 def _last_stack(frames: np.ndarray, first: np.ndarray, depth: int) -> np.ndarray:
-    if depth == 1:
-        return frames[-1:].copy()
+    if depth == 1 or not first[1 - depth :].any():
+        return frames[-depth:].copy()
     indices = frame_indices(torch.from_numpy(first), depth)[-1].numpy()
     stack: np.ndarray = frames[indices.T, np.arange(first.shape[1])]
     return stack

@@ -91,6 +91,11 @@ class RowCodec:
         )
 
 
+def halve(envs: int, halves: bool) -> list[int]:
+    """How many environments each half has, or the one group if there are no `halves`."""
+    return [envs - envs // 2, envs // 2] if halves else [envs]
+
+
 def _cast(tree: Any, like: Any) -> Any:
     return optree.tree_map(lambda leaf, example: np.asarray(leaf, example.dtype), tree, like)
 

@@ -28,6 +28,8 @@ class Acting(ABC):
 
     positions: Tensor | None = None
     """[B], while exploring in a job: where each lane stands among all actors', from 0 to 1."""
+    unused: ClassVar[tuple[str, ...]] = ()
+    """The network's submodules that `act` never runs, such as critics. Actors are not sent them."""
 
     def __init__(self, network: Any, settings: Any) -> None:
         self.network, self.settings = network, settings
@@ -51,6 +53,8 @@ class Learning(ABC):
     """Actors wait while updates are due. If not, their unrolls are added between updates."""
     replay: Replay | None = None
     """Saved apart from the checkpoints, at a clean stop."""
+    stored_names: ClassVar[Mapping[str, str]] = {}
+    """The keys in a checkpoint of those attributes that have been renamed since its format."""
 
     def __init__(self, network: Any, settings: Any) -> None:
         self.network, self.settings = network, settings
@@ -78,7 +82,7 @@ class Learning(ABC):
 
     def _stateful(self) -> dict[str, Any]:
         return {
-            name: part
+            self.stored_names.get(name, name): part
             for name, part in vars(self).items()
             if hasattr(part, "load_state_dict") and part is not self.network
         }

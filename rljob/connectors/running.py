@@ -41,9 +41,13 @@ class Moments(NamedTuple):
         )
 
     def merged(self, other: "Moments") -> "Moments":
-        """Chan's update, on variances so that nothing grows with the number of samples."""
-        if other.samples <= 0:
-            return self
+        return self.joined(other) if other.samples > 0 else self
+
+    def joined(self, other: "Moments") -> "Moments":
+        """Chan's update, on variances so that nothing grows with the number of samples.
+
+        It also serves for tensors. The two must hold at least one sample between them.
+        """
         samples = self.samples + other.samples
         share, shift = other.samples / samples, other.mean - self.mean
         variance = (1 - share) * (self.variance + share * shift**2) + share * other.variance

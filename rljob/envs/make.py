@@ -10,6 +10,7 @@ import gymnasium as gym
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob.envs.atari import AtariFrames, OneGame, is_atari
+from rljob.envs.vector_factories import AsNumpy, OneOfVector, call_factory
 from rljob.errors import InputError, suggestion
 from rljob.imports import call, import_module, import_object
 from rljob.spec.agents import Environment
@@ -26,6 +27,8 @@ def make_one(environment: Environment, **more_kwargs: Any) -> Any:
     """One Gymnasium or PettingZoo parallel environment, inside its wrappers."""
     # Copies, since a constructor may change or keep what it is given.
     kwargs = copy.deepcopy(environment.kwargs) | more_kwargs
+    if (vector := make_vector(environment, 1, 0, **more_kwargs)) is not None:
+        return OneOfVector(vector)
     env: Any
     with _manifest_mistakes(environment.name, kwargs):
         if environment.factory:
@@ -38,9 +41,12 @@ def make_one(environment: Environment, **more_kwargs: Any) -> Any:
         from rljob.envs.deepmind import DmEnv
 
         env = DmEnv(env)
-    for wrapper in environment.wrappers:
-        kwargs = copy.deepcopy(wrapper.kwargs)
-        env = call(wrapper.name, import_object(wrapper.name), env, kwargs=kwargs)
+    if isinstance(env, VectorEnv):
+        raise InputError(
+            f"{environment.name} gave a vector environment, so it must be a factory with a "
+            "parameter named num_envs"
+        )
+    env = _wrapped(env, environment)
     if _is_instance(env, "pettingzoo", "AECEnv"):
         raise InputError(
             f"{environment.name} gave a PettingZoo AEC environment, whose agents take turns, and "
@@ -53,6 +59,29 @@ def make_one(environment: Environment, **more_kwargs: Any) -> Any:
             "PettingZoo parallel or dm_env environment"
         )
     return env
+
+
+def make_vector(
+    environment: Environment, count: int, seed: int, **more_kwargs: Any
+) -> VectorEnv | None:
+    """What a vector factory makes, inside its wrappers. None for any other kind of environment."""
+    if not (name := environment.factory):
+        return None
+    kwargs = copy.deepcopy(environment.kwargs) | more_kwargs
+    with _manifest_mistakes(name, kwargs):
+        envs = call_factory(name, import_object(name), kwargs, count, seed)
+    if envs is None:
+        return None
+    for wrapper in environment.wrappers:
+        kind = import_object(wrapper.name)
+        if isinstance(kind, type) and issubclass(kind, gym.Wrapper):
+            raise InputError(
+                f"{wrapper.name} wraps one environment, and {name} makes a vector of them: "
+                "use one of gymnasium.wrappers.vector"
+            )
+    if not isinstance(envs := _wrapped(AsNumpy(envs), environment), VectorEnv):
+        raise InputError(f"{environment.wrappers[-1].name} must give a vector environment")
+    return envs
 
 
 def make_native(environment: Environment, count: int, threads: int) -> VectorEnv | None:
@@ -77,6 +106,13 @@ def make_native(environment: Environment, count: int, threads: int) -> VectorEnv
 
 def is_multi_agent(env: Any) -> bool:
     return _is_instance(env, "pettingzoo", "ParallelEnv")
+
+
+def _wrapped(env: Any, environment: Environment) -> Any:
+    for wrapper in environment.wrappers:
+        kwargs = copy.deepcopy(wrapper.kwargs)
+        env = call(wrapper.name, import_object(wrapper.name), env, kwargs=kwargs)
+    return env
 
 
 def _is_instance(env: Any, module: str, name: str) -> bool:

@@ -23,6 +23,7 @@ from rljob.envs.batch import (
     as_list,
     seeds,
 )
+from rljob.envs.vector_factories import lane_of
 from rljob.spaces import Tree
 
 
@@ -118,7 +119,7 @@ class NativeBatch(_SingleAgent):
         result = self._envs.reset(seed=seeds(seed, 1)[0])
         [observation], [infos] = self._columns([result], RESET_RESULT)
         observation = self._conform(self._group.observation_space, observation, "observation")
-        return self._result(observation, *self._start(), {}, lambda lane: _lane_of(infos, lane))
+        return self._result(observation, *self._start(), {}, lambda lane: lane_of(infos, lane))
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
         batch = actions[self._policy]
@@ -127,10 +128,10 @@ class NativeBatch(_SingleAgent):
             batch = self._copy(self._policy, sent)
         result = self._columns([self._envs.step(batch)], STEP_RESULT)
         [observation], [reward], [terminated], [truncated], [infos] = result
-        executed = self._executed(sent, infos) if infos.get(EXECUTED_ACTION) is not None else {}
+        executed, self._infos = self._executed(sent, infos), infos
         observation = self._conform(self._group.observation_space, observation, "observation")
         return self._result(
-            observation, reward, terminated, truncated, executed, lambda lane: _lane_of(infos, lane)
+            observation, reward, terminated, truncated, executed, lambda lane: lane_of(infos, lane)
         )
 
     def close(self) -> None:
@@ -141,7 +142,8 @@ class NativeBatch(_SingleAgent):
             return spaces.conform(space, batch, self.count, name)
 
     def _executed(self, sent: Tree, infos: Mapping[str, Any]) -> dict[int, Any]:
-        reports = infos[EXECUTED_ACTION]
+        if (reports := infos.get(EXECUTED_ACTION)) is None:
+            return {}
         lanes = np.flatnonzero(np.logical_and(infos.get(f"_{EXECUTED_ACTION}", True), ~self.ended))
         # Gymnasium batches a Tuple in `info` as an array of objects.
         if isinstance(reports, np.ndarray) and reports.dtype == object:
@@ -149,13 +151,3 @@ class NativeBatch(_SingleAgent):
         batch = self._conform(self._group.action_space, reports, EXECUTED_ACTION)
         taken = optree.tree_map(lambda leaf: leaf[lanes], batch)
         return self._overrides(self._policy, sent, lanes, taken)
-
-
-def _lane_of(infos: Mapping[str, Any], lane: int) -> dict[str, Any]:
-    """Gymnasium marks the lanes that have a key in a second array, named with an underscore."""
-    return {
-        key: values[lane]
-        for key, values in infos.items()
-        if isinstance(values, np.ndarray | list)
-        and (f"_{key}" not in infos or infos[f"_{key}"][lane])
-    }

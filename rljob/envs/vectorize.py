@@ -3,17 +3,32 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rljob.envs.batch import EnvBatch, Group
-from rljob.envs.make import is_multi_agent, make_native, make_one
+import numpy as np
+
+from rljob.envs.batch import EnvBatch, Group, seeds
+from rljob.envs.make import is_multi_agent, make_native, make_one, make_vector
 from rljob.envs.multi_agent import ParallelBatch
+from rljob.envs.same_step import TwoLanesEach, UntilFirstEnd
 from rljob.envs.single_agent import NativeBatch, PlainBatch
+from rljob.envs.vector_factories import resets_at_once
 from rljob.errors import InputError
 from rljob.spec.agents import Environment
 
 
 def make_batch(
-    environment: Environment, groups: Mapping[str, Group], count: int, threads: int = 1
+    environment: Environment,
+    groups: Mapping[str, Group],
+    count: int,
+    threads: int = 1,
+    seed: np.random.SeedSequence | None = None,
+    two_lanes_each: bool = False,
 ) -> EnvBatch:
+    """`count` is the batch's size. Training with same-step autoreset needs `two_lanes_each`."""
+    first_seed = seeds(seed, 1)[0] if seed else 0
+    vector = make_vector(environment, count // (1 + two_lanes_each), first_seed)
+    if vector is not None:
+        kind = UntilFirstEnd if resets_at_once(vector) else NativeBatch
+        return (TwoLanesEach if two_lanes_each else kind)(environment.name, groups, vector)
     native = make_native(environment, count, threads)
     if native is not None:
         return NativeBatch(environment.name, groups, native)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rljob import spaces
 from rljob.connectors import Inputs
+from rljob.networks import lstm
 from rljob.networks.encoders import plain_encoder
 from rljob.networks.torsos import Torso
 from rljob.spec.agents import Model
@@ -64,12 +65,8 @@ class _Lstm(nn.Module):
         state = inputs.state
         if state is None:
             state = features.new_zeros(features.shape[1], 2, self.cell.hidden_size)
-        output, cell = state.unbind(1)
-        outputs = []
-        for row, keep in zip(rows.unbind(), continues.unbind(), strict=True):
-            output, cell = self.cell(row, (output * keep, cell * keep))
-            outputs.append(output)
-        return torch.stack(outputs), torch.stack([output, cell], dim=1)
+        outputs, cell = lstm.unroll(self.cell, rows, inputs.first, state.unbind(1))
+        return outputs, torch.stack([outputs[-1], cell], dim=1)
 
     def _history(self, inputs: Inputs) -> Tensor:
         """The previous action, and the reward squashed so that its scale does no harm."""

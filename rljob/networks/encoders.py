@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, MultiBinary
 from torch import Tensor, nn
 
 from rljob import spaces
-from rljob.networks import images
+from rljob.networks import images, shapes
 from rljob.spaces import Tokens
 
 # A higher bound than that of 16 bits more likely stands for none.
@@ -76,7 +76,7 @@ class Image(Encoder):
     offset: Tensor
     settled: Tensor
 
-    def __init__(self, space: Box, network: str) -> None:
+    def __init__(self, space: Box, network: str, layer_norm: bool = False) -> None:
         super().__init__()
         axis = spaces.image_axes(space.shape)
         assert axis is not None
@@ -88,6 +88,8 @@ class Image(Encoder):
         self._known_settled = False
         self.layers = images.NETWORKS[network]((self._pixels[2], height, width))
         self.size = self.layers[-2].out_features  # type: ignore[assignment]
+        if layer_norm:
+            self.layers.insert(len(self.layers) - 1, nn.LayerNorm(self.size))
         self.register_buffer("gain", torch.tensor(float(self._scale)))
         self.register_buffer("offset", torch.zeros(self._pixels))
         for name, shape in (("frames", ()), ("mean", space.shape), ("mean_square", ())):
@@ -142,13 +144,18 @@ class Instruction(Encoder):
         nn.init.ones_(self.lstm.get_parameter("bias_ih_l0")[self.size : 2 * self.size])
 
     def forward(self, batch: Tensor) -> Tensor:
+        if not shapes.may_vary(batch):
+            return self._read(batch)
         # An instruction repeats at every step of an episode, so each is read once.
         longest = max(1, int(batch.count_nonzero(dim=1).max()))
         texts, which = _distinct_rows(batch[:, :longest], self.embedding.num_embeddings)
+        return self._read(texts)[which]
+
+    def _read(self, texts: Tensor) -> Tensor:
         lengths = texts.count_nonzero(dim=1)
         states, _ = self.lstm(self.embedding(texts))
-        last: Tensor = states[torch.arange(len(texts)), lengths - 1] * (lengths > 0)[:, None]
-        return last[which]
+        last: Tensor = states[torch.arange(len(texts), device=texts.device), lengths - 1]
+        return last * (lengths > 0)[:, None]
 
 
 def _distinct_rows(rows: Tensor, base: int) -> tuple[Tensor, Tensor]:

@@ -40,6 +40,18 @@ def set_precision(network: nn.Module, precision: Precision) -> None:
             module.reduced = precision == "torsos"
 
 
+def image_weights(network: nn.Module) -> set[str]:
+    """The names of the weights that any precision but `float32` rounds to bfloat16 before use."""
+    return {
+        name
+        for path, image in network.named_modules()
+        if isinstance(image, Image)
+        for inner, layer in image.named_modules(prefix=path)
+        if isinstance(layer, nn.Conv2d | nn.Linear)
+        for name, _ in layer.named_parameters(inner)
+    }
+
+
 @contextlib.contextmanager
 def full_precision(networks: Iterable[nn.Module]) -> Iterator[None]:
     """As a saved policy acts."""

@@ -13,6 +13,7 @@ from rljob.connectors.running import Moments, needs_normalizing
 from rljob.networks.backbone import NetworkSpec
 from rljob.networks.torsos import picture_parts
 from rljob.spaces import Tree
+from rljob.transfers import upload
 
 _CLIP = 10.0
 
@@ -65,7 +66,8 @@ class _Part(nn.Module):
 
     def observe(self, values: np.ndarray) -> None:
         """The values of single frames serve for every place in a stack."""
-        buffers = (self.samples, self.mean, self.variance)
-        merged = Moments(*(each.numpy(force=True) for each in buffers)).merged(Moments.of(values))
-        for buffer, array in zip(buffers, merged, strict=True):
-            buffer.copy_(torch.as_tensor(array))
+        if len(values):
+            own: Any = Moments(self.samples, self.mean, self.variance)  # type: ignore[arg-type]
+            seen = upload(Moments.of(values), self.mean.device)
+            for buffer, merged in zip(own, own.joined(seen), strict=True):
+                buffer.copy_(merged)

@@ -13,7 +13,7 @@ from rljob import spaces
 from rljob.errors import InputError
 from rljob.imports import call, import_subclass
 from rljob.networks import images
-from rljob.networks.dense import Dense
+from rljob.networks.dense import dense_layers
 from rljob.networks.encoders import Image, plain_encoder
 from rljob.spaces import Tree
 from rljob.spec.agents import Core, Model
@@ -52,15 +52,17 @@ class Torso(nn.Module):
     def __init__(self, model: Model, space: Space) -> None:
         super().__init__()
         self.parts: nn.Module
+        if model.layer_norm and model.torso not in images.NETWORKS:
+            raise InputError(f"model.layerNorm is for an image network, not for {model.torso}")
         if ":" in model.torso:
             self.parts, size = _users(model, space)
         elif model.kwargs:
             raise InputError(f"model.kwargs are for a torso of your own, not for {model.torso}")
         else:
-            self.parts = _Parts(model.torso, space)
+            self.parts = _Parts(model.torso, space, bool(model.layer_norm))
             size = self.parts.size
         sizes = [size, *(model.hidden_sizes or ())]
-        self.dense = Dense(sizes, tanh=model.activation == "tanh")
+        self.dense = dense_layers(sizes, tanh=model.activation == "tanh")
         self.size = sizes[-1]
 
     def forward(self, observation: Tree) -> Tensor:
@@ -77,7 +79,7 @@ class Torso(nn.Module):
 class _Parts(nn.Module):
     """Encodes each part of an observation, and joins the results."""
 
-    def __init__(self, torso: str, space: Space) -> None:
+    def __init__(self, torso: str, space: Space, layer_norm: bool) -> None:
         super().__init__()
         parts = spaces.parts(space)
         pictures = picture_parts(torso, parts)
@@ -88,7 +90,7 @@ class _Parts(nn.Module):
                 f"but the observations are {space}"
             )
         encoders = [
-            Image(part, torso) if index in pictures else plain_encoder(part)
+            Image(part, torso, layer_norm) if index in pictures else plain_encoder(part)
             for index, part in enumerate(parts)
         ]
         self.encoders = nn.ModuleList(encoders)

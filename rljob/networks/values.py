@@ -8,13 +8,19 @@ _LEAST_SCALE = 1e-4
 
 
 class ValueHead(nn.Module):
-    """PopArt (van Hasselt et al. 2016): the layer predicts standardised values."""
+    """PopArt (van Hasselt et al. 2016): the layer predicts standardised values.
+
+    It predicts zero until its targets first vary, since only then is their scale known. If its
+    features are `rectified`, its weights then take alternating signs. From zero they would all take
+    the sign of the first error, and push every ReLU on together, which leaves the torso linear.
+    """
 
     mean: Tensor
     scale: Tensor
     batches: Tensor
+    first_weights: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, rectified: bool = False) -> None:
         super().__init__()
         self.output = nn.Linear(size, 1)
         nn.init.zeros_(self.output.weight)
@@ -22,6 +28,8 @@ class ValueHead(nn.Module):
         self.register_buffer("mean", torch.zeros(()))
         self.register_buffer("scale", torch.ones(()))
         self.register_buffer("batches", torch.zeros(()))
+        signs = 1 - 2 * (torch.arange(size) % 2)
+        self.register_buffer("first_weights", rectified * signs / size**0.5, persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
         standard: Tensor = self.output(features).squeeze(-1)
@@ -37,7 +45,10 @@ class ValueHead(nn.Module):
         scale = spread.sqrt().clamp(min=_LEAST_SCALE)
         # Before the first batch the scale is arbitrary, so what was learned with it is not kept.
         kept = self.batches > 1
-        self.output.weight.mul_(kept * self.scale / scale)
+        first_varied = (scale > _LEAST_SCALE) & ~(kept & (self.scale > _LEAST_SCALE))
+        self.output.weight.mul_(kept * self.scale / scale).addcmul_(
+            first_varied, self.first_weights
+        )
         self.output.bias.copy_(kept * (self.output.bias * self.scale - rate * shift) / scale)
         self.mean += rate * shift
         self.scale.copy_(scale)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import optree
 import torch
 
 from rljob import limits
@@ -15,6 +16,8 @@ from rljob.unroll import Unroll
 _TREE_BYTES_PER_ITEM = 9
 # The rest is left for batches, activations and the queue.
 _MEMORY_SHARE = 0.8
+# The same on a GPU, where the first update is still to come.
+_DEVICE_SHARE = 0.5
 # Keeps an item whose error is zero from never being seen again.
 _LEAST_PRIORITY = 1e-6
 
@@ -45,6 +48,8 @@ class Replay:
     ) -> None:
         self.capacity, self._steps, self._exponent = capacity, steps, exponent
         self._recurrent, self.trained = recurrent, trained
+        self.device = torch.device("cpu")
+        """Observations are kept there if they fit, and are then sampled as tensors."""
         self._random = np.random.default_rng(int(torch.randint(2**62, ())))
         self.nbytes = 0
         self.env_steps = 0
@@ -116,22 +121,26 @@ class Replay:
 
     def form(self) -> dict[str, Any]:
         """Contents can only be put back into a replay of the same form."""
-        arrays = self._store.arrays(self._store.blocks).items()
+        tensors = self._store.tensors(self._store.blocks).items()
         return {
             "item": [self._steps, self.trained.start, self.trained.stop, self._stride],
             "history": self._store.history,
             "exponent": self._exponent,
-            "arrays": {name: [array.dtype.name, *array.shape] for name, array in arrays},
+            "arrays": {
+                name: [str(t.dtype).removeprefix("torch."), *t.shape] for name, t in tensors
+            },
         }
 
     def counts(self) -> dict[str, int]:
         return {"blocks": self._store.added, "env_steps": self.env_steps}
 
-    def contents(self, counts: Mapping[str, int]) -> dict[str, np.ndarray]:
+    def contents(self, counts: Mapping[str, int]) -> dict[str, torch.Tensor]:
         """Views, to read or to fill, of the parts that are in use at those counts."""
         blocks = min(counts["blocks"], self._store.blocks)
         items = blocks * self._store.length // self._stride
-        return self._store.arrays(blocks) | {"priorities": self._tree.leaves[:items]}
+        return self._store.tensors(blocks) | {
+            "priorities": torch.from_numpy(self._tree.leaves[:items])
+        }
 
     def adopt(self, counts: Mapping[str, int] | None) -> None:
         """Makes filled contents count, or with None disowns those that were partly filled."""
@@ -154,7 +163,11 @@ class Replay:
         self._stride: int = length if self._recurrent else 1
         each = Store.bytes_per_row(example) + _TREE_BYTES_PER_ITEM / self._stride
         needed, free = int(each * self.capacity), int(_MEMORY_SHARE * limits.free_memory())
-        if needed > free:
+        observed = self.capacity * sum(
+            o[0, 0].nbytes for o in optree.tree_leaves(example.observation)
+        )
+        device = self.device if observed <= _room_on(self.device) else None
+        if needed - (observed if device else 0) > free:
             raise InputError(
                 f"a replay capacity of {self.capacity} needs {needed} bytes "
                 f"({needed / 2**30:.1f} GiB), and the memory limit leaves {free / 2**30:.1f} GiB "
@@ -165,9 +178,13 @@ class Replay:
                 f"a replay capacity of {self.capacity} is less than two unrolls of "
                 f"{length * example.lanes} steps: raise it, or lower actors.envsPerActor"
             )
-        self._store = Store(example, self.capacity)
+        self._store = Store(example, self.capacity, device)
         self._tree = SumTree(self._store.blocks * length // self._stride)
         self.nbytes = needed
+
+
+def _room_on(device: torch.device) -> float:
+    return _DEVICE_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
 
 
 def _rounded_down(number: float) -> int:

@@ -3,6 +3,9 @@
 One lane of one unroll is a block of T rows. Blocks fill a ring, and each is linked to its lane's
 blocks before and after, so a stack of frames or a window of steps is a matter of indices. A row's
 key is its number among all rows ever stored, so a key never comes to mean another row.
+
+The observations, which are nearly all of the bytes, may lie on a GPU. The host keeps the rest,
+which it needs to choose a batch, and sends only the indices.
 """
 
 from collections.abc import Hashable
@@ -10,21 +13,26 @@ from typing import Any
 
 import numpy as np
 import optree
+import torch
 
+from rljob.transfers import upload
 from rljob.unroll import Unroll
 
 MISSING = -1
 
 
 class Store:
-    def __init__(self, example: Unroll, capacity: int) -> None:
+    def __init__(self, example: Unroll, capacity: int, device: torch.device | None = None) -> None:
         self.length: int = len(example.terminated)
         """Rows in a block."""
         self.blocks: int = -(-capacity // self.length)
         self._depths = optree.tree_map(lambda leaf: len(leaf) - self.length, example.observation)
         self.history: int = max(optree.tree_leaves(self._depths)) - 1
         """How many earlier rows a row's stacks reach back to."""
-        self._rows: Any = _blank(example._replace(state=None), self.blocks * self.length)
+        rows = self.blocks * self.length
+        self._rows: Any = _blank(example._replace(observation=None, state=None), rows)._replace(
+            observation=_blank(example.observation, rows, device)
+        )
         self._states = _blank(example.state, self.blocks)
         self._before, self._after = np.zeros((2, self.blocks), np.int64)
         self.added = 0
@@ -48,12 +56,12 @@ class Store:
     def full(self) -> bool:
         return self.added >= self.blocks
 
-    def arrays(self, blocks: int) -> dict[str, np.ndarray]:
+    def tensors(self, blocks: int) -> dict[str, torch.Tensor]:
         """Views of all that the first `blocks` places of the ring hold, by name."""
         by_row = {name: leaf for name, leaf in self._rows._asdict().items() if leaf is not None}
         by_block = {"state": self._states, "before": self._before, "after": self._after}
         return {
-            "/".join(map(str, path)): leaf[:count]
+            "/".join(map(str, path)): torch.as_tensor(leaf[:count])
             for tree, count in ((by_row, blocks * self.length), (by_block, blocks))
             for path, leaf in zip(*optree.tree_flatten_with_path(tree)[:2], strict=True)
         }
@@ -107,8 +115,13 @@ class Store:
         window = slots[self.history :]
         rows = self._rows
 
-        def frames(stored: np.ndarray, depth: int) -> np.ndarray:
-            return stored.take(np.concatenate([self._stack(slots, depth), window[1:]]), axis=0)
+        def frames(stored: Any, depth: int) -> Any:
+            where = np.concatenate([self._stack(slots, depth), window[1:]]) if depth > 1 else window
+            if isinstance(stored, np.ndarray):
+                return stored.take(where, axis=0)
+            return stored.index_select(0, upload(where.ravel(), stored.device)).unflatten(
+                0, where.shape
+            )
 
         def take(tree: Any, where: np.ndarray) -> Any:
             return optree.tree_map(lambda stored: stored.take(where, axis=0), tree)
@@ -159,8 +172,11 @@ class Store:
         self.added += len(tail)
         places = blocks % self.blocks
 
-        def write(stored: np.ndarray, new: np.ndarray) -> None:
-            stored.reshape(self.blocks, self.length, *stored.shape[1:])[places] = new.swapaxes(0, 1)
+        def write(stored: Any, new: np.ndarray) -> None:
+            where = places
+            if isinstance(stored, torch.Tensor):
+                where, new = upload((places, new), stored.device)
+            stored.reshape(self.blocks, self.length, *stored.shape[1:])[where] = new.swapaxes(0, 1)
 
         optree.tree_map(write, self._rows, rows)
         self._before[places], self._after[places] = tail, MISSING
@@ -173,9 +189,15 @@ class Store:
         return np.where((blocks != MISSING) & self.holds(found * self.length), found, MISSING)
 
 
-def _blank(example: Any, count: int) -> Any:
-    # Unlike zeros, `full` touches every page: too little memory shows now, not in an hour.
-    return optree.tree_map(lambda leaf: np.full((count, *leaf.shape[2:]), 0, leaf.dtype), example)
+def _blank(example: Any, count: int, device: torch.device | None = None) -> Any:
+    def blank(leaf: np.ndarray) -> Any:
+        shape = (count, *leaf.shape[2:])
+        if device:
+            return torch.tensor(leaf[:0]).new_zeros(shape, device=device)
+        # Unlike zeros, `full` touches every page: too little memory shows now, not in an hour.
+        return np.full(shape, 0, leaf.dtype)
+
+    return optree.tree_map(blank, example)
 
 
 def _put(into: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:

@@ -35,7 +35,10 @@ class Environment(Section):  # type: ignore[no-redef]
     id: Name | None = None
     """A Gymnasium id. `my_module:MyEnv-v0` imports the module first."""
     factory: ImportPath | None = None
-    """`module:function` that returns a Gymnasium, PettingZoo parallel or dm_env environment."""
+    """`module:function` that returns a Gymnasium, PettingZoo parallel or dm_env environment.
+
+    With a parameter `num_envs`, it may return a Gymnasium vector environment.
+    """
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of the environment."""
     wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
@@ -70,6 +73,8 @@ class Model(Section):  # type: ignore[no-redef]
     """Dense layers after the torso's parts are joined. The default follows torso and algorithm."""
     activation: Literal["tanh", "relu"] | None = None
     """Of those dense layers. The default follows the torso and the algorithm."""
+    layer_norm: bool | None = None
+    """Normalise the dense layer of each image network before its ReLU. It is off unless set."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of a torso of your own."""
     core: Core | None = None

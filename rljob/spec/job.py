@@ -39,7 +39,7 @@ Image = Annotated[str, Field(max_length=512), Form("[!-~]+", "an image's name, w
 
 class Pods(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where the network runs. `auto` takes CUDA where there is a GPU."""
+    """Where the network runs. `auto` takes a GPU if there is one and the network gains from it."""
     resources: Resources | None = None
     """The container's requests and limits. Cluster only."""
     template: dict[str, Any] | None = None
@@ -86,8 +86,12 @@ class Learner(Pods):
 
     replicas: int = Field(1, ge=1, le=64)
     """How many learners share each update. Each is fed by its share of the actors."""
-    queue_size: int = Field(128, ge=1, le=100_000)
-    """The most unrolls being collected or waiting at once. It bounds memory and policy lag."""
+    queue_size: int | None = Field(None, ge=1, le=100_000)
+    """The most unrolls being collected or waiting at once. The default is what memory allows."""
+    max_weights_age: int | None = Field(None, ge=1, le=1_000_000)
+    """Weights this many updates old are replaced, however costly to send. It is 32 unless set."""
+    cuda_graphs: bool | None = None
+    """Replay updates as CUDA graphs. It is off unless set, and is for one learner on a GPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` runs image networks in bfloat16 where there is hardware for it, on actors too.
 

@@ -1,7 +1,5 @@
 """Precision, and updates on a GPU. Those that need one skip where there is none."""
 
-import copy
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,31 +8,13 @@ import torch
 from rljob import InputError, planning
 from rljob.algorithms.qlearning import learning as q_learning
 from rljob.envs.agents import agents_of
-from rljob.envs.make import make_one
 from rljob.networks import precision
-from rljob_actor.collector import Collector
-from rljob_proto.v1 import stream_pb2 as pb
-from tests.learner.small import small
+from tests.algorithms.support import Feeder
 from tests.support import job, train
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 CPU = torch.device("cpu")
 ALGORITHMS = ["impala", "appo", "apex", "r2d2", "sac"]
-
-
-def fed(algorithm, device):
-    """A learning on that device, with the data for an update."""
-    given = job(**small(algorithm, 1))
-    planned, brains = planning.plan(given, agents_of(make_one(given.spec.environment)))
-    brain = brains["default"]
-    welcome = pb.Welcome(envs=4, policies=[brain.blueprint.model_dump_json(by_alias=True)])
-    collector = Collector(planned.spec, welcome)
-    brain.move_to(device)
-    learning = brain.algorithm.learning(brain.network, brain.algorithm.settings)
-    while not learning.ready():
-        collector.collect(pb.Experience())
-        learning.add(copy.deepcopy(collector._recorders["default"].unroll), 0)
-    return learning
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -46,17 +26,19 @@ def test_an_update_never_reads_a_value_from_its_device(algorithm, monkeypatch):
             pass
 
         def arrived(self):
-            return None
+            return False
 
     monkeypatch.setattr(q_learning, "Download", Underway)
-    monkeypatch.setattr("rljob.networks.standardizer.Standardizer.observe", lambda *_: None)
-    assert fed(algorithm, torch.device("meta")).update(0.0).trained_steps
+    # That device has no optimiser that takes its rate as a tensor. test_graphs.py covers it.
+    for name in ("adam", "rmsprop"):
+        monkeypatch.setattr(f"rljob.algorithms.optimizer.{name}", lambda *_, **__: None)
+    assert Feeder(algorithm).ready("meta").update(0.0).trained_steps
 
 
 @GPU
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_an_update_does_not_wait_for_the_gpu(algorithm):
-    learning = fed(algorithm, torch.device("cuda", 0))
+    learning = Feeder(algorithm).ready("cuda")
     torch.cuda.set_sync_debug_mode("error")
     try:
         update = learning.update(0.0)

@@ -15,7 +15,7 @@ from rljob.connectors import Inputs, Memory
 from rljob.envs.agents import agents_of
 from rljob.policy import load_brains
 from rljob_learner.learner import Learner
-from rljob_learner.metrics import LearnerMetrics
+from rljob_learner.telemetry.prometheus import LearnerMetrics
 from tests.support import job, train
 
 BOTH = pytest.mark.parametrize("algorithm", ["apex", "r2d2"])

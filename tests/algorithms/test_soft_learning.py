@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 from rljob import Policy, runs
 from rljob.policy import load_brains
 from rljob_cli import single_process
-from rljob_learner import learner
+from rljob_learner.telemetry import progress
 from tests.support import job, train
 
 BOTH = pytest.mark.parametrize("algorithm", ["sac", "ddppo"])
@@ -169,7 +169,7 @@ def test_the_models_are_refitted_and_the_horizon_grows_on_schedule(tmp_path, mon
 
 
 def test_reports_and_a_stop_get_through_a_refit_that_would_never_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(learner, "_REPORT_SECONDS", 0.02)
+    monkeypatch.setattr(progress, "_REPORT_SECONDS", 0.02)
     endless = {"maxEpochs": 10**9, "patience": 10_000}
 
     class AfterManyTurns(list):

@@ -15,7 +15,7 @@ import pytest
 from rljob import Policy
 from rljob.folders import Folder
 from rljob.spec import dump_job
-from rljob_learner.checkpoints import Checkpoints
+from rljob_learner.checkpoints.files import CheckpointFiles
 from tests.support import job
 
 ROOT = Path(__file__).parents[2]
@@ -197,7 +197,7 @@ def test_an_interrupted_run_resumes_and_a_finished_one_takes_a_higher_budget(sta
 @pytest.mark.slow
 def test_two_learners_lose_no_update_with_either_and_report_one_actors_nan(start, tmp_path):
     def saved():
-        return Checkpoints(Folder(tmp_path / "runs/test/checkpoints")).latest()["training"][
+        return CheckpointFiles(Folder(tmp_path / "runs/test/checkpoints")).latest()["training"][
             "updates"
         ]
 

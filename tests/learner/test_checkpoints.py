@@ -14,9 +14,10 @@ from rljob.folders import Folder
 from rljob.spec import load_job
 from rljob_actor.collector import Collector
 from rljob_cli import single_process
-from rljob_learner import checkpoints, replay_files
-from rljob_learner.checkpoints import Checkpoints
-from rljob_learner.keeper import Keeper
+from rljob_learner.checkpoints import files as checkpoints
+from rljob_learner.checkpoints import replay_files
+from rljob_learner.checkpoints.files import CheckpointFiles
+from rljob_learner.checkpoints.manager import CheckpointManager
 from rljob_learner.run import Run
 from tests.learner.small import SETTINGS, small
 from tests.support import train
@@ -27,7 +28,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def latest(folder):
-    return Checkpoints(Folder(folder / "checkpoints")).latest()
+    return CheckpointFiles(Folder(folder / "checkpoints")).latest()
 
 
 def files(folder):
@@ -67,7 +68,7 @@ def trained_parts(run):
             kept.append(value)
 
     kept = []
-    visit(run.training._learnings, "")
+    visit(run.trainer.learnings, "")
     return found
 
 
@@ -108,7 +109,7 @@ def test_a_replay_comes_back_as_it_was_saved(tmp_path, begun, monkeypatch, algor
     rarely = {"replayRatio" if algorithm in REPLAYING[:2] else "updatesPerStep": 0.01}
     for budget in (steps, steps + 100):
         train(tmp_path, **small(algorithm, budget, rarely))
-    replay = begun[0].training.replays["default"]
+    replay = begun[0].trainer.replays["default"]
     assert_same(restored, [(replay.everything(), replay._tree.total, replay.env_steps)])
 
 
@@ -153,7 +154,7 @@ def test_a_damaged_checkpoint_is_skipped_loudly_and_does_not_displace_a_whole_on
 
 
 def test_a_run_never_starts_from_nothing_over_checkpoints_that_it_cannot_read(tmp_path):
-    folder = Checkpoints(Folder(tmp_path))
+    folder = CheckpointFiles(Folder(tmp_path))
     folder.write(states.encode({"formatVersion": checkpoints.FORMAT_VERSION + 1}), 0, 0, keep=1)
     with pytest.raises(InputError, match="upgrade rljob"):
         folder.latest()
@@ -163,8 +164,8 @@ def test_a_run_never_starts_from_nothing_over_checkpoints_that_it_cannot_read(tm
 
 
 def test_checkpoints_come_on_the_interval_and_only_the_newest_are_kept(tmp_path, monkeypatch):
-    write, writes = Checkpoints.write, []
-    monkeypatch.setattr(Checkpoints, "write", lambda *given: writes.append(write(*given)))
+    write, writes = CheckpointFiles.write, []
+    monkeypatch.setattr(CheckpointFiles, "write", lambda *given: writes.append(write(*given)))
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / f"checkpoints/.0-0-{'0' * 32}.safetensors.partial").touch()
     (tmp_path / "checkpoints/notes.txt").touch()
@@ -216,7 +217,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_the_difference(
 
 
 def test_a_learner_that_wakes_up_after_its_replacement_sets_nothing_back(tmp_path):
-    folder = Checkpoints(Folder(tmp_path))
+    folder = CheckpointFiles(Folder(tmp_path))
     for updates in (900, 5):
         folder.write(checkpoints.freeze({"updates": updates})(), updates, updates / 9, keep=1)
     assert folder.latest()["updates"] == 900
@@ -225,7 +226,7 @@ def test_a_learner_that_wakes_up_after_its_replacement_sets_nothing_back(tmp_pat
 @pytest.mark.parametrize(("part_bytes", "kept"), [(2**20, True), (100, False)])
 def test_only_a_small_replay_is_saved_on_the_interval_too(tmp_path, monkeypatch, part_bytes, kept):
     monkeypatch.setattr(replay_files, "_PART_BYTES", part_bytes)
-    monkeypatch.setattr(Keeper, "save_replays", lambda *_: None)
+    monkeypatch.setattr(CheckpointManager, "save_replays", lambda *_: None)
     train(tmp_path, **small("sac", 320, checkpoint={"intervalSeconds": 0.001}))
     assert bool(list(tmp_path.glob("checkpoints/replay-*/index.json"))) == kept
 

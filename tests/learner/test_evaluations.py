@@ -5,8 +5,8 @@ from gymnasium.spaces import Box, Discrete
 from rljob import Policy
 from rljob.episodes import Episodes
 from rljob_actor.actor import Actor
-from rljob_learner import evaluations
-from rljob_learner.scores import Scores
+from rljob_learner.evaluation import evaluator
+from rljob_learner.evaluation.episode_stats import EpisodeStats
 from tests.support import job, train
 
 
@@ -45,13 +45,13 @@ def test_the_saved_policy_is_the_one_that_reached_the_target_without_exploring(t
 
 
 def test_the_best_policy_is_kept_when_training_goes_downhill(tmp_path, monkeypatch):
-    evaluated, add = [], Scores.add_evaluation
+    evaluated, add = [], EpisodeStats.add_evaluation
 
     def spy(self, each, env_steps):
         evaluated.append(each["default"].returns.mean())
         return add(self, each, env_steps)
 
-    monkeypatch.setattr(Scores, "add_evaluation", spy)
+    monkeypatch.setattr(EpisodeStats, "add_evaluation", spy)
     # Evaluation's environments take too few steps to turn.
     result = train_aim(tmp_path, {"envSteps": 2400}, turn_after=80)
     assert evaluated[-1] < max(evaluated) - 0.1
@@ -66,9 +66,9 @@ def test_the_last_weights_are_evaluated_even_when_no_interval_has_passed(tmp_pat
 
 def test_training_episodes_do_not_reach_a_target_that_evaluation_judges():
     spec = job(evaluation={}, stop={"envSteps": 1, "meanReturn": 1, "window": 1}).spec
-    scores = Scores(spec, ["default"])
+    scores = EpisodeStats(spec, ["default"])
     scores.add({"default": Episodes(np.full(5, 9.0), np.ones(5), np.empty((5, 0)))})
-    assert scores.verdict_on_target() is None
+    assert scores.result_on_target() is None
 
 
 def test_a_last_evaluation_that_never_ends_does_not_keep_the_run_open(tmp_path, monkeypatch):
@@ -76,7 +76,7 @@ def test_a_last_evaluation_that_never_ends_does_not_keep_the_run_open(tmp_path, 
     monkeypatch.setattr(
         Actor, "receive", lambda self, m: [] if m.HasField("evaluate") else receive(self, m)
     )
-    monkeypatch.setattr(evaluations, "_LEAST_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(evaluator, "_LEAST_PATIENCE_SECONDS", 0.2)
     result = train_aim(tmp_path, {"envSteps": 100, "meanReturn": -100})
     assert result.reason == "TargetNotReached"
     assert "before any evaluation did" in result.message

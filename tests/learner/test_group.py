@@ -11,15 +11,15 @@ import torch
 
 from rljob import planning
 from rljob.algorithms.averaging import averaged_by
-from rljob.algorithms.optimizing import Descent
+from rljob.algorithms.optimizer import Optimizer
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.layout import Layout
 from rljob.replay import Replay, Sample
 from rljob_actor.collector import Collector
-from rljob_learner.meeting import Meeting
-from rljob_learner.server import Server
-from rljob_learner.team import TeamLost
+from rljob_learner.actors.server import Server
+from rljob_learner.distributed.group import LearnerLost
+from rljob_learner.distributed.rendezvous import Rendezvous
 from rljob_proto.experience import UnrollCodec
 from rljob_proto.keys import make_keys
 from rljob_proto.v1 import stream_pb2 as pb
@@ -33,52 +33,53 @@ def both(function, *each):
 
 
 @pytest.fixture
-def meetings(tmp_path):
+def rendezvous(tmp_path):
     for name, text in make_keys().items():
         (tmp_path / name).write_text(text)
     servers = [Server("127.0.0.1:0", queue.SimpleQueue(), tmp_path) for _ in range(2)]
     addresses = [f"127.0.0.1:{server.port}" for server in servers]
-    yield [Meeting(rank, addresses, tmp_path, servers[rank].published) for rank in range(2)]
+    yield [Rendezvous(rank, addresses, tmp_path, servers[rank].published) for rank in range(2)]
     for server in servers:
         server.close()
 
 
-def meet(meetings):
-    return both(lambda meeting: meeting(lambda: False, lambda: False), meetings)
+def meet(rendezvous):
+    return both(lambda each: each(lambda: False, lambda: False), rendezvous)
 
 
-def test_values_of_any_size_reach_everyone_in_the_order_of_rank(meetings):
-    teams, values = meet(meetings), [{"a": np.arange(9000.0)}, "short"]
-    for first, second in both(lambda team, value: team.gather(value), teams, values):
+def test_values_of_any_size_reach_everyone_in_the_order_of_rank(rendezvous):
+    groups, values = meet(rendezvous), [{"a": np.arange(9000.0)}, "short"]
+    for first, second in both(lambda group, value: group.all_gather(value), groups, values):
         assert (first["a"][-1], second) == (8999, "short")
     assert (
-        both(lambda team, value: team.share(value), teams, ["x" * 10**5, None]) == ["x" * 10**5] * 2
+        both(lambda group, value: group.broadcast(value), groups, ["x" * 10**5, None])
+        == ["x" * 10**5] * 2
     )
     buffers = [
         [torch.tensor(bool(n)), torch.full((2, 3), n / 3, dtype=torch.float64)] for n in (1, 0)
     ]
-    both(lambda team, own: team.copy_from_leader(own), teams, buffers)
+    both(lambda group, own: group.copy_from_leader(own), groups, buffers)
     assert [each.tolist() for each in buffers[1]] == [True, [[1 / 3] * 3] * 2]
 
 
 @pytest.mark.parametrize("leaver", [0, 1])
-def test_a_survivor_learns_of_a_loss_and_meets_again(meetings, leaver):
-    teams = meet(meetings)
-    teams[leaver].close()
-    with pytest.raises(TeamLost):
-        teams[1 - leaver].gather(None)
-    teams[1 - leaver].close()
-    assert both(lambda team: team.gather(team.rank), meet(meetings)) == [[0, 1], [0, 1]]
+def test_a_survivor_learns_of_a_loss_and_meets_again(rendezvous, leaver):
+    groups = meet(rendezvous)
+    groups[leaver].close()
+    with pytest.raises(LearnerLost):
+        groups[1 - leaver].all_gather(None)
+    groups[1 - leaver].close()
+    assert both(lambda group: group.all_gather(group.rank), meet(rendezvous)) == [[0, 1], [0, 1]]
 
 
-def test_a_learner_stops_waiting_when_it_is_told_to_or_the_run_is_over(meetings):
-    assert meetings[0](lambda: True, lambda: False) is None
-    assert meetings[0](lambda: False, lambda: True) is None
+def test_a_learner_stops_waiting_when_it_is_told_to_or_the_run_is_over(rendezvous):
+    assert rendezvous[0](lambda: True, lambda: False) is None
+    assert rendezvous[0](lambda: False, lambda: True) is None
 
 
 @pytest.mark.parametrize("algorithm", ["impala", "appo", "apex", "r2d2", "sac"])
 def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
-    meetings, monkeypatch, algorithm
+    rendezvous, monkeypatch, algorithm
 ):
     replays = algorithm not in ("impala", "appo")
     changes = {"learningStarts": 0} if replays else {"unrollLength": 16, "batchSize": 128}
@@ -117,16 +118,16 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     # SAC's own draws would differ between the learners.
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.full_like(like, 0.3))
     # Adam's first step is the gradient's sign, so the gradients themselves are compared too.
-    norms, step = [], Descent.step
-    monkeypatch.setattr(Descent, "step", lambda *a: norms.append(step(*a)) or norms[-1])
+    norms, step = [], Optimizer.step
+    monkeypatch.setattr(Optimizer, "step", lambda *a: norms.append(step(*a)) or norms[-1])
 
-    def update(learning, team):
-        with averaged_by(team.averager):
+    def update(learning, group):
+        with averaged_by(group.start_average):
             return learning.update(0.0).trained_steps
 
     whole = learnings[0].update(0.0).trained_steps
     alone, norms[:] = list(norms), []
-    assert sum(both(update, learnings[1:], meet(meetings))) == whole
+    assert sum(both(update, learnings[1:], meet(rendezvous))) == whole
     assert sorted(map(float, norms)) == pytest.approx(sorted(map(float, alone * 2)), rel=1e-4)
     one, first, second = (
         [*(k.network.state_dict().values()), *(p.grad for p in k.network.parameters())]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -18,8 +19,10 @@ from rljob.envs.agents import agents_of
 from rljob.networks.distributions import ActionDistribution
 from rljob.spec import dump_job
 from rljob_cli.single_process import Turns
-from rljob_learner import inference as central
-from rljob_learner.training import Training
+from rljob_learner.actors import inference as central
+from rljob_learner.sources.actors import ActorSource
+from rljob_learner.trainer import Trainer
+from rljob_learner.weights.snapshot import Encoder, Snapshot
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.learner.small import SETTINGS, small
 from tests.learning import quick
@@ -49,11 +52,16 @@ class Overruled(gym.Wrapper):
 def test_unrolls_and_their_probabilities_are_those_of_local_inference(
     algorithm, tmp_path, monkeypatch
 ):
+    add = Trainer._add
+
     def unrolls(inference):
         by_actor = defaultdict(list)
-        monkeypatch.setattr(
-            Training, "add", lambda _, new: by_actor[new.link.number].append(new.unrolls["default"])
-        )
+
+        def noted(trainer, new):
+            by_actor[new.stream].append(new.unrolls["default"])
+            add(trainer, new)
+
+        monkeypatch.setattr(Trainer, "_add", noted)
         result = train(
             tmp_path / inference,
             {"id": "CartPole-v1", "wrappers": [{"name": f"{__name__}:Overruled"}]},
@@ -132,36 +140,41 @@ def test_it_learns_the_memory_task_with_an_lstm(tmp_path):
 
 def test_a_batch_takes_what_waits_up_to_its_limit_and_waits_for_the_rest_only_briefly():
     _, brains = planning.plan(job(), agents_of(gym.make("CartPole-v1")))
-    inference = central.Inference(brains, torch.device("cpu"), "float32", judges=False)
-    inference.actors, yes, replies = 5000, np.ones(2, bool), []
+    inference = central.InferenceServer(brains, torch.device("cpu"), "float32", evaluates=False)
+    inference.serve(Snapshot(0, brains, Encoder(brains), ThreadPoolExecutor(1).submit), 5000)
+    yes, replies = np.ones(2, bool), []
     inputs = {"default": Inputs(np.zeros((2, 4), np.float32), np.zeros(2), yes, yes)}
     for _ in range(1025):
         positions = {"default": torch.zeros(2)}
         reply = lambda outputs, _: replies.append(outputs["default"].action.shape)  # noqa: E731
-        inference.ask(central.Request(inputs, positions, reply, time.monotonic()))
+        inference.submit(central.Request(inputs, positions, reply, time.monotonic()))
 
-    assert inference.answer(0)
+    assert inference.run_batch(0)
     assert replies == [(2,)] * 1024
-    assert inference.answer(0)
+    assert inference.run_batch(0)
     assert (inference.totals.batches, inference.totals.requests) == (2, 1025)
-    assert not inference.answer(0)
+    assert not inference.run_batch(0)
 
 
 @pytest.fixture
 def asking(tmp_path):
-    """A link, and its actor's first question."""
+    """A session, and its actor's first question."""
     turns = Turns(job(actors={"inference": "central", "envsPerActor": 2}), tmp_path)
     wire = turns._wires[0]
-    turns.learner.train(lambda: wire._link.granted > 0, lambda: wire._link.granted or wire.turn())
-    return wire._link, wire._speak()[0]
+    session, learner = wire._session, turns.learner
+    learner.source = ActorSource(
+        learner.actors, learner.stopwatch, lambda: session.granted or wire.turn()
+    )
+    learner.train(lambda: session.granted > 0)
+    return session, wire._speak()[0]
 
 
 def test_a_question_before_the_last_one_is_answered_is_refused(asking):
-    link, message = asking
-    assert link.read(message) is None
+    session, message = asking
+    assert session.read(message) is None
     message.question.fresh = False
     with pytest.raises(ValueError, match="out of turn"):
-        link.read(message)
+        session.read(message)
 
 
 def test_an_unroll_that_was_not_played_is_refused(asking):
@@ -172,10 +185,10 @@ def test_an_unroll_that_was_not_played_is_refused(asking):
 
 
 def test_a_row_that_would_spoil_the_others_batch_is_refused(asking):
-    link, message = asking
+    session, message = asking
     message.question.rows["default"].arrays[0].data = np.full((2, 4), np.nan, np.float32).tobytes()
     with pytest.raises(ValueError, match="is nan"):
-        link.read(message)
+        session.read(message)
 
 
 def test_an_actor_does_without_torch(tmp_path):

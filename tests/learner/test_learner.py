@@ -9,10 +9,10 @@ from rljob import Policy, policy_files, runs
 from rljob.connectors import AgentConnector
 from rljob.outcome import ExitStatus, Result
 from rljob.spec import load_job
+from rljob_cli.single_process import Turns
 from rljob_learner.__main__ import termination_message
-from rljob_learner.folder import RunFolder
-from rljob_learner.learner import Learner
-from rljob_learner.metrics import LearnerMetrics
+from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.telemetry.prometheus import LearnerMetrics
 from tests.support import job, train
 
 COUNTED = {"factory": "tests.simulators:Counted"}
@@ -124,18 +124,15 @@ def test_a_device_that_is_missing_is_refused_by_name(tmp_path):
     assert "cuda" in result.message
 
 
-def test_counters_are_served_under_the_jobs_name_once_their_values_are_known(tmp_path, monkeypatch):
-    registry, served, work = CollectorRegistry(), [], Learner._work
-
-    def scraped(learner, when_idle):
-        if not served:
-            registry.register(LearnerMetrics(job(), learner, {}))
+def test_counters_are_served_under_the_jobs_name_once_their_values_are_known(tmp_path):
+    def scrape():
         served.append(registry.get_sample_value("rljob_env_steps_total", {"rljob": "test"}))
-        return work(learner, when_idle)
 
     first = train(tmp_path, COUNTED, **SMALL, stop={"envSteps": 100})
-    monkeypatch.setattr(Learner, "_work", scraped)
-    second = train(tmp_path, COUNTED, **SMALL, stop={"envSteps": 200})
+    turns = Turns(job(COUNTED, **SMALL, stop={"envSteps": 200}), tmp_path)
+    registry, served = CollectorRegistry(), []
+    registry.register(LearnerMetrics(job(), turns.learner, {}))
+    second = turns.train(scrape)
     assert served[0] is None
     known = [count for count in served if count is not None]
     assert (min(known), max(known)) == (first.env_steps, second.env_steps)

@@ -12,9 +12,9 @@ from rljob import runs
 from rljob.stopwatch import Stopwatch
 from rljob_actor.metrics import ActorMetrics
 from rljob_cli.single_process import Turns
-from rljob_learner.faults import Faults
-from rljob_learner.link import Failed, Joined, Left, Link
-from rljob_learner.metrics import LearnerMetrics
+from rljob_learner.actors.failures import ActorFailures
+from rljob_learner.actors.session import ActorSession, Failed, Joined, Left
+from rljob_learner.telemetry.prometheus import LearnerMetrics
 from tests.learner.small import small
 from tests.support import job, train
 
@@ -73,24 +73,25 @@ def test_a_stopwatch_counts_an_activity_while_it_lasts(monkeypatch):
 
 
 def test_a_restart_is_a_new_process_on_a_host_or_a_failure_and_not_a_reconnection():
-    faults = Faults()
+    failures = ActorFailures()
     for identity in ("a/1", "b/1", "a/1", "a/2", "c/7"):
-        link = Link(None, None)
-        link.identity = identity
-        faults.follow(Joined(link, {}))
-        faults.follow(Left(link))
-    assert faults.restarts == 1
-    assert not faults.is_final(Failed("trouble", False, True, "c/7"), env_steps=0)
-    assert faults.restarts == 2
+        session = ActorSession(None, None)
+        session.identity = identity
+        failures.follow(Joined(session, {}), 0)
+        failures.follow(Left(session), 0)
+    assert failures.restarts == 1
+    failures.follow(Failed("trouble", False, True, "c/7"), env_steps=0)
+    assert (failures.result, failures.restarts) == (None, 2)
 
 
 @pytest.mark.parametrize(
     ("steps", "final"), [([0] * 3, True), ([5] * 9, False), ([5] * 10, True), (range(30), False)]
 )
 def test_failures_end_a_job_only_while_no_step_arrives(steps, final):
-    faults = Faults()
+    failures = ActorFailures()
     *earlier, last = [
-        faults.is_final(Failed("trouble", False, True, "a/1"), each) for each in steps
+        bool(failures.follow(Failed("trouble", False, True, "a/1"), each) or failures.result)
+        for each in steps
     ]
     assert (any(earlier), last) == (False, final)
 

@@ -11,10 +11,10 @@ import pytest
 
 from rljob import InputError
 from rljob_actor.actor import Actor
-from rljob_learner.folder import RunFolder
+from rljob_learner.actors.server import Server
 from rljob_learner.learner import Learner
-from rljob_learner.rates import CreditClock
-from rljob_learner.server import Server
+from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.telemetry.rates import CreditClock
 from rljob_proto import AUTHORITY_FILE, MAX_MESSAGE_BYTES, PEER_NAME
 from rljob_proto.channels import open_channel
 from rljob_proto.keys import make_keys
@@ -46,7 +46,7 @@ class Client:
     def unroll(self):
         while not self.actor.has_credit:
             self.actor.receive(next(self.call))
-        return self.actor.collect()
+        return self.actor.collect()[0]
 
     def refusal(self):
         with pytest.raises(grpc.RpcError) as caught:
@@ -73,7 +73,7 @@ def learner(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(learner, keys):
-    server = Server("127.0.0.1:0", learner.events, keys)
+    server = Server("127.0.0.1:0", learner.actors.events, keys)
     yield server
     server.close()
 
@@ -82,16 +82,16 @@ def server(learner, keys):
 def served(learner, server, keys):
     stop = threading.Event()
     with ThreadPoolExecutor(1) as pool, open_channel(f"127.0.0.1:{server.port}", keys) as channel:
-        result = pool.submit(learner.train, stop.is_set, lambda: None)
+        result = pool.submit(learner.train, stop.is_set)
         good = Client(channel).join()
 
         def still_trains():
             """Whether the good actor's stream, opened before all others, still feeds updates."""
             good.send(good.unroll())
-            before, deadline = learner.run.training.updates, time.monotonic() + 20
-            while learner.run.training.updates < before + 2 and time.monotonic() < deadline:
+            before, deadline = learner.run.trainer.updates, time.monotonic() + 20
+            while learner.run.trainer.updates < before + 2 and time.monotonic() < deadline:
                 good.send(good.unroll())
-            return learner.run.training.updates >= before + 2
+            return learner.run.trainer.updates >= before + 2
 
         try:
             assert still_trains()

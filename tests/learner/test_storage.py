@@ -11,11 +11,10 @@ from prometheus_client import CollectorRegistry
 from rljob import InputError, runs
 from rljob.folders import Folder
 from rljob_cli import single_process
-from rljob_learner import writer
-from rljob_learner.checkpoints import Checkpoints
-from rljob_learner.folder import RunFolder
-from rljob_learner.learner import Learner
-from rljob_learner.metrics import LearnerMetrics
+from rljob_learner.checkpoints.files import CheckpointFiles
+from rljob_learner.storage import writer
+from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.telemetry.prometheus import LearnerMetrics
 from tests.learner.small import small
 from tests.support import job, train
 
@@ -42,10 +41,10 @@ def disk(monkeypatch):
             thread.join()
 
 
-def test_a_full_disk_keeps_the_last_checkpoint_shows_and_is_retried(tmp_path, disk, monkeypatch):
-    registry, work, seen = CollectorRegistry(), Learner._work, {}
+def test_a_full_disk_keeps_the_last_checkpoint_shows_and_is_retried(tmp_path, disk):
+    registry, seen = CollectorRegistry(), {}
 
-    def watched(learner, when_idle):
+    def watch():
         if learner.folder.checkpointed_at and not seen:
             disk.full = seen["filled"] = True
         elif disk.full and learner.folder.writer.failures > 3:
@@ -54,27 +53,23 @@ def test_a_full_disk_keeps_the_last_checkpoint_shows_and_is_retried(tmp_path, di
             seen["metric"] = registry.get_sample_value(
                 "rljob_storage_errors_total", {"rljob": "test"}
             )
-            seen["updates"] = learner.run.training.updates
-            seen["saved"] = Checkpoints(Folder(tmp_path / "checkpoints")).latest()["training"][
+            seen["updates"] = learner.run.trainer.updates
+            seen["saved"] = CheckpointFiles(Folder(tmp_path / "checkpoints")).latest()["training"][
                 "updates"
             ]
             disk.full = False
-        elif "error" in seen and learner.progress.storage_error is None:
-            signals.append(15)
-        return work(learner, when_idle)
+        return "error" in seen and learner.progress.storage_error is None
 
-    monkeypatch.setattr(Learner, "_work", watched)
-    signals, spec = (
-        [],
-        small("impala", 1, checkpoint={"intervalSeconds": 0.05}, stop={"seconds": 30}),
-    )
-    result = single_process.train(job(**spec), tmp_path, signals, lambda: None)
+    spec = small("impala", 1, checkpoint={"intervalSeconds": 0.05}, stop={"seconds": 30})
+    turns = single_process.Turns(job(**spec), tmp_path)
+    learner = turns.learner
+    result = turns.train(watch)
     assert result.reason == "Interrupted"
     assert seen["error"].endswith("No space left on device")
     assert seen["metric"] > 3
     assert seen["saved"] < seen["updates"]
     assert (
-        Checkpoints(Folder(tmp_path / "checkpoints")).latest()["training"]["updates"]
+        CheckpointFiles(Folder(tmp_path / "checkpoints")).latest()["training"]["updates"]
         == result.updates
     )
     assert not list(tmp_path.rglob("*.partial"))
@@ -96,9 +91,9 @@ def test_a_run_that_could_not_be_saved_is_not_reported_as_a_success(tmp_path, di
 
 
 def test_slow_storage_holds_no_update_up_and_piles_nothing_up(tmp_path, monkeypatch):
-    write, writes = Checkpoints.write, []
+    write, writes = CheckpointFiles.write, []
     monkeypatch.setattr(
-        Checkpoints, "write", lambda *a: (time.sleep(0.7), writes.append(write(*a)))
+        CheckpointFiles, "write", lambda *a: (time.sleep(0.7), writes.append(write(*a)))
     )
     train(
         tmp_path, **small("impala", 1, checkpoint={"intervalSeconds": 0.01}, stop={"seconds": 1.2})

@@ -53,7 +53,7 @@ def test_a_message_that_describes_no_array_is_refused(message):
 
 def test_weights_far_above_grpcs_default_limit_cross_in_small_chunks():
     sent = {"a/big": np.random.default_rng(0).random(2**20), "a/scalar": np.array(3, np.int64)}
-    chunks = weights.to_chunks(sent, version=7)
+    chunks = list(map(pb.LearnerMessage.FromString, weights.to_chunks(sent, version=7)))
     assert max(chunk.ByteSize() for chunk in chunks) < 2**21
     assert [chunk.weights.last for chunk in chunks] == [False] * 8 + [True]
     np.testing.assert_equal(weights.from_chunks(chunk.weights for chunk in chunks), sent)

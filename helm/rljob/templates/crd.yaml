@@ -112,12 +112,17 @@ spec:
                 && self.actors.envsPerActor == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor))
                 && self.actors.inference == oldSelf.actors.inference && self.actors.stepTimeoutSeconds
                 == oldSelf.actors.stepTimeoutSeconds && self.learner.device == oldSelf.learner.device
-                && self.learner.replicas == oldSelf.learner.replicas && self.learner.queueSize == oldSelf.learner.queueSize
-                && self.learner.precision == oldSelf.learner.precision && (has(self.evaluation) ? has(oldSelf.evaluation)
-                && self.evaluation == oldSelf.evaluation : !has(oldSelf.evaluation)) && self.checkpoint
-                == oldSelf.checkpoint && self.storage == oldSelf.storage && self.seed == oldSelf.seed
-                && (has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image))
-                && (has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
+                && self.learner.replicas == oldSelf.learner.replicas && (has(self.learner.queueSize) ?
+                has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
+                : !has(oldSelf.learner.queueSize)) && (has(self.learner.maxWeightsAge) ? has(oldSelf.learner.maxWeightsAge)
+                && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge : !has(oldSelf.learner.maxWeightsAge))
+                && (has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs
+                == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && self.learner.precision
+                == oldSelf.learner.precision && (has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation
+                == oldSelf.evaluation : !has(oldSelf.evaluation)) && self.checkpoint == oldSelf.checkpoint
+                && self.storage == oldSelf.storage && self.seed == oldSelf.seed && (has(self.image) ?
+                has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)) && (has(self.code)
+                ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
               messageExpression: '(!(self.environment == oldSelf.environment) ? ''environment'' : !(self.algorithm
                 == oldSelf.algorithm) ? ''algorithm'' : !(self.model == oldSelf.model) ? ''model'' : !(self.connectors
                 == oldSelf.connectors) ? ''connectors'' : !((has(self.policies) ? has(oldSelf.policies)
@@ -127,17 +132,22 @@ spec:
                 ? ''actors.envsPerActor'' : !(self.actors.inference == oldSelf.actors.inference) ? ''actors.inference''
                 : !(self.actors.stepTimeoutSeconds == oldSelf.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds''
                 : !(self.learner.device == oldSelf.learner.device) ? ''learner.device'' : !(self.learner.replicas
-                == oldSelf.learner.replicas) ? ''learner.replicas'' : !(self.learner.queueSize == oldSelf.learner.queueSize)
-                ? ''learner.queueSize'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
-                : !((has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation == oldSelf.evaluation
-                : !has(oldSelf.evaluation))) ? ''evaluation'' : !(self.checkpoint == oldSelf.checkpoint)
-                ? ''checkpoint'' : !(self.storage == oldSelf.storage) ? ''storage'' : !(self.seed == oldSelf.seed)
-                ? ''seed'' : !((has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image :
-                !has(oldSelf.image))) ? ''image'' : !((has(self.code) ? has(oldSelf.code) && self.code
-                == oldSelf.code : !has(oldSelf.code))) ? ''code'' : ''spec'') + '' cannot change on a
-                live job; only actors.replicas, actors.autoscale, actors.resources, actors.template, learner.resources,
-                learner.template, stop, suspend, backoffLimit, activeDeadlineSeconds, ttlSecondsAfterFinished
-                can'''
+                == oldSelf.learner.replicas) ? ''learner.replicas'' : !((has(self.learner.queueSize) ?
+                has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
+                : !has(oldSelf.learner.queueSize))) ? ''learner.queueSize'' : !((has(self.learner.maxWeightsAge)
+                ? has(oldSelf.learner.maxWeightsAge) && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge
+                : !has(oldSelf.learner.maxWeightsAge))) ? ''learner.maxWeightsAge'' : !((has(self.learner.cudaGraphs)
+                ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs
+                : !has(oldSelf.learner.cudaGraphs))) ? ''learner.cudaGraphs'' : !(self.learner.precision
+                == oldSelf.learner.precision) ? ''learner.precision'' : !((has(self.evaluation) ? has(oldSelf.evaluation)
+                && self.evaluation == oldSelf.evaluation : !has(oldSelf.evaluation))) ? ''evaluation''
+                : !(self.checkpoint == oldSelf.checkpoint) ? ''checkpoint'' : !(self.storage == oldSelf.storage)
+                ? ''storage'' : !(self.seed == oldSelf.seed) ? ''seed'' : !((has(self.image) ? has(oldSelf.image)
+                && self.image == oldSelf.image : !has(oldSelf.image))) ? ''image'' : !((has(self.code)
+                ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))) ? ''code'' : ''spec'')
+                + '' cannot change on a live job; only actors.replicas, actors.autoscale, actors.resources,
+                actors.template, learner.resources, learner.template, stop, suspend, backoffLimit, activeDeadlineSeconds,
+                ttlSecondsAfterFinished can'''
             properties:
               environment:
                 description: What to train on.
@@ -152,8 +162,9 @@ spec:
                     minLength: 1
                     type: string
                   factory:
-                    description: '`module:function` that returns a Gymnasium, PettingZoo parallel or dm_env
-                      environment.'
+                    description: "`module:function` that returns a Gymnasium, PettingZoo parallel or dm_env\
+                      \ environment.\n\nWith a parameter `num_envs`, it may return a Gymnasium vector\
+                      \ environment."
                     maxLength: 256
                     pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                     type: string
@@ -1001,6 +1012,10 @@ spec:
                     - tanh
                     - relu
                     type: string
+                  layerNorm:
+                    description: Normalise the dense layer of each image network before its ReLU. It is
+                      off unless set.
+                    type: boolean
                   kwargs:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -1122,6 +1137,10 @@ spec:
                           - tanh
                           - relu
                           type: string
+                        layerNorm:
+                          description: Normalise the dense layer of each image network before its ReLU.
+                            It is off unless set.
+                          type: boolean
                         kwargs:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
@@ -1210,7 +1229,8 @@ spec:
                 properties:
                   device:
                     default: auto
-                    description: Where the network runs. `auto` takes CUDA where there is a GPU.
+                    description: Where the network runs. `auto` takes a GPU if there is one and the network
+                      gains from it.
                     enum:
                     - auto
                     - cpu
@@ -1322,7 +1342,8 @@ spec:
                 properties:
                   device:
                     default: auto
-                    description: Where the network runs. `auto` takes CUDA where there is a GPU.
+                    description: Where the network runs. `auto` takes a GPU if there is one and the network
+                      gains from it.
                     enum:
                     - auto
                     - cpu
@@ -1387,12 +1408,21 @@ spec:
                     minimum: 1
                     type: integer
                   queueSize:
-                    default: 128
-                    description: The most unrolls being collected or waiting at once. It bounds memory
-                      and policy lag.
+                    description: The most unrolls being collected or waiting at once. The default is what
+                      memory allows.
                     maximum: 100000
                     minimum: 1
                     type: integer
+                  maxWeightsAge:
+                    description: Weights this many updates old are replaced, however costly to send. It
+                      is 32 unless set.
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  cudaGraphs:
+                    description: Replay updates as CUDA graphs. It is off unless set, and is for one learner
+                      on a GPU.
+                    type: boolean
                   precision:
                     default: auto
                     description: "`auto` runs image networks in bfloat16 where there is hardware for it,\

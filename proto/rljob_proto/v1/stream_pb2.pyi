@@ -37,38 +37,52 @@ class LearnerMessage(_message.Message):
     def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., weights: _Optional[_Union[WeightsChunk, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., evaluate: _Optional[_Union[Evaluate, _Mapping]] = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ...) -> None: ...
 
 class Array(_message.Message):
-    __slots__ = ("dtype", "shape", "data", "lz4")
+    __slots__ = ("dtype", "shape", "data", "lz4", "row_sizes")
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     LZ4_FIELD_NUMBER: _ClassVar[int]
+    ROW_SIZES_FIELD_NUMBER: _ClassVar[int]
     dtype: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     data: bytes
     lz4: bool
-    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., lz4: _Optional[bool] = ...) -> None: ...
+    row_sizes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., lz4: _Optional[bool] = ..., row_sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "name", "agents")
+    __slots__ = ("protocol_version", "name", "agents", "revision", "bfloat16", "same_step_autoreset", "halves")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    BFLOAT16_FIELD_NUMBER: _ClassVar[int]
+    SAME_STEP_AUTORESET_FIELD_NUMBER: _ClassVar[int]
+    HALVES_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     agents: str
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ...) -> None: ...
+    revision: int
+    bfloat16: bool
+    same_step_autoreset: bool
+    halves: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., revision: _Optional[int] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., halves: _Optional[bool] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("slot", "restart", "envs", "policies")
+    __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     RESTART_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    HALVES_FIELD_NUMBER: _ClassVar[int]
     slot: int
     restart: int
     envs: int
     policies: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ...) -> None: ...
+    revision: int
+    halves: bool
+    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
     __slots__ = ("version", "data", "last")
@@ -124,7 +138,7 @@ class Episodes(_message.Message):
     def __init__(self, returns: _Optional[_Union[Array, _Mapping]] = ..., lengths: _Optional[_Union[Array, _Mapping]] = ..., infos: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit")
+    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit", "last_rows_of_second_half")
     class UnrollsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -146,17 +160,26 @@ class Experience(_message.Message):
         key: str
         value: Arrays
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
+    class LastRowsOfSecondHalfEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Arrays
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
     WEIGHTS_VERSION_FIELD_NUMBER: _ClassVar[int]
     UNROLLS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     LAST_ROWS_FIELD_NUMBER: _ClassVar[int]
     LAST_CREDIT_FIELD_NUMBER: _ClassVar[int]
+    LAST_ROWS_OF_SECOND_HALF_FIELD_NUMBER: _ClassVar[int]
     weights_version: int
     unrolls: _containers.MessageMap[str, Unroll]
     episodes: _containers.MessageMap[str, Episodes]
     last_rows: _containers.MessageMap[str, Arrays]
     last_credit: bool
-    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ...) -> None: ...
+    last_rows_of_second_half: _containers.MessageMap[str, Arrays]
+    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ..., last_rows_of_second_half: _Optional[_Mapping[str, Arrays]] = ...) -> None: ...
 
 class Arrays(_message.Message):
     __slots__ = ("arrays",)
@@ -165,7 +188,7 @@ class Arrays(_message.Message):
     def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("rows", "evaluating", "fresh")
+    __slots__ = ("rows", "evaluating", "fresh", "half")
     class RowsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -176,13 +199,15 @@ class Question(_message.Message):
     ROWS_FIELD_NUMBER: _ClassVar[int]
     EVALUATING_FIELD_NUMBER: _ClassVar[int]
     FRESH_FIELD_NUMBER: _ClassVar[int]
+    HALF_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.MessageMap[str, Arrays]
     evaluating: bool
     fresh: bool
-    def __init__(self, rows: _Optional[_Mapping[str, Arrays]] = ..., evaluating: _Optional[bool] = ..., fresh: _Optional[bool] = ...) -> None: ...
+    half: int
+    def __init__(self, rows: _Optional[_Mapping[str, Arrays]] = ..., evaluating: _Optional[bool] = ..., fresh: _Optional[bool] = ..., half: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("actions",)
+    __slots__ = ("actions", "half")
     class ActionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -191,8 +216,10 @@ class Answer(_message.Message):
         value: Arrays
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    HALF_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.MessageMap[str, Arrays]
-    def __init__(self, actions: _Optional[_Mapping[str, Arrays]] = ...) -> None: ...
+    half: int
+    def __init__(self, actions: _Optional[_Mapping[str, Arrays]] = ..., half: _Optional[int] = ...) -> None: ...
 
 class Unroll(_message.Message):
     __slots__ = ("arrays", "statistics")

@@ -29,6 +29,7 @@ class DdppoLearning(SoftLearning):
         sizes = (self._states.size, network.actions.size)
         self.world = WorldModel(*sizes, **dict(settings.world_model)).to(self.device)
         self.refits = Refits(self.world, settings, self._everything)
+        self._horizon = self.horizon
 
     @property
     def horizon(self) -> int:
@@ -39,7 +40,12 @@ class DdppoLearning(SoftLearning):
 
     def update(self, budget_spent: float) -> Update | None:
         if self.ready() and self.refits.advance(self.pace.env_steps):
+            # A refit replaces the world model's buffers.
+            self.step.forget()
             return Update(0, self.refits.figures)
+        if self.horizon != self._horizon:
+            self._horizon = self.horizon
+            self.step.forget()
         update = super().update(budget_spent)
         if update is None:
             return None
@@ -88,6 +94,6 @@ class DdppoLearning(SoftLearning):
         return self.network.standardizer(self._states.nest(states))
 
     def _everything(self) -> Data:
-        steps = self.transitions(self.replay.everything())
+        steps = self.transitions(self.replay.everything().to(self.device))
         before, after = map(self._states.flatten, (steps.observation, steps.next_observation))
         return before, steps.action, steps.reward, after, steps.terminated

@@ -7,6 +7,7 @@ class SampledActing(Acting):
     """Explores by sampling the policy, and records the sample's probability."""
 
     network: ActorCritic
+    unused = ("value", "value_backbone")
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         features, state = self.network.backbone(inputs)

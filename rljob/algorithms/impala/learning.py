@@ -1,15 +1,18 @@
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from rljob.algorithms.averaging import average
 from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.batches import Batches
+from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.impala.losses import moments, policy_gradient, vtrace
 from rljob.algorithms.impala.network import ActorCritic
-from rljob.algorithms.optimizing import Descent
+from rljob.algorithms.optimizer import Optimizer
 from rljob.spec import algorithms as spec
+from rljob.transfers import upload
 from rljob.unroll import Unroll
 
 # Keeps π/μ finite where the policies have drifted far apart.
@@ -18,6 +21,7 @@ _MAX_LOG_RATIO = 20.0
 
 class ImpalaLearning(Learning):
     metrics = ("policy_loss", "value_loss", "entropy", "gradient_norm")
+    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
     network: ActorCritic
     settings: spec.ActorCritic
 
@@ -26,7 +30,8 @@ class ImpalaLearning(Learning):
         self._batches = Batches(settings, epochs)
         # A policy that outruns its critic climbs the critic's errors.
         factors = dict.fromkeys(("value", "value_backbone"), settings.critic_rate_factor)
-        self.descent = Descent(network, settings.optimizer, settings.max_gradient_norm, factors)
+        self.optimizer = Optimizer(network, settings.optimizer, settings.max_gradient_norm, factors)
+        self.step = Graphed(self._step)
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
         self._batches.add(unroll)
@@ -38,14 +43,16 @@ class ImpalaLearning(Learning):
         return policy_gradient(log_ratios, advantages, self.settings.rho_clip)
 
     def update(self, budget_spent: float) -> Update | None:
-        arrays = self._batches.take()
-        if arrays is None:
+        if (arrays := self._batches.take()) is None:
             return None
-        settings, batch = self.settings, arrays.to(self.device)
-        valid = batch.valid[:-1]
+        remaining = 1 - budget_spent if self.settings.learning_rate_schedule == "linear" else 1
+        rate = np.array(self.settings.learning_rate * remaining, np.float32)
+        metrics = self.step(*upload((arrays, rate), self.device))
+        return Update(arrays.steps, dict(zip(self.metrics, metrics, strict=True)))
+
+    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[Tensor, ...]:
+        settings, valid = self.settings, batch.valid[:-1]
         chosen = valid & ~batch.overridden
-        counts = average(torch.stack([valid.sum(), chosen.sum()])).clamp(min=1e-6)
-        each_valid, each_chosen = valid / counts[0], chosen / counts[1]
 
         features, values = self.network(batch.inputs())
         mask = None if batch.action_mask is None else batch.action_mask[:-1]
@@ -67,9 +74,13 @@ class ImpalaLearning(Learning):
                 trace_clip=settings.trace_clip,
                 trace_decay=settings.trace_decay,
             )
+            masks = torch.stack([valid, chosen])
+            counts, means, variances = moments(
+                torch.stack([targets, advantages]).flatten(1), masks.flatten(1)
+            )
+            each_valid, each_chosen = masks / counts[:, None, None]
             if settings.normalize_advantages:
-                mean, variance = moments(advantages, each_chosen)
-                advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
+                advantages = (advantages - means[1]) / (variances[1].sqrt() + 1e-8)
 
         errors = (values[:-1] - targets) / self.network.value.scale
         value_loss = (errors.square() * each_valid).sum() / 2
@@ -77,8 +88,6 @@ class ImpalaLearning(Learning):
         entropy = (policy.entropy() * each_chosen).sum()
         loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
 
-        remaining = 1 - budget_spent if settings.learning_rate_schedule == "linear" else 1
-        norm = self.descent.step(loss, settings.learning_rate * remaining)
-        self.network.value.follow(*moments(targets, each_valid))
-        figures = (figure.detach() for figure in (policy_loss, value_loss, entropy, norm))
-        return Update(arrays.steps, dict(zip(self.metrics, figures, strict=True)))
+        norm = self.optimizer.step(loss, learning_rate)
+        self.network.value.follow(means[0], variances[0])
+        return policy_loss.detach(), value_loss.detach(), entropy.detach(), norm

@@ -56,7 +56,20 @@ def policy_gradient(log_ratios: Tensor, advantages: Tensor, rho_clip: float) -> 
     return -log_ratios.detach().exp().clamp(max=rho_clip) * advantages * log_ratios
 
 
-def moments(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and variance over all learners, whose weights sum to one on average."""
-    mean = average((values * weights).sum())
-    return mean, average(((values - mean).square() * weights).sum())
+class Moments(NamedTuple):
+    """Each is [K]."""
+
+    counts: Tensor
+    """The mean over the learners."""
+    means: Tensor
+    variances: Tensor
+
+
+def moments(values: Tensor, masks: Tensor) -> Moments:
+    """Of K series [K, N] where their masks hold, over all learners, with one all-reduce."""
+    # In float64, the difference of the squares keeps the digits that float32 has.
+    kept = values.double() * masks
+    sums = average(torch.stack([masks.sum(1), kept.sum(1), kept.square().sum(1)]))
+    counts = sums[0].clamp(min=1e-6)
+    means, squares = sums[1:] / counts
+    return Moments(*torch.stack([counts, means, (squares - means.square()).clamp(min=0)]).float())

@@ -13,9 +13,8 @@ class ActorCritic(nn.Module):
         # A small network learns more steadily when the two losses do not compete for it.
         small = spec.model.torso == "mlp" and not spec.model.recurrent
         self.value_backbone = Backbone(spec) if small else None
-        self.value = ValueHead(self.backbone.size)
-        for backbone in filter(None, (self.backbone, self.value_backbone)):
-            backbone.torso.dense.first_order = True
+        rectified = spec.model.activation == "relu" and not spec.model.recurrent
+        self.value = ValueHead(self.backbone.size, rectified)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The policy's features [T, B, size] and the values [T, B]."""

@@ -1,8 +1,8 @@
 import copy
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor
 
 from rljob.algorithms.averaging import average
 from rljob.algorithms.base import Learning, Update
-from rljob.algorithms.optimizing import Descent
+from rljob.algorithms.graphs import Graphed
+from rljob.algorithms.optimizer import Optimizer
 from rljob.algorithms.qlearning.network import DuellingNetwork
 from rljob.replay import Pace, Replay
 from rljob.spec.algorithms import QLearning
@@ -40,6 +41,7 @@ class PrioritisedQLearning(Learning):
         "epsilon_min",
         "epsilon_max",
     )
+    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
     network: DuellingNetwork
     settings: QLearning
     replay: Replay
@@ -48,10 +50,11 @@ class PrioritisedQLearning(Learning):
         self, network: DuellingNetwork, settings: QLearning, replay: Replay, items: int
     ) -> None:
         super().__init__(network, settings)
-        self.replay, self._items = replay, items
+        self.replay, self._items, replay.device = replay, items, self.device
         self.paced = settings.replay_ratio > 0
         self.target = copy.deepcopy(network).requires_grad_(False)
-        self.descent = Descent(network, settings.optimizer, settings.max_gradient_norm, {})
+        self.optimizer = Optimizer(network, settings.optimizer, settings.max_gradient_norm)
+        self.step = Graphed(self._step)
         self.pace = Pace(replay, settings.replay_ratio, settings.learning_starts)
         self._epsilons = (1.0, 0.0)
         self._underway: deque[tuple[np.ndarray, Download]] = deque()
@@ -90,32 +93,29 @@ class PrioritisedQLearning(Learning):
 
         start, end = settings.importance_exponent, settings.final_importance_exponent
         sample = self.replay.sample(self._items, start + (end - start) * budget_spent)
-        errors = self.errors(sample.unroll.to(self.device))
-        differences, steps = errors.differences(), errors.valid.sum()
-        weights = upload(sample.weights, self.device)
+        priorities, metrics = self.step(*upload((sample.unroll, sample.weights), self.device))
+        self._reprioritise(sample.keys, priorities)
         trained = int(sample.unroll.valid[self.replay.trained].sum())
-        norm = self.descent.step(
-            (weights * differences.square()).sum() / (2 * average(steps)), settings.learning_rate
-        )
+        self.pace.count_update(trained)
+        metrics += (len(self.replay), self.replay.nbytes, self.pace.ratio, *self._epsilons)
+        return Update(trained, dict(zip(self.metrics, metrics, strict=True)))
+
+    def _step(self, batch: Unroll, weights: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """Returns the items' new priorities, and the metrics."""
+        errors = self.errors(batch)
+        differences, steps = errors.differences(), errors.valid.sum()
+        loss = (weights * differences.square()).sum() / (2 * average(steps).float())
+        norm = self.optimizer.step(loss, self.settings.learning_rate)
         with torch.no_grad():
-            self._reprioritise(sample.keys, self.priorities(errors))
-            self.pace.count_update(trained)
-            figures = (
-                (errors.values * errors.valid).sum() / steps,
-                differences.abs().sum() / steps,
-                norm,
-                len(self.replay),
-                self.replay.nbytes,
-                self.pace.ratio,
-                *self._epsilons,
-            )
-        return Update(trained, dict(zip(self.metrics, figures, strict=True)))
+            mean_q = (errors.values * errors.valid).sum() / steps
+            return self.priorities(errors), (mean_q, differences.abs().sum() / steps, norm)
 
     def _reprioritise(self, keys: np.ndarray, priorities: Tensor) -> None:
         """A GPU's come a few updates late, so that the next can be prepared meanwhile."""
         self._underway.append((keys, Download(priorities)))
-        while self._underway and (arrived := self._underway[0][1].arrived()) is not None:
-            self.replay.update(self._underway.popleft()[0], arrived)
+        while self._underway and self._underway[0][1].arrived():
+            keys, download = self._underway.popleft()
+            self.replay.update(keys, download.wait())
 
     def _first_priorities(self, windows: Unroll) -> np.ndarray:
         return self.priorities(self.actors_errors(windows.to(torch.device("cpu")))).numpy()

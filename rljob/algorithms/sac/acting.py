@@ -10,6 +10,7 @@ class SquashedActing(Acting):
     """Explores uniformly until the first update, and by sampling the policy after it."""
 
     network: SoftActorCritic
+    unused = ("critics",)
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         network = self.network

@@ -1,15 +1,16 @@
 import copy
 import math
 from abc import abstractmethod
-from collections.abc import Hashable
-from typing import ClassVar, NamedTuple, SupportsFloat
+from collections.abc import Hashable, Mapping
+from typing import ClassVar, NamedTuple
 
 import optree
 import torch
 from torch import Tensor
 
 from rljob.algorithms.base import Learning, Update
-from rljob.algorithms.optimizing import Descent
+from rljob.algorithms.graphs import Graphed
+from rljob.algorithms.optimizer import Optimizer
 from rljob.algorithms.sac.network import SoftActorCritic
 from rljob.replay import Pace, Replay
 from rljob.spaces import Tree
@@ -47,6 +48,10 @@ class SoftLearning(Learning):
         "replay_steps",
         "replay_bytes",
     )
+    stored_names: ClassVar[Mapping[str, str]] = {
+        "policy_optimizer": "policy_descent",
+        "critic_optimizer": "critic_descent",
+    }
     network: SoftActorCritic
     settings: spec.Soft
     replay: Replay
@@ -54,11 +59,13 @@ class SoftLearning(Learning):
     def __init__(self, network: SoftActorCritic, settings: spec.Soft) -> None:
         super().__init__(network, settings)
         self.replay = Replay(settings.capacity, 1)
+        self.replay.device = self.device
         ratio = settings.updates_per_step * settings.batch_size
         self.pace = Pace(self.replay, ratio, settings.learning_starts)
         self.target = copy.deepcopy(network.critics).requires_grad_(False)
-        self.policy_descent = Descent(network.policy, "adam", settings.max_gradient_norm, {})
-        self.critic_descent = Descent(network.critics, "adam", math.inf, {})
+        self.policy_optimizer = Optimizer(network.policy, "adam", settings.max_gradient_norm)
+        self.critic_optimizer = Optimizer(network.critics, "adam")
+        self.step = Graphed(self._step)
         if not settings.learn_temperature:
             network.policy.log_temperature.detach().fill_(math.log(settings.temperature))
         wanted = settings.target_entropy
@@ -80,26 +87,27 @@ class SoftLearning(Learning):
     def update(self, budget_spent: float) -> Update | None:
         if not self.ready():
             return None
+        size = self.settings.batch_size
+        metrics = self.step(self.replay.sample(size).unroll.to(self.device))
+        self.pace.count_update(size)
+        metrics += (len(self.replay), self.replay.nbytes)
+        return Update(size, dict(zip(SoftLearning.metrics, metrics, strict=True)))
+
+    def _step(self, batch: Unroll) -> tuple[Tensor, ...]:
         settings, log_temperature = self.settings, self.network.policy.log_temperature
         temperature = log_temperature.detach().exp()
-        batch = self.transitions(self.replay.sample(settings.batch_size).unroll)
-        losses = self.losses(batch, temperature)
+        losses = self.losses(self.transitions(batch), temperature)
         policy_loss = losses.policy
         if settings.learn_temperature:
             policy_loss = policy_loss + log_temperature * (losses.entropy - self._target_entropy)
         # The policy first: its backward pass reads the critics' weights as they were.
-        norm = self.policy_descent.step(policy_loss, settings.learning_rate)
-        self.critic_descent.step(losses.critics, settings.learning_rate)
+        norm = self.policy_optimizer.step(policy_loss, settings.learning_rate)
+        self.critic_optimizer.step(losses.critics, settings.learning_rate)
         self._follow_critics()
         self.network.trained.fill_(True)
-        self.pace.count_update(settings.batch_size)
-        figures = (*losses, temperature, norm)
-        sizes = (len(self.replay), self.replay.nbytes)
-        values: list[SupportsFloat] = [*(figure.detach() for figure in figures), *sizes]
-        return Update(settings.batch_size, dict(zip(SoftLearning.metrics, values, strict=True)))
+        return (*(loss.detach() for loss in losses), temperature, norm)
 
-    def transitions(self, steps: Unroll) -> Transitions:
-        batch = steps.to(self.device)
+    def transitions(self, batch: Unroll) -> Transitions:
         observations = batch.inputs().observation
         return Transitions(
             optree.tree_map(lambda leaf: leaf[0], observations),

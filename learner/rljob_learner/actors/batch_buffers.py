@@ -1,0 +1,48 @@
+"""Reused memory into which observations are unpacked, already in their places in a batch."""
+
+import weakref
+
+import numpy as np
+import optree
+import torch
+
+from rljob.layout import Layout
+
+_SPARE_BUFFERS = 4
+
+
+class BatchBuffers:
+    """Gives one policy's unrolls adjacent lanes, so that `join` makes a batch of them with no copy.
+
+    A buffer is used again once no array refers to it, so an algorithm may keep what it is given.
+    """
+
+    def __init__(self, layout: Layout, unrolls_per_batch: int, pinned: bool) -> None:
+        self._lanes, self._count, self._pinned = layout.lanes, unrolls_per_batch, pinned
+        self._examples = optree.tree_leaves(layout.example.observation)
+        self._spare: list[list[torch.Tensor]] = [[] for _ in self._examples]
+        self._batch: list[np.ndarray] = []
+        self._filled = 0
+
+    def next_place(self) -> list[np.ndarray]:
+        """An array for each leaf of the observations. They are the same until `advance`."""
+        if not self._batch:
+            self._batch = list(map(self._take, self._examples, self._spare))
+        lanes = slice(self._filled * self._lanes, (self._filled + 1) * self._lanes)
+        return [leaf[:, lanes] for leaf in self._batch]
+
+    def advance(self) -> None:
+        self._filled = (self._filled + 1) % self._count
+        if not self._filled:
+            self._batch = []
+
+    def _take(self, example: np.ndarray, spare: list[torch.Tensor]) -> np.ndarray:
+        del spare[:-_SPARE_BUFFERS]
+        size = self._count * example.nbytes
+        memory = (
+            spare.pop() if spare else torch.empty(size, dtype=torch.uint8, pin_memory=self._pinned)
+        )
+        # Every view of this array keeps it alive.
+        owner = memory.numpy()
+        weakref.finalize(owner, spare.append, memory)
+        return owner.view(example.dtype).reshape(len(example), -1, *example.shape[2:])

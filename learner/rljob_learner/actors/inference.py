@@ -1,0 +1,179 @@
+"""Central inference: many actors' requests, answered by one forward pass."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import optree
+import torch
+
+from rljob.brain import Brain
+from rljob.connectors import Inputs, Outputs, below
+from rljob.networks.precision import Precision
+from rljob.transfers import own_stream
+from rljob_learner.weights.snapshot import NotFinite, Snapshot
+
+MOST_REQUESTS = 1024
+LONGEST_WAIT_SECONDS = 0.005
+_POLL_SECONDS = 0.1
+
+
+class Request(NamedTuple):
+    inputs: Mapping[str, Inputs]
+    positions: Mapping[str, torch.Tensor] | None
+    """None in an evaluation."""
+    respond: Callable[[Mapping[str, Outputs], int], None]
+    """Takes each policy's outputs, and the version of the weights that gave them."""
+    made_at: float
+
+
+@dataclass
+class Totals:
+    batches: int = 0
+    requests: int = 0
+    waited_seconds: float = 0.0
+
+
+class _Replica:
+    """Networks of its own, since those that are being trained change in mid-pass."""
+
+    def __init__(
+        self, brains: Mapping[str, Brain], device: torch.device, precision: Precision
+    ) -> None:
+        self._brains = {name: Brain(brain.blueprint) for name, brain in brains.items()}
+        for name, brain in self._brains.items():
+            brain.load_weights(brains[name].weights())
+            brain.move_to(device, precision)
+        self.wanted: Snapshot | None = None
+        self._version: int | None = None
+        self._stream = own_stream(device)
+
+    def respond(self, requests: Sequence[Request], training: bool) -> None:
+        with self._stream:
+            version, outputs = self._load(wait=not training), {}
+            for name, brain in self._brains.items():
+                each = [request.inputs[name] for request in requests]
+                positions = [request.positions[name] for request in requests if request.positions]
+                brain.acting.positions = torch.cat(positions) if training else None
+                outputs[name] = _split(brain.act(_join(each), explore=training), each)
+        for index, request in enumerate(requests):
+            request.respond({name: each[index] for name, each in outputs.items()}, version)
+
+    def _load(self, wait: bool) -> int:
+        """Without `wait`, it acts with the old weights while the new ones leave their device."""
+        wanted = self.wanted
+        assert wanted is not None
+        if self._version is None or (
+            self._version != wanted.version and (wait or wanted.weights.done())
+        ):
+            for name, brain in self._brains.items():
+                if own := below(wanted.weights.result(), name):
+                    brain.load_weights(own)
+            self._version = wanted.version
+        return self._version
+
+
+class InferenceServer:
+    """`run_batch` has a thread of its own, `submit` the transport's, and all else the learner's."""
+
+    def __init__(
+        self,
+        brains: Mapping[str, Brain],
+        device: torch.device,
+        precision: Precision,
+        evaluates: bool,
+    ) -> None:
+        self._training = _Replica(brains, device, precision)
+        self._evaluation = _Replica(brains, device, "float32") if evaluates else None
+        self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+        self._pass_seconds, self._clients = 0.0, 0
+        self.submit = self._requests.put
+        self.totals = Totals()
+        self.error: Exception | None = None
+        """For the learner's thread to raise."""
+
+    def serve(self, snapshot: Snapshot, clients: int) -> None:
+        """`clients` is how many actors can be asking at once."""
+        self._training.wanted, self._clients = snapshot, clients
+
+    def serve_evaluation(self, snapshot: Snapshot) -> None:
+        assert self._evaluation is not None
+        self._evaluation.wanted = snapshot
+
+    def run_batch(self, timeout: float) -> bool:
+        """Answers one batch, if a request comes within `timeout`."""
+        if not (batch := self._gather(timeout)):
+            return False
+        started = time.monotonic()
+        self.totals.batches += 1
+        self.totals.requests += len(batch)
+        self.totals.waited_seconds += sum(started - request.made_at for request in batch)
+        try:
+            for replica, training in ((self._training, True), (self._evaluation, False)):
+                if replica and (own := [r for r in batch if bool(r.positions) == training]):
+                    replica.respond(own, training)
+        except NotFinite:
+            pass  # The publisher ends the run, and says why.
+        except Exception as error:
+            self.error = error
+        self._pass_seconds = time.monotonic() - started
+        return True
+
+    def _gather(self, timeout: float) -> list[Request]:
+        batch = []
+        with contextlib.suppress(queue.Empty):
+            batch.append(self._requests.get(timeout=timeout))
+            # To wait longer than a pass takes would cost more than a second pass.
+            deadline = batch[0].made_at + min(self._pass_seconds, LONGEST_WAIT_SECONDS)
+            while len(batch) < MOST_REQUESTS:
+                wait = deadline - time.monotonic() if timeout and len(batch) < self._clients else 0
+                batch.append(self._requests.get(timeout=max(0, wait)))
+        return batch
+
+
+@contextlib.contextmanager
+def serving(current: Callable[[], InferenceServer | None]) -> Iterator[None]:
+    """Serves whichever run is going, on a thread."""
+    over = threading.Event()
+
+    def serve() -> None:
+        while not over.is_set():
+            if inference := current():
+                inference.run_batch(_POLL_SECONDS)
+            else:
+                over.wait(_POLL_SECONDS)
+
+    thread = threading.Thread(target=serve, name="inference")
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _join(each: Sequence[Inputs]) -> Inputs:
+    if len(each) == 1:
+        return each[0]
+    known: Any = next((inputs.state for inputs in each if inputs.state is not None), None)
+
+    def with_state(inputs: Inputs) -> Any:
+        def zeros(leaf: np.ndarray) -> np.ndarray:
+            return np.zeros((len(inputs.first), *leaf.shape[1:]), leaf.dtype)
+
+        fresh = inputs.state is None
+        return inputs._replace(state=optree.tree_map(zeros, known)) if fresh else inputs
+
+    return Inputs(*optree.tree_map(lambda *leaves: np.concatenate(leaves), *map(with_state, each)))
+
+
+def _split(outputs: Outputs, asked: Sequence[Inputs]) -> list[Outputs]:
+    leaves, structure = optree.tree_flatten(outputs._replace(extras=dict(outputs.extras)))
+    ends = accumulate((len(inputs.first) for inputs in asked), initial=0)
+    return [structure.unflatten([leaf[a:b] for leaf in leaves]) for a, b in pairwise(ends)]

@@ -1,0 +1,216 @@
+"""The actors that are connected to this learner."""
+
+import heapq
+import logging
+import math
+import queue
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rljob.algorithms import Update
+from rljob_learner.actors.context import RunContext
+from rljob_learner.actors.failures import ActorFailures
+from rljob_learner.actors.flow_control import EVALUATION, FlowController
+from rljob_learner.actors.session import ActorSession, Arrived, Evaluated, Event, Failed, Joined
+from rljob_learner.distributed.group import Group
+from rljob_learner.sources.base import EnvSpec, Experience
+from rljob_learner.trainer import Trainer
+from rljob_learner.weights.publisher import WeightsPublisher
+from rljob_learner.weights.snapshot import Snapshot
+from rljob_proto.v1 import stream_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+# Time for the actors that were sent elsewhere to be counted there.
+_MOVE_SECONDS = 2
+_SILENT_SECONDS = 60
+
+
+class _Served(NamedTuple):
+    """The run that the actors work for."""
+
+    context: RunContext
+    trainer: Trainer
+    publisher: WeightsPublisher
+    group: Group
+    flow: FlowController[ActorSession]
+
+
+class ActorPool:
+    """The transport's thread puts `events`, and everything else runs on the learner's."""
+
+    def __init__(self) -> None:
+        self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self.failures = ActorFailures()
+        self.queue: deque[Arrived] = deque()
+        """First in, first out. Credit bounds it."""
+        self.evaluations: deque[Evaluated] = deque()
+        self.first_restart = 0
+        """Above those of the run's earlier learners, so that no actor repeats another's seed."""
+        self.most_uses = 0
+        """Of any one slot, of any learner."""
+        self._served: _Served | None = None
+        self._early: dict[ActorSession, Joined] = {}
+        """The actors that wait for the run to begin."""
+        self._slots: dict[ActorSession, int] = {}
+        self._free_slots: list[int] = []
+        self._uses: Counter[int] = Counter()
+        self._ranks: dict[ActorSession, int] = {}
+        self._before = self._elsewhere = 0
+        """How many actors the learners of lower rank have, and all the others."""
+        self._moved_at, self._heard_at = -math.inf, time.monotonic()
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __contains__(self, session: ActorSession) -> bool:
+        return session in self._slots
+
+    @property
+    def total(self) -> int:
+        """With the other learners' actors."""
+        return len(self) + self._elsewhere
+
+    @property
+    def next_restart(self) -> int:
+        return self.first_restart + self.most_uses + 1
+
+    @property
+    def env_spec(self) -> EnvSpec | None:
+        """As the first actor that waits for the run describes it."""
+        return next((joined.env for joined in self._early.values()), None)
+
+    def open(
+        self, context: RunContext, trainer: Trainer, publisher: WeightsPublisher, group: Group
+    ) -> None:
+        flow = FlowController[ActorSession](context.credit_window(trainer.paced))
+        self._served = _Served(context, trainer, publisher, group, flow)
+        early, self._early = self._early, {}
+        for joined in early.values():
+            self._admit(joined)
+
+    def close(self) -> None:
+        """The actors say hello again, as they would to a new learner."""
+        for session in list(self._slots):
+            self._redirect(session, "")
+        self._served, self.most_uses = None, 0
+        for each in (self.queue, self.evaluations, self._free_slots, self._uses):
+            each.clear()
+
+    def after(self, update: Update | None) -> None:
+        self.poll(0)
+        if (inference := self._run.context.inference) and inference.error:
+            raise inference.error
+
+    def poll(self, timeout: float) -> None:
+        """Handles all the events that have come, after waiting up to `timeout` for the first."""
+        while timeout or not self.events.empty():
+            try:
+                event = self.events.get(timeout=timeout)
+            except queue.Empty:
+                return self._warn_if_silent()
+            timeout, self._heard_at = 0, time.monotonic()
+            self._handle(event)
+
+    def grant_credit(self) -> None:
+        """Weights go only with credit, so never to an actor that is idle."""
+        context, trainer, publisher, _, flow = self._run
+        if trainer.budget.spent:
+            return
+        snapshot = publisher.latest
+        if context.inference:
+            context.inference.serve(snapshot, clients=min(len(self), flow.window.size))
+        for session in flow.grant(len(self.queue), snapshot.version):
+            session.grant(snapshot, self._before + self._rank(session), self.total)
+
+    def take(self) -> Experience:
+        session, experience, last_credit = self.queue.popleft()
+        self._run.flow.consumed(session, last_credit)
+        return experience
+
+    def evaluate(self, snapshot: Snapshot, index: int) -> ActorSession:
+        """Has the least busy actor play those weights. Its result will be in `evaluations`."""
+        context, flow = self._run.context, self._run.flow
+        if context.inference:
+            context.inference.serve_evaluation(snapshot)
+        session = flow.least_busy()
+        flow.add_work(session, EVALUATION)
+        session.evaluate(snapshot, index)
+        return session
+
+    def balance(self, sizes: Sequence[int], seconds: float) -> None:
+        """Takes each learner's number of actors. The fullest sends some to the emptiest."""
+        group, most, fewest = self._run.group, max(sizes), min(sizes)
+        self._before, self._elsewhere = sum(sizes[: group.rank]), sum(sizes) - sizes[group.rank]
+        if most - fewest > 1 and seconds - self._moved_at > _MOVE_SECONDS:
+            self._moved_at = seconds
+            if sizes.index(most) == group.rank:
+                movable = [session for session in self._slots if not session.evaluating]
+                for session in movable[: (most - fewest) // 2]:
+                    self._redirect(session, group.addresses[sizes.index(fewest)])
+
+    @property
+    def _run(self) -> _Served:
+        assert self._served is not None
+        return self._served
+
+    def _handle(self, event: Event) -> None:
+        run = self._served
+        self.failures.follow(event, run.trainer.budget.env_steps if run else None)
+        match event:
+            case Failed():
+                pass
+            case Joined(session) if run is None:
+                self._early[session] = event
+            case Joined():
+                self._admit(event)
+            case _ if run is None or event.session.context is not run.context:
+                # It left before the run began, or spoke before the learners met again.
+                self._early.pop(event.session, None)
+            case Arrived(session):
+                run.flow.add_work(session, -1)
+                self.queue.append(event)
+            case Evaluated(session):
+                run.flow.add_work(session, -EVALUATION)
+                self.evaluations.append(event)
+            case _:
+                self._remove(event.session)
+
+    def _admit(self, joined: Joined) -> None:
+        session, (context, _, _, group, flow) = joined.session, self._run
+        if joined.env != context.env:
+            return session.refuse("its agents or spaces differ from those of the job's first actor")
+        unused = group.rank + len(self._uses) * group.size
+        slot = self._slots[session] = (
+            heapq.heappop(self._free_slots) if self._free_slots else unused
+        )
+        session.welcome(context, slot, restart=self.first_restart + self._uses[slot])
+        self._uses[slot] += 1
+        self.most_uses = max(self.most_uses, self._uses[slot])
+        self._ranks.clear()
+        flow.add(session)
+        log.info("%s joined in slot %d", session.name, slot)
+
+    def _remove(self, session: ActorSession) -> None:
+        if session in self._slots:
+            heapq.heappush(self._free_slots, self._slots.pop(session))
+            self._ranks.clear()
+            self._run.flow.remove(session)
+            log.info("%s left", session.name)
+
+    def _redirect(self, session: ActorSession, address: str) -> None:
+        session.send(pb.LearnerMessage(redirect=pb.Redirect(address=address)))
+        self._remove(session)
+
+    def _rank(self, session: ActorSession) -> int:
+        if not self._ranks:
+            by_slot = sorted(self._slots, key=self._slots.__getitem__)
+            self._ranks = {each: rank for rank, each in enumerate(by_slot)}
+        return self._ranks[session]
+
+    def _warn_if_silent(self) -> None:
+        if time.monotonic() - self._heard_at >= _SILENT_SECONDS:
+            self._heard_at = time.monotonic()
+            log.warning("nothing has come for a minute from the %d actors connected", len(self))

@@ -1,0 +1,149 @@
+"""The gRPC server. One thread serves all streams, so a dead actor holds none."""
+
+import asyncio
+import logging
+import queue
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from rljob.errors import InputError
+from rljob_learner.actors.session import (
+    ActorSession,
+    Arrived,
+    Evaluated,
+    Event,
+    Failed,
+    Left,
+    Outgoing,
+)
+from rljob_learner.telemetry.rates import CreditClock
+from rljob_learner.weights.snapshot import NotFinite
+from rljob_proto import SERVER_OPTIONS
+from rljob_proto.channels import add_port
+from rljob_proto.v1 import stream_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+_SERVICE = pb.DESCRIPTOR.services_by_name["Learner"].full_name
+_GRACE_SECONDS = 1
+# The work that a message of each kind gives an actor.
+_WORK = {"welcome": 0, "credit": 1, "evaluate": 1}
+
+
+class Server:
+    def __init__(
+        self, address: str, events: "queue.SimpleQueue[Event]", keys: Path | None = None
+    ) -> None:
+        self._events, self._keys = events, keys
+        self._credit = CreditClock()
+        self.published: dict[str, bytes] = {}
+        """What the job's other learners may look up."""
+        self.wire_bytes = {"received": 0, "sent": 0}
+        self.actors_waiting = 0.0
+        """The share of recent time in which an actor held no credit."""
+        started: Future[int] = Future()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._serve(address, started)), name="grpc", daemon=True
+        )
+        self._thread.start()
+        self.port = started.result()
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    async def _serve(self, address: str, started: "Future[int]") -> None:
+        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+        server = grpc.aio.server(options=SERVER_OPTIONS)
+        # Requests come as bytes, so that one that does not parse is refused like any other.
+        handler: Any = grpc.stream_stream_rpc_method_handler(self._connect)
+        look_up: Any = grpc.unary_unary_rpc_method_handler(
+            self._look_up, pb.Key.FromString, pb.Value.SerializeToString
+        )
+        server.add_generic_rpc_handlers(
+            [
+                grpc.method_handlers_generic_handler(
+                    _SERVICE, {"Connect": handler, "LookUp": look_up}
+                )
+            ]
+        )
+        try:
+            port = add_port(server, address, self._keys)
+        except (RuntimeError, InputError) as error:
+            started.set_exception(error)
+            return
+        await server.start()
+        started.set_result(port)
+        timing = asyncio.create_task(self._time_the_actors())
+        await self._closing.wait()
+        timing.cancel()
+        await server.stop(_GRACE_SECONDS)
+
+    async def _time_the_actors(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self.actors_waiting = self._credit.tick()
+
+    async def _look_up(self, key: pb.Key, _: Any) -> pb.Value:
+        return pb.Value(data=self.published.get(key.name))
+
+    async def _connect(self, requests: AsyncIterator[bytes], context: Any) -> None:
+        # A string ends the stream with that reason, and None ends it plainly.
+        outbox: asyncio.Queue[Outgoing | str | None] = asyncio.Queue()
+
+        def post(item: Outgoing | str) -> None:
+            self._loop.call_soon_threadsafe(outbox.put_nowait, item)
+
+        session = ActorSession(send=post, refuse=post)
+        reader = asyncio.create_task(self._read(requests, session))
+        closing = asyncio.create_task(self._closing.wait())
+        for task in (reader, closing):
+            task.add_done_callback(lambda _: outbox.put_nowait(None))
+        try:
+            while not isinstance(item := await outbox.get(), str | None):
+                for content in await self._serialize(item, session):
+                    self.wire_bytes["sent"] += len(content)
+                    await context.write(content)
+            if reason := item or (reader.done() and reader.result()):
+                log.warning("ended the stream of %s: %s", session.name, reason)
+                context.set_code(grpc.StatusCode.INVALID_ARGUMENT)
+                context.set_details(reason[:1000])
+        except NotFinite:
+            pass  # The learner ends the run, and says why.
+        except (grpc.aio.BaseError, asyncio.CancelledError):
+            log.info("%s left in the middle of a message", session.name)
+        finally:
+            reader.cancel()
+            closing.cancel()
+            self._credit.remove(session)
+            self._events.put(Left(session))
+
+    async def _serialize(self, item: Outgoing, session: ActorSession) -> list[bytes]:
+        if isinstance(item, Future):
+            # Shielded, since other streams wait for the same weights.
+            return item.result() if item.done() else await asyncio.shield(asyncio.wrap_future(item))
+        if (work := _WORK.get(item.WhichOneof("kind") or "")) is not None:
+            self._credit.add(session, work)
+        return [item.SerializeToString()]
+
+    async def _read(self, requests: AsyncIterator[bytes], session: ActorSession) -> str | None:
+        """Returns what was wrong with the stream's last message, if anything."""
+        async for request in requests:
+            self.wire_bytes["received"] += len(request)
+            try:
+                event = session.read(pb.ActorMessage.FromString(request))
+            except (ValueError, DecodeError) as error:
+                return str(error)
+            if isinstance(event, Arrived | Evaluated):
+                self._credit.add(session, -1)
+            if event:
+                self._events.put(event)
+            if isinstance(event, Failed):
+                break
+        return None

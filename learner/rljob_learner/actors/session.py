@@ -1,0 +1,166 @@
+"""One actor's stream as the learner sees it, apart from any transport."""
+
+import itertools
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from rljob.envs.agents import agents_from_json
+from rljob.episodes import Episodes
+from rljob_learner.actors.context import RunContext
+from rljob_learner.actors.inference_session import InferenceSession
+from rljob_learner.sources.base import EnvSpec, Experience
+from rljob_learner.weights.snapshot import Encoding, Snapshot
+from rljob_proto import PROTOCOL_VERSION
+from rljob_proto.experience import UnrollCodec
+from rljob_proto.summaries import read_episodes, read_statistics
+from rljob_proto.v1 import stream_pb2 as pb
+
+Outgoing = pb.LearnerMessage | Future[list[bytes]]
+"""A message, or weights that are being serialised. What is sent after them waits for them."""
+
+_NAME_LENGTH = 100
+_numbers = itertools.count()
+
+
+class Joined(NamedTuple):
+    session: "ActorSession"
+    env: EnvSpec
+
+
+class Arrived(NamedTuple):
+    session: "ActorSession"
+    experience: Experience
+    last_credit: bool
+
+
+class Evaluated(NamedTuple):
+    session: "ActorSession"
+    episodes: dict[str, Episodes]
+
+
+class Failed(NamedTuple):
+    message: str
+    invalid_job: bool
+    recoverable: bool
+    actor: str
+
+
+class Left(NamedTuple):
+    session: "ActorSession"
+
+
+Event = Joined | Arrived | Evaluated | Failed | Left
+
+
+class ActorSession:
+    """`read` runs on the transport's thread and all else on the learner's.
+
+    No field is written by both at once: the learner's side raises an allowance before it sends the
+    message that lets the actor use it.
+    """
+
+    def __init__(self, send: Callable[[Outgoing], None], refuse: Callable[[str], None]) -> None:
+        self.send, self.refuse = send, refuse
+        self.number = next(_numbers)
+        self.identity = ""
+        self.granted = self.received = 0
+        self.evaluating = False
+        self.context: RunContext | None = None
+        self._hello: pb.Hello | None = None
+        self._weights: tuple[int, bool] | None = None
+        """The version that was sent last, and whether it was rounded."""
+        self._codecs: dict[str, UnrollCodec] = {}
+        self._inference: InferenceSession | None = None
+
+    @property
+    def name(self) -> str:
+        return "an actor" if self._hello is None else f"the actor {self.identity!r}"
+
+    def welcome(self, context: RunContext, slot: int, restart: int) -> None:
+        welcome = pb.Welcome(slot=slot, restart=restart)
+        welcome.MergeFrom(context.welcome)
+        self._codecs = {name: UnrollCodec(layout) for name, layout in context.layouts.items()}
+        if context.central and self._hello:
+            welcome.halves = self._hello.halves and context.central.pays_to_halve
+            self._inference = InferenceSession(context.central, welcome.halves, self.send)
+        self.context = context
+        self.send(pb.LearnerMessage(welcome=welcome))
+
+    def grant(self, snapshot: Snapshot, rank: int, actors: int) -> None:
+        self._send_weights(snapshot, exact=False)
+        if self._inference:
+            self._inference.place(rank, actors)
+        self.granted += 1
+        self.send(pb.LearnerMessage(credit=pb.Credit(rank=rank, actors=actors)))
+
+    def evaluate(self, snapshot: Snapshot, index: int) -> None:
+        self._send_weights(snapshot, exact=True)
+        self.evaluating = True
+        self.send(pb.LearnerMessage(evaluate=pb.Evaluate(index=index)))
+
+    def read(self, message: pb.ActorMessage) -> Event | None:
+        """Raises ValueError for a message that is malformed or out of turn."""
+        kind = message.WhichOneof("kind")
+        if kind == "failure":
+            told = message.failure
+            return Failed(
+                told.message, told.invalid_job, told.recoverable, told.name[:_NAME_LENGTH]
+            )
+        if kind == "hello" and self._hello is None:
+            return self._read_hello(message.hello)
+        if self._inference and kind == "question":
+            if self.evaluating if message.question.evaluating else self.received < self.granted:
+                self._inference.request(message.question)
+                return None
+        elif self.context and kind == "experience" and self.received < self.granted:
+            return self._read_experience(message.experience, self.context)
+        elif self.context and kind == "evaluation" and self.evaluating:
+            self.evaluating = False
+            policies = self.context.policies
+            return Evaluated(self, read_episodes(message.evaluation.episodes, policies, 0))
+        raise ValueError(f"{kind or 'a message of no known kind'} came out of turn")
+
+    def _send_weights(self, snapshot: Snapshot, exact: bool) -> None:
+        assert self._hello is not None
+        rounded = self._hello.bfloat16 and not exact
+        if self._weights not in ((snapshot.version, False), (snapshot.version, rounded)):
+            encoding = Encoding(
+                network=self._inference is None,
+                unused=self._hello.revision < 1,
+                bfloat16=rounded,
+                frozen=self._weights is None,
+            )
+            self._weights = (snapshot.version, rounded)
+            self.send(snapshot.chunks(encoding))
+
+    def _read_hello(self, hello: pb.Hello) -> Joined:
+        self._hello, self.identity = hello, hello.name[:_NAME_LENGTH]
+        if hello.protocol_version != PROTOCOL_VERSION:
+            raise ValueError(
+                f"the actor speaks protocol version {hello.protocol_version}, "
+                f"and the learner {PROTOCOL_VERSION}"
+            )
+        return Joined(self, EnvSpec(agents_from_json(hello.agents), 1 + hello.same_step_autoreset))
+
+    def _read_experience(self, message: pb.Experience, context: RunContext) -> Arrived:
+        if set(message.unrolls) != set(self._codecs):
+            raise ValueError("the unrolls are not those of the job's policies")
+        if self._weights is None or message.weights_version > self._weights[0]:
+            raise ValueError("the unroll claims weights that were never sent")
+        places = {name: buffers.next_place() for name, buffers in context.buffers.items()}
+        if self._inference:
+            version, unrolls = self._inference.finish(message, places)
+        else:
+            version = message.weights_version
+            unrolls = {n: c.read(message.unrolls[n], places[n]) for n, c in self._codecs.items()}
+        statistics = {
+            name: read_statistics(message.unrolls[name], like)
+            for name, like in context.statistics.items()
+        }
+        episodes = read_episodes(message.episodes, context.policies, context.info_keys)
+        for buffers in context.buffers.values():
+            buffers.advance()
+        self.received += 1
+        experience = Experience(unrolls, self.number, version, statistics, episodes)
+        return Arrived(self, experience, message.last_credit)

@@ -1,0 +1,37 @@
+"""How much of a run's budget has been used."""
+
+import time
+
+from rljob.spec.job import Stop
+
+
+class Budget:
+    def __init__(self, limits: Stop) -> None:
+        self._limits = limits
+        self.env_steps = 0
+        self.seconds = 0.0
+        """As of the last `tick`, so that one pass of the loop sees one time throughout."""
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        """Counts on from `seconds`."""
+        self._started = time.monotonic() - self.seconds
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def tick(self) -> None:
+        self.seconds = self.elapsed()
+
+    @property
+    def share(self) -> float:
+        """From 0 to 1."""
+        return min(1, self._limits.share_spent(self.env_steps, self.seconds))
+
+    @property
+    def spent(self) -> bool:
+        return self.share == 1
+
+    @property
+    def out_of_time(self) -> bool:
+        return self._limits.seconds is not None and self.seconds >= self._limits.seconds

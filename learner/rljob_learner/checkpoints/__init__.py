@@ -1,0 +1,1 @@
+"""Writing checkpoints, and restoring a run from one."""

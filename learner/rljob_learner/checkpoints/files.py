@@ -1,0 +1,82 @@
+"""The files in `checkpoints/`, each named after its place in the run and its own checksum."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+
+from rljob import states
+from rljob.errors import InputError
+from rljob.folders import PARTIAL, Folder
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_NAME = re.compile(r"(\d+)-(\d+)-[0-9a-f]{32}\.safetensors")
+
+
+def freeze(state: dict[str, Any]) -> Callable[[], bytes]:
+    return states.freeze({"formatVersion": FORMAT_VERSION, **state})
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+class CheckpointFiles:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._damaged: set[str] = set()
+
+    def latest(self) -> dict[str, Any] | None:
+        """The newest that is whole. None if there has never been one."""
+        names = _newest_first(self._folder.names())
+        for name in names:
+            try:
+                return self._read(name)
+            except InputError:
+                raise
+            except ValueError as error:
+                log.error("skipping the damaged checkpoint %s/%s: %s", self._folder, name, error)
+                self._damaged.add(name)
+        if names:
+            raise InputError(f"every checkpoint in {self._folder} is damaged")
+        return None
+
+    def write(self, content: bytes, updates: int, seconds: float, keep: int) -> None:
+        """Removes old ones only once the new one is whole. A damaged one is not counted.
+
+        The order is that of training and not of writing, so a learner that wakes up long after it
+        was replaced sets nothing back.
+        """
+        new = f"{updates:010d}-{round(1000 * seconds):010d}-{checksum(content)}.safetensors"
+        self._folder.write(new, content)
+        found = self._folder.names()
+        whole = [name for name in _newest_first([*{*found, new}]) if name not in self._damaged]
+        oldest_kept = _place(whole[:keep][-1])
+        for name in found:
+            meant = name.removeprefix(".").removesuffix(PARTIAL)
+            if _NAME.fullmatch(meant) and _place(meant) < oldest_kept:
+                self._folder.remove(name)
+
+    def _read(self, name: str) -> dict[str, Any]:
+        content = self._folder.read(name) or b""
+        if f"-{checksum(content)}." not in name:
+            raise ValueError("its checksum does not match")
+        state: dict[str, Any] = states.decode(content)
+        if state["formatVersion"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self._folder}/{name} has format version {state['formatVersion']}, and this "
+                f"rljob reads up to {FORMAT_VERSION}: upgrade rljob"
+            )
+        return state
+
+
+def _newest_first(names: list[str]) -> list[str]:
+    return sorted(filter(_NAME.fullmatch, names), key=_place, reverse=True)
+
+
+def _place(name: str) -> tuple[int, int]:
+    updates, milliseconds, _ = name.split("-")
+    return int(updates), int(milliseconds)

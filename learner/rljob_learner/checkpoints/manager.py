@@ -1,0 +1,128 @@
+"""What of a run is saved, and when."""
+
+import math
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from rljob import runs
+from rljob.algorithms import Update
+from rljob.body import Weights
+from rljob.brain import Brain, weights_of
+from rljob.folders import Folder
+from rljob.spec.job import Spec
+from rljob.stopwatch import Stopwatch
+from rljob_learner.actors.pool import ActorPool
+from rljob_learner.checkpoints import replay_files, restore
+from rljob_learner.distributed.group import Group
+from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.telemetry.metrics_logger import MetricsLogger
+from rljob_learner.trainer import Trainer
+from rljob_learner.weights.publisher import WeightsPublisher
+
+_POLICY_SECONDS = 30
+
+
+class CheckpointManager:
+    def __init__(
+        self,
+        spec: Spec,
+        brains: Mapping[str, Brain],
+        folder: RunFolder,
+        group: Group,
+        trainer: Trainer,
+        stats: EpisodeStats,
+        publisher: WeightsPublisher,
+        actors: ActorPool,
+        stopwatch: Stopwatch,
+    ) -> None:
+        self._settings, self._brains, self._folder = spec.checkpoint, brains, folder
+        self._group, self._trainer, self._stats = group, trainer, stats
+        self._publisher, self._actors, self._stopwatch = publisher, actors, stopwatch
+        self._identity = restore.identity(spec, brains)
+        self._blueprints = [brain.blueprint for brain in brains.values()]
+        self._evaluated = spec.evaluation is not None
+        self._saved_at = -math.inf
+        self._policy_saved_at = time.monotonic()
+        folder.logger = MetricsLogger(folder.root)
+
+    def restore(self, checkpoint: restore.Checkpoint) -> None:
+        source, state, budget = Folder(checkpoint.source), checkpoint.state, self._trainer.budget
+        try:
+            self._trainer.load_state_dict(state["training"])
+        except (KeyError, ValueError, RuntimeError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+            raise restore.misfit(checkpoint.source, f"{' '.join(cause.split()):.400}") from None
+        self._stats.load_state_dict(state["scores"])
+        self._actors.first_restart, budget.seconds = state["restarts"], float(state["seconds"])
+        for name, replay in self._trainer.replays.items():
+            replay.when_allocated = partial(
+                replay_files.restore, replay, self._replay(source, name), budget.env_steps
+            )
+        if self._group.is_leader:
+            self._folder.logger.carry_on(source, budget.seconds, budget.env_steps)
+        # The policy may be newer than the checkpoint, so it alone knows the return to beat.
+        policy = restore.evaluated_policy(source) if self._evaluated else None
+        if policy and self._stats.adopt_best(policy[1]) and self._group.is_leader:
+            self._folder.save_policy(self._blueprints, *policy)
+
+    def after(self, update: Update | None) -> None:
+        self._stopwatch.switch("saving")
+        now, interval = time.monotonic(), self._settings.interval_seconds
+        # Early by the time that a write takes, so that a kill never costs more than the interval.
+        wait = max(interval / 2, interval - 2 * self._folder.checkpoint_seconds)
+        if now - self._saved_at >= wait and not self._folder.writer.is_writing(runs.CHECKPOINTS):
+            self._saved_at = now
+            if self._group.is_leader:
+                self.save()
+            # A slow simulator leaves a small replay, and a kill should not cost its steps.
+            self._submit_replays(math.inf, only_small=True)
+        if self._group.is_leader and now - self._policy_saved_at >= _POLICY_SECONDS:
+            self.save_last_policy()
+
+    def save(self) -> None:
+        """Raises TrainingError rather than save weights that are not finite."""
+        self._publisher.flush(self._trainer)
+        state: dict[str, Any] = {
+            "identity": self._identity,
+            "seconds": self._trainer.budget.seconds,
+            "restarts": self._actors.next_restart,
+            # Unlike those published, these have the statistics that came since the last update.
+            "weights": weights_of(self._brains),
+            "training": self._trainer.state_dict(),
+            "scores": self._stats.state_dict(),
+        }
+        self._folder.save_checkpoint(state, self._settings.keep)
+
+    def save_best(self, weights: Weights) -> None:
+        self._save_policy(weights, self._stats.best_notes())
+
+    def save_last_policy(self) -> None:
+        """Never replaces an evaluated policy."""
+        self._policy_saved_at = time.monotonic()
+        if self._stats.best_evaluation is None:
+            self._save_policy(self._publisher.last_finite, {})
+
+    def save_replays(self, deadline: float) -> None:
+        """Waits, since training must not go on meanwhile."""
+        names = self._submit_replays(deadline, only_small=False)
+        self._folder.writer.wait(names, lambda: time.monotonic() > deadline)
+
+    def _save_policy(self, weights: Weights, notes: Mapping[str, str]) -> None:
+        self._folder.save_policy(self._blueprints, weights | self._publisher.frozen, notes)
+
+    def _submit_replays(self, deadline: float, only_small: bool) -> list[str]:
+        names, env_steps = [], self._trainer.budget.env_steps
+        for policy, replay in self._trainer.replays.items():
+            if replay.nbytes and (not only_small or replay_files.is_small(replay)):
+                folder = self._replay(self._folder.root, policy)
+                names.append(str(folder))
+                self._folder.writer.submit(
+                    names[-1], replay_files.saver(replay, folder, env_steps, deadline)
+                )
+        return names
+
+    def _replay(self, run: Folder, policy: str) -> Folder:
+        return run / f"{runs.CHECKPOINTS}/replay-{self._group.rank}-{policy}"

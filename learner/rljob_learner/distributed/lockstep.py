@@ -1,0 +1,103 @@
+"""The training loop's parts, wrapped so that several learners run it in step.
+
+Before each pass, every learner sends the others a report. All apply the same reports in the same
+order, so all decide alike whether to update and whether to stop. Unrolls never pass between them.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from rljob.algorithms import Update
+from rljob.algorithms.averaging import averaged_by
+from rljob.episodes import Episodes
+from rljob.outcome import Result
+from rljob_learner.actors.pool import ActorPool
+from rljob_learner.distributed.group import gravest
+from rljob_learner.distributed.process_group import ProcessGroup
+from rljob_learner.stopping import StopCondition
+from rljob_learner.trainer import Summary, Trainer
+
+
+class LockstepTrainer(Trainer):
+    """Updates a policy only when every learner has the data for it."""
+
+    def __init__(self, group: ProcessGroup, *parts: Any) -> None:
+        super().__init__(*parts, learners=group.size)  # type: ignore[misc]
+        self._group = group
+        self._unreported: list[Summary] = []
+        self._reported_steps = 0
+        self._agreed: list[str] = []
+        self._buffers_differ = False
+
+    @property
+    def wants_data(self) -> bool:
+        """One that has the data for an update wants no more until the others have theirs."""
+        if not self.paced:
+            return True
+        return not self._agreed and (self.budget.spent or not all(self._ready().values()))
+
+    def report(self) -> dict[str, Any]:
+        summaries, self._unreported = self._unreported, []
+        self._stopwatch.switch("waiting")
+        trained = self.trained_steps - self._reported_steps
+        return {"summaries": summaries, "trained_steps": trained, "ready": self._ready()}
+
+    def apply(self, reports: Sequence[Mapping[str, Any]]) -> None:
+        self._stopwatch.switch("receiving")
+        self._reported_steps += sum(report["trained_steps"] for report in reports)
+        self.trained_steps = self._reported_steps
+        for report in reports:
+            for steps, statistics, episodes in report["summaries"]:
+                played = {policy: Episodes(*arrays) for policy, arrays in episodes.items()}
+                super()._count(Summary(steps, statistics, played))
+                self._buffers_differ = True
+        ready = [name for name in self.learnings if all(each["ready"][name] for each in reports)]
+        self._agreed = ready if self._may_update() else []
+        self.idle = not self._agreed
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._reported_steps = self.trained_steps
+
+    def _ready(self) -> dict[str, bool]:
+        return {name: learning.ready() for name, learning in self.learnings.items()}
+
+    def _count(self, summary: Summary) -> None:
+        self._unreported.append(summary)
+
+    def _update(self, policies: Collection[str]) -> Update | None:
+        agreed, self._agreed = self._agreed, []
+        if agreed and self._buffers_differ:
+            # Statistics inside a network follow each learner's own unrolls.
+            self._buffers_differ = False
+            networks = [brain.network for brain in self.brains.values()]
+            self._group.copy_from_leader([each for net in networks for each in net.buffers()])
+        with averaged_by(self._group.start_average):
+            return super()._update(agreed)
+
+
+class LockstepStop(StopCondition):
+    _trainer: LockstepTrainer
+
+    def __init__(self, group: ProcessGroup, actors: ActorPool, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._group, self._actors = group, actors
+
+    def reached(self) -> Result | None:
+        """Exchanges reports with the others, and returns the result if they agree to stop."""
+        actors, budget, stats = self._actors, self._trainer.budget, self._stats
+        result = (self._group.is_leader and self._out_of_budget()) or self._cut_short()
+        own = {
+            "result": result and result.to_json(),
+            "seconds": budget.elapsed(),
+            "actors": len(actors),
+            "most_uses": actors.most_uses,
+            "evaluations": stats.evaluation_state,
+            **self._trainer.report(),
+        }
+        reports = self._group.all_gather(own)
+        budget.seconds, stats.evaluation_state = reports[0]["seconds"], reports[0]["evaluations"]
+        actors.most_uses = max(report["most_uses"] for report in reports)
+        actors.balance([report["actors"] for report in reports], budget.seconds)
+        self._trainer.apply(reports)
+        return stats.result_on_target() or gravest(report["result"] for report in reports)

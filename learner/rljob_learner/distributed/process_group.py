@@ -1,0 +1,136 @@
+"""Several learners, joined by `torch.distributed`."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+from rljob import states
+from rljob_learner.distributed.group import Group, LearnerLost
+
+# Its stubs leave out most of what it exports.
+dist: Any = distributed
+
+# Long enough for another learner to read a large replay back.
+SILENCE = timedelta(minutes=10)
+_CONNECTING = timedelta(seconds=20)
+_POLL = timedelta(seconds=0.25)
+# A learner that is told to stop waits this long for one that does not answer.
+_PARTING_SECONDS = 5
+# Most reports fit one block, and then take one exchange instead of two.
+_BLOCK_BYTES = 4096
+# A backend that is freed waits for its transfers, so these are held until the process ends.
+_abandoned: list[Any] = []
+
+
+def _ends_soon(work: Any) -> bool:
+    try:
+        return bool(work.wait(_POLL))
+    except RuntimeError:
+        return _has_ended(work)
+
+
+def _has_ended(work: Any) -> bool:
+    """For NCCL, which takes a wait that times out as the end of the group."""
+    time.sleep(0)
+    return bool(work.is_completed() and work.wait())
+
+
+class ProcessGroup(Group):
+    def __init__(
+        self, store: Any, rank: int, addresses: Sequence[str], stopping: Callable[[], bool]
+    ) -> None:
+        self.rank, self.addresses = rank, addresses
+        self._store, self._stopping = store, stopping
+        self._cpu: Any = dist.ProcessGroupGloo(store, rank, self.size, _CONNECTING)
+        self._gpu: Any = None
+        # Gloo connects on first use.
+        self.all_gather(None)
+        self._cpu.set_timeout(SILENCE)
+
+    def all_gather(self, own: Any) -> list[Any]:
+        content = states.encode(own)
+        framed = len(content).to_bytes(8, "little") + content
+        blocks = self._exchange(framed[:_BLOCK_BYTES], _BLOCK_BYTES)
+        ends = [8 + int.from_bytes(block[:8], "little") for block in blocks]
+        if max(ends) > _BLOCK_BYTES:
+            blocks = self._exchange(framed, max(ends))
+        return [states.decode(block[8:end]) for block, end in zip(blocks, ends, strict=True)]
+
+    def broadcast(self, value: Any) -> Any:
+        content = states.encode(value) if self.is_leader else b""
+        buffer = _tensor(content, self.all_gather(len(content))[0])
+        self._wait(lambda: self._cpu.broadcast([buffer]))
+        return value if self.is_leader else states.decode(buffer.numpy().tobytes())
+
+    def copy_from_leader(self, tensors: Sequence[Tensor]) -> None:
+        if not tensors:
+            return
+        raw = [tensor.reshape(-1).cpu().view(torch.uint8) for tensor in tensors]
+        buffer = torch.cat(raw)
+        self._wait(lambda: self._cpu.broadcast([buffer]))
+        for tensor, part in zip(tensors, buffer.split(list(map(len, raw))), strict=True):
+            tensor.copy_(part.clone().view(tensor.dtype).view_as(tensor))
+
+    def start_average(self, tensor: Tensor) -> Callable[[], Tensor]:
+        """Starts to replace the tensor with the learners' mean. The result waits for that."""
+        backend = self._backend(tensor)
+        with _as_a_loss():
+            work = backend.allreduce([tensor])
+
+        def finish() -> Tensor:
+            self._wait(lambda: work, _ends_soon if backend is self._cpu else _has_ended)
+            return tensor.div_(self.size)
+
+        return finish
+
+    def close(self) -> None:
+        """Closes the connections, which is how the others learn that this one has left."""
+        for backend in filter(None, (self._gpu, self._cpu)):
+            backend.abort()
+        self._gpu = self._cpu = None
+
+    def _backend(self, tensor: Tensor) -> Any:
+        """NCCL needs a GPU for each learner. Gloo takes any tensor, by way of the host."""
+        if not tensor.is_cuda:
+            return self._cpu
+        if self._gpu is None:
+            gpus = self.all_gather(str(torch.cuda.get_device_properties(tensor.device).uuid))
+            self._gpu = self._cpu
+            if dist.is_nccl_available() and len(set(gpus)) == self.size:
+                store = dist.PrefixStore("nccl", self._store)
+                self._gpu = dist.ProcessGroupNCCL(store, self.rank, self.size, SILENCE)
+        return self._gpu
+
+    def _exchange(self, content: bytes, size: int) -> list[bytes]:
+        blocks = list(torch.empty(self.size, size, dtype=torch.uint8))
+        self._wait(lambda: self._cpu.allgather([blocks], [_tensor(content, size)]))
+        return [block.numpy().tobytes() for block in blocks]
+
+    def _wait(self, start: Callable[[], Any], ended: Callable[[Any], bool] = _ends_soon) -> None:
+        """In short spells, so that a signal is heard while another learner is silent."""
+        heard = time.monotonic()
+        with _as_a_loss():
+            work = start()
+            while not ended(work):
+                if not self._stopping():
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > _PARTING_SECONDS:
+                    _abandoned.extend((self._cpu, self._gpu))
+                    raise LearnerLost("another learner does not answer")
+
+
+@contextlib.contextmanager
+def _as_a_loss() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise LearnerLost(str(error)) from None
+
+
+def _tensor(content: bytes, size: int) -> Tensor:
+    return torch.frombuffer(bytearray(content.ljust(size, b"\0")), dtype=torch.uint8)

@@ -1,0 +1,1 @@
+"""How well the policies play, in training and in evaluations."""

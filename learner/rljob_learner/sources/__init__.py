@@ -1,0 +1,1 @@
+"""Where the experience that a learner trains on comes from."""

@@ -1,0 +1,49 @@
+"""The interface between the training loop and whatever feeds it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rljob.envs.agents import AgentSpaces
+from rljob.episodes import Episodes
+from rljob.unroll import Unroll
+
+POLL_SECONDS = 0.1
+"""The longest that a source waits at a time, so that the loop still notices signals and timers."""
+
+
+class EnvSpec(NamedTuple):
+    """What a run must know of its environment before it can build networks."""
+
+    agents: dict[str, AgentSpaces]
+    lanes_per_agent: int = 1
+
+
+class Experience(NamedTuple):
+    """One unroll for each trained policy, and what was seen while they were collected."""
+
+    unrolls: Mapping[str, Unroll]
+    stream: Hashable
+    """The unrolls continue the last ones of the same stream."""
+    weights_version: int
+    statistics: Mapping[str, Mapping[str, np.ndarray]]
+    """What each policy's connectors observed."""
+    episodes: Mapping[str, Episodes]
+
+
+class Source(ABC):
+    """Gives experience. It may collect ahead, as actors under credit do, or only on demand."""
+
+    @abstractmethod
+    def env_spec(self) -> EnvSpec | None:
+        """None if it is not known within `POLL_SECONDS`."""
+
+    @abstractmethod
+    def next(self, wait: bool) -> Sequence[Experience]:
+        """With `wait`, the trainer can do nothing until it gets more. It may still get none.
+
+        It is called only once the weights that are due have been published, so a synchronous
+        source can collect with the newest.
+        """

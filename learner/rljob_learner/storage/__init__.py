@@ -1,0 +1,1 @@
+"""Writing the run's folder, off the update thread."""

@@ -1,0 +1,108 @@
+"""Writing a run's folder, without ever holding an update up."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from rljob import policy_files, runs
+from rljob.body import Blueprint, Weights
+from rljob.errors import InputError, StorageError
+from rljob.folders import Folder, Location
+from rljob.outcome import Result
+from rljob.spec import RLJob, dump_job
+from rljob_learner.checkpoints.files import CheckpointFiles, freeze
+from rljob_learner.storage.writer import Writer
+from rljob_learner.telemetry.metrics_logger import MetricsLogger
+
+_UPLOAD_SECONDS = 30
+_DENSE_SECONDS = 2000
+
+
+class RunFolder:
+    def __init__(self, location: Location) -> None:
+        self.root = Folder(location)
+        self.writer = Writer()
+        self.checkpoints = CheckpointFiles(self.root / runs.CHECKPOINTS)
+        self.logger = MetricsLogger(self.root)
+        self.checkpoint_seconds = 0.0
+        """How long the last checkpoint took to write."""
+        self.checkpointed_at: float | None = None
+        """When the last checkpoint that is whole was taken, in Unix time."""
+        self._uploaded_at = self._row_at = -math.inf
+
+    def probe(self, rank: int, patient: bool, give_up: Callable[[], bool]) -> bool:
+        """Writes a file. If that fails, a `patient` learner waits and any other is refused."""
+        name = f".probe-{rank}"
+
+        def write() -> None:
+            self.root.write(name, b"rljob")
+            self.root.remove(name)
+
+        if patient:
+            self.writer.submit(name, write)
+            return self.writer.wait([name], give_up)
+        try:
+            write()
+        except StorageError as error:
+            raise InputError(f"the run's folder is not writable: {error}") from None
+        return True
+
+    def final_result(self) -> Result | None:
+        """How the run ended, if a learner has finished it."""
+        if (text := self.root.read(runs.RESULT)) is None:
+            return None
+        result = Result.model_validate_json(text)
+        return None if result.phase == "Suspended" else result
+
+    def begin(self, job: RLJob) -> None:
+        def write() -> None:
+            self.root.remove(runs.RESULT)
+            self.root.write(runs.JOB, dump_job(job).encode())
+
+        self.writer.submit(runs.JOB, write)
+
+    def add_row(self, row: Mapping[str, float | None], last: bool = False) -> None:
+        """A bucket takes the whole table at each upload, so its rows thin out as a run ages."""
+        seconds = row["seconds"] or 0
+        if not (self.root.local or last) and 0 < seconds - self._row_at < seconds / _DENSE_SECONDS:
+            return
+        self._row_at = seconds
+        self.logger.add(row)
+        if self.root.local or time.monotonic() - self._uploaded_at >= _UPLOAD_SECONDS:
+            self._write_metrics()
+
+    def save_policy(
+        self, blueprints: Sequence[Blueprint], weights: Weights, notes: Mapping[str, str]
+    ) -> None:
+        write = partial(policy_files.save, self.root / runs.POLICY, blueprints, weights, notes)
+        self.writer.submit(runs.POLICY, write)
+
+    def save_checkpoint(self, state: dict[str, Any], keep: int) -> None:
+        encode, taken_at = freeze(state), time.time()
+        place = (state["training"]["updates"], state["seconds"])
+
+        def write() -> None:
+            start = time.monotonic()
+            self.checkpoints.write(encode(), *place, keep)
+            self.checkpoint_seconds, self.checkpointed_at = time.monotonic() - start, taken_at
+
+        self.writer.submit(runs.CHECKPOINTS, write)
+
+    def await_checkpoint(self, deadline: float) -> bool:
+        return self.writer.wait([runs.CHECKPOINTS], lambda: time.monotonic() > deadline)
+
+    def await_results(self, give_up: Callable[[], bool]) -> bool:
+        if self._uploaded_at > -math.inf:
+            self._write_metrics()
+        return self.writer.wait([runs.JOB, runs.POLICY, runs.PROGRESS], give_up)
+
+    def end(self, result: Result, give_up: Callable[[], bool]) -> bool:
+        content = f"{result.to_json(indent=2)}\n".encode()
+        self.writer.submit(runs.RESULT, partial(self.root.write, runs.RESULT, content))
+        return self.writer.wait([runs.RESULT], give_up)
+
+    def _write_metrics(self) -> None:
+        self._uploaded_at = time.monotonic()
+        self.writer.submit(runs.PROGRESS, self.logger.write)

@@ -1,0 +1,1 @@
+"""What a run reports: progress.csv, TensorBoard's events and Prometheus metrics."""

@@ -1,0 +1,66 @@
+"""A run's rows of metrics, as `progress.csv` and as TensorBoard's events."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping
+
+from rljob import runs
+from rljob.folders import Folder
+from rljob_learner.storage.append_only_file import AppendOnlyFile
+from rljob_learner.telemetry.tensorboard import EventFile
+
+
+class MetricsLogger:
+    def __init__(self, folder: Folder) -> None:
+        self._table, self._events = AppendOnlyFile(folder, runs.PROGRESS), EventFile(folder)
+        self._earlier: bytes | None = b""
+
+    def carry_on(self, source: Folder, seconds: float, env_steps: int) -> None:
+        """Takes over the rows up to a checkpoint. Those after it tell of training that is lost."""
+        content = source.read(runs.PROGRESS) or b""
+        end = content.rfind(b"\n") + 1
+        # From the end, since days of rows would take seconds to parse.
+        while (start := content.rfind(b"\n", 0, max(0, end - 1)) + 1) and (
+            _time_of(content[start:end]) > round(seconds, 3)
+        ):
+            end = start
+        self._earlier = content[:end]
+        self._events.forget_after(env_steps)
+
+    def add(self, row: Mapping[str, float | None]) -> None:
+        if self._earlier is not None:
+            self._table.add(_with_columns(self._earlier, list(row)))
+            self._earlier = None
+        self._table.add(_lines([[_cell(name, value) for name, value in row.items()]]))
+        self._events.add(row)
+
+    def write(self) -> None:
+        self._table.write()
+        self._events.file.write()
+
+
+def _with_columns(table: bytes, columns: list[str]) -> bytes:
+    if table.startswith(header := _lines([columns])):
+        return table
+    rows = csv.DictReader(io.StringIO(table.decode(errors="replace"), newline=""))
+    return header + _lines([row.get(name) for name in columns] for row in rows)
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def _cell(name: str, value: float | None) -> object:
+    if not isinstance(value, float):
+        return value
+    return f"{value:.3f}" if name == "seconds" else f"{value:.7g}"
+
+
+def _time_of(line: bytes) -> float:
+    try:
+        return float(line.partition(b",")[0])
+    except ValueError:
+        return math.inf

@@ -1,0 +1,101 @@
+"""The learner's Prometheus metrics, read from its state when they are scraped."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    Metric,
+    SummaryMetricFamily,
+)
+from prometheus_client.registry import Collector
+
+from rljob.spec import RLJob
+from rljob_learner.learner import Learner
+from rljob_learner.run import Run
+
+_COUNTERS = {
+    "env_steps": "Agent decisions that reached the learner.",
+    "trained_steps": "Steps that went through an update, counted again at each reuse.",
+    "updates": "Updates of a network.",
+    "episodes": "Training episodes that ended.",
+}
+
+Values = float | Mapping[str, float | None] | None
+
+
+class LearnerMetrics(Collector):
+    def __init__(self, job: RLJob, learner: Learner, wire_bytes: Mapping[str, int]) -> None:
+        self._job, self._learner, self._wire_bytes = job, learner, wire_bytes
+
+    def collect(self) -> Iterator[Metric]:
+        learner, run = self._learner, self._learner.run
+        families = [*self._own(run)]
+        # A resumed count that was served as 0 first would look like a burst, and the other
+        # learners' would be summed with the leader's.
+        if run and learner.group.is_leader:
+            families += self._the_jobs(run)
+        return (family for family in families if family.samples)
+
+    def _own(self, run: Run | None) -> Iterator[Metric]:
+        learner, counter, gauge = self._learner, self._counter, self._gauge
+        split, restarts = learner.stopwatch.seconds(), learner.actors.failures.restarts
+        yield counter("learner_seconds", "This learner's time, by activity.", split, "activity")
+        yield counter("wire_bytes", "Bytes on the actors' streams.", self._wire_bytes, "direction")
+        yield counter("actor_restarts", "Actors that failed and came back.", restarts)
+        yield counter("storage_errors", "Writes that failed.", learner.folder.writer.failures)
+        yield gauge("connected_actors", "Open streams.", len(learner.actors))
+        if run:
+            waiting, lag = len(learner.actors.queue), run.trainer.policy_lag
+            yield gauge("queue_unrolls", "Unrolls that wait to be trained on.", waiting)
+            yield gauge("policy_lag_updates", "How old the last unroll's weights were.", lag)
+        if run and run.inference:
+            totals = run.inference.totals
+            for name, text, count, total in (
+                ("batch_requests", "Requests in a batch.", totals.batches, totals.requests),
+                ("wait_seconds", "A request's wait.", totals.requests, totals.waited_seconds),
+            ):
+                summary = SummaryMetricFamily(f"rljob_inference_{name}", text, labels=["rljob"])
+                summary.add_metric([self._job.metadata.name], count, total)
+                yield summary
+
+    def _the_jobs(self, run: Run) -> Iterator[Metric]:
+        spec, reporter, gauge = self._job.spec, run.reporter, self._gauge
+        for name, count in reporter.counts().items():
+            yield self._counter(name, _COUNTERS[name], count)
+        returns, infos, length = reporter.means
+        yield gauge("mean_return", "Mean return of recent training episodes.", returns, "policy")
+        yield gauge("mean_episode_steps", "Mean length of recent training episodes.", length)
+        yield gauge("mean_info", "Mean of an infoMetrics key at episodes' ends.", infos, "key")
+        yield gauge("evaluation_return", "The last evaluation.", run.stats.last_evaluation)
+        yield gauge("target_return", "The job's stop.meanReturn.", spec.stop.mean_return)
+        taken, interval = self._learner.folder.checkpointed_at, spec.checkpoint.interval_seconds
+        yield gauge("checkpoint_timestamp_seconds", "When the last whole one was taken.", taken)
+        yield gauge("checkpoint_interval_seconds", "The job's setting.", interval)
+
+        metrics: dict[str, dict[str, float | None]] = {}
+        for policy, own in reporter.metrics.items():
+            for metric, value in own.items():
+                metrics.setdefault(re.sub("[^A-Za-z0-9_]", "_", metric), {})[policy] = value
+        for metric, values in metrics.items():
+            yield gauge(f"algorithm_{metric}", "At the last update.", values, "policy")
+
+    def _counter(self, name: str, text: str, values: Values, *label: str) -> Metric:
+        return self._filled(
+            CounterMetricFamily(f"rljob_{name}", text, labels=["rljob", *label]), values
+        )
+
+    def _gauge(self, name: str, text: str, values: Values, *label: str) -> Metric:
+        return self._filled(
+            GaugeMetricFamily(f"rljob_{name}", text, labels=["rljob", *label]), values
+        )
+
+    def _filled(self, family: CounterMetricFamily | GaugeMetricFamily, values: Values) -> Metric:
+        rows = (
+            [([k], v) for k, v in values.items()] if isinstance(values, Mapping) else [([], values)]
+        )
+        for labels, value in rows:
+            if value is not None:
+                family.add_metric([self._job.metadata.name, *labels], value)
+        return family

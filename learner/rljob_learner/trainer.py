@@ -1,0 +1,131 @@
+"""One step of training: experience goes to each policy's algorithm, which updates if it can."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, SupportsFloat
+
+import numpy as np
+import torch
+
+from rljob.algorithms import Update
+from rljob.brain import Brain
+from rljob.episodes import Episodes
+from rljob.networks.torsos import observe_images
+from rljob.replay import Replay
+from rljob.stopwatch import Stopwatch
+from rljob_learner.budget import Budget
+from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.sources.base import Experience
+
+
+class Summary(NamedTuple):
+    """What a run counts of some experience, whichever learner trains on it."""
+
+    env_steps: int
+    statistics: Mapping[str, Mapping[str, np.ndarray]]
+    episodes: Mapping[str, Episodes]
+
+
+class Trainer:
+    """`brains` are the trained policies, on their device. `learners` share each batch."""
+
+    def __init__(
+        self,
+        brains: Mapping[str, Brain],
+        budget: Budget,
+        stats: EpisodeStats,
+        stopwatch: Stopwatch,
+        learners: int = 1,
+    ) -> None:
+        self.brains, self.budget, self._stats, self._stopwatch = brains, budget, stats, stopwatch
+        self.learnings = {
+            name: brain.algorithm.learning(brain.network, brain.algorithm.settings.share(learners))
+            for name, brain in brains.items()
+        }
+        self.paced = all(learning.paced for learning in self.learnings.values())
+        self.trained_steps = self.updates = self.policy_lag = 0
+        self.idle = True
+        """The last step found nothing to train on."""
+        self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in brains}
+
+    @property
+    def wants_data(self) -> bool:
+        return self.idle or not self.paced
+
+    @property
+    def replays(self) -> dict[str, Replay]:
+        return {name: k.replay for name, k in self.learnings.items() if k.replay is not None}
+
+    def step(self, batch: Sequence[Experience]) -> Update | None:
+        """Returns None if no policy had the data for an update."""
+        self._stopwatch.switch("receiving")
+        for experience in batch:
+            if not self.budget.spent:
+                self._add(experience)
+        self._stopwatch.switch("updating")
+        update = self._update(self.learnings) if self._may_update() else None
+        self.idle = update is None
+        return update
+
+    def metrics(self) -> dict[str, dict[str, float | None]]:
+        """Those of the last update, by policy. It waits for the device."""
+        return {
+            name: {metric: _number(self._metrics[name].get(metric)) for metric in learning.metrics}
+            for name, learning in self.learnings.items()
+        }
+
+    def columns(self) -> dict[str, float | None]:
+        """The metrics as `progress.csv` names them."""
+        return {
+            f"{metric}/{name}" if len(self.learnings) > 1 else metric: value
+            for name, metrics in self.metrics().items()
+            for metric, value in metrics.items()
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the weights."""
+        return {
+            "env_steps": self.budget.env_steps,
+            "trained_steps": self.trained_steps,
+            "updates": self.updates,
+            "policies": {name: learning.state_dict() for name, learning in self.learnings.items()},
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.budget.env_steps, self.trained_steps = state["env_steps"], state["trained_steps"]
+        self.updates = state["updates"]
+        for name, learning in self.learnings.items():
+            learning.load_state_dict(state["policies"][name])
+
+    def _add(self, experience: Experience) -> None:
+        self.policy_lag = self.updates - experience.weights_version
+        steps = sum(unroll.steps for unroll in experience.unrolls.values())
+        for name, unroll in experience.unrolls.items():
+            self.learnings[name].add(unroll, experience.stream)
+            observe_images(self.brains[name].network, unroll.observation, unroll.valid)
+        self._count(Summary(steps, experience.statistics, experience.episodes))
+
+    def _count(self, summary: Summary) -> None:
+        self.budget.env_steps += summary.env_steps
+        self._stats.add(summary.episodes)
+        for name, observed in summary.statistics.items():
+            self.brains[name].agent_pipeline.merge_statistics(observed)
+
+    def _may_update(self) -> bool:
+        # Paced updates run out by themselves, once the last steps of the budget are trained on.
+        return not (self.budget.out_of_time if self.paced else self.budget.spent)
+
+    def _update(self, policies: Collection[str]) -> Update | None:
+        steps = None
+        for name in policies:
+            if (update := self.learnings[name].update(self.budget.share)) is not None:
+                steps = (steps or 0) + int(update.trained_steps)
+                self.updates += bool(update.trained_steps)
+                self._metrics[name] |= update.metrics
+        self.trained_steps += steps or 0
+        return None if steps is None else Update(steps)
+
+
+def _number(value: SupportsFloat | None) -> float | None:
+    if isinstance(value, torch.Tensor):
+        return float(value.detach())
+    return value if value is None or isinstance(value, int) else float(value)

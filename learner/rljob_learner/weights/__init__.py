@@ -1,0 +1,1 @@
+"""Snapshots of the weights, and when actors get them."""

@@ -1,0 +1,87 @@
+"""Deciding when actors get new weights."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from rljob.body import Weights
+from rljob.brain import Brain
+from rljob.errors import TrainingError
+from rljob.stopwatch import Stopwatch
+from rljob_learner.trainer import Trainer
+from rljob_learner.weights.snapshot import Encoder, NotFinite, Snapshot
+
+DEFAULT_MAX_AGE = 32
+# Sending this much takes about a twentieth of a core.
+_BYTES_PER_SECOND = 50e6
+
+
+class WeightsPublisher:
+    """Publishes as often as is cheap, and at the latest when the weights are `max_age` updates old.
+
+    If it is `synchronous`, it publishes at every chance and uses no thread, so a run repeats.
+    """
+
+    latest: Snapshot
+
+    def __init__(
+        self,
+        brains: Mapping[str, Brain],
+        max_age: int | None,
+        stopwatch: Stopwatch,
+        synchronous: bool,
+    ) -> None:
+        self._encoder, self._stopwatch = Encoder(brains), stopwatch
+        self.frozen = self._encoder.frozen
+        self._max_age = 1 if synchronous else max_age or DEFAULT_MAX_AGE
+        self._submit = _at_once if synchronous else ThreadPoolExecutor(1, "weights").submit
+        self._version: int | None = None
+        self._published_at = 0.0
+        self._unchecked: list[Snapshot] = []
+        self.last_finite: Weights = {}
+        """The newest published weights that are known to be finite."""
+
+    def offer(self, trainer: Trainer) -> None:
+        """Actors take weights with their next credit, which comes only when data is wanted."""
+        self._stopwatch.switch("sending")
+        latest = self.latest
+        if trainer.wants_data and (age := trainer.updates - latest.version):
+            affordable = self._published_at + latest.used_bytes / _BYTES_PER_SECOND
+            if age >= self._max_age or time.monotonic() >= affordable:
+                self.publish(trainer)
+        self._check(trainer, wait=False)
+
+    def publish(self, trainer: Trainer) -> Snapshot:
+        if self._version != trainer.updates:
+            self._version, self._published_at = trainer.updates, time.monotonic()
+            self.latest = Snapshot(trainer.updates, trainer.brains, self._encoder, self._submit)
+            self._unchecked.append(self.latest)
+        return self.latest
+
+    def flush(self, trainer: Trainer) -> None:
+        """Makes `last_finite` the trainer's weights, or raises TrainingError."""
+        self.publish(trainer)
+        self._check(trainer, wait=True)
+
+    def _check(self, trainer: Trainer, wait: bool) -> None:
+        while self._unchecked and (wait or self._unchecked[0].weights.done()):
+            snapshot = self._unchecked[0]
+            try:
+                self.last_finite = snapshot.weights.result()
+            except NotFinite as name:
+                metrics = ", ".join(f"{k} {v:.3g}" for k, v in trainer.columns().items() if v)
+                raise TrainingError(
+                    f"update {snapshot.version} left {name} not finite ({metrics}): "
+                    "check the model and the scale of rewards, or lower learningRate"
+                ) from None
+            del self._unchecked[0]
+
+
+def _at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    try:
+        future.set_result(function(*arguments))
+    except NotFinite as error:
+        future.set_exception(error)
+    return future

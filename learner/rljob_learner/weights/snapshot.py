@@ -1,0 +1,93 @@
+"""One version of the weights, copied once and serialised once for all actors."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rljob.body import Weights
+from rljob.brain import Brain, weights_of
+from rljob.networks.precision import image_weights
+from rljob.transfers import Download
+from rljob_proto.weights import to_chunks
+
+Submit = Callable[..., Future[Any]]
+
+
+class NotFinite(Exception):
+    """Holds the name of a weight."""
+
+
+class Encoding(NamedTuple):
+    """Which weights an actor is sent, and how."""
+
+    network: bool
+    """False with central inference, where an actor needs only its connectors' statistics."""
+    unused: bool = False
+    """With those that never act. An actor of the first release refuses weights without them."""
+    bfloat16: bool = False
+    frozen: bool = False
+    """With the frozen policies', which an actor gets once."""
+
+
+class Encoder:
+    def __init__(self, brains: Mapping[str, Brain]) -> None:
+        self.frozen = weights_of({n: b for n, b in brains.items() if b.blueprint.frozen})
+        self._unused = tuple(
+            f"{policy}/network/{module}."
+            for policy, brain in brains.items()
+            for module in brain.acting.unused
+        )
+        self._images = {
+            f"{policy}/network/{name}"
+            for policy, brain in brains.items()
+            if not brain.blueprint.frozen
+            for name in image_weights(brain.network)
+        }
+
+    def select(self, weights: Weights, encoding: Encoding) -> Weights:
+        return {
+            name: array
+            for name, array in (weights | self.frozen if encoding.frozen else weights).items()
+            if (encoding.network or name.split("/")[1] == "connectors")
+            and (encoding.unused or not name.startswith(self._unused))
+        }
+
+    def encode(self, weights: Weights, version: int, encoding: Encoding) -> list[bytes]:
+        rounded = self._images if encoding.bfloat16 else ()
+        return to_chunks(self.select(weights, encoding), version, rounded)
+
+
+class Snapshot:
+    """The update thread only starts the copy. `submit` runs the rest, in order."""
+
+    def __init__(
+        self, version: int, brains: Mapping[str, Brain], encoder: Encoder, submit: Submit
+    ) -> None:
+        self.version, self._encoder, self._submit = version, encoder, submit
+        tensors = {f"{p}/{k}": v for p, brain in brains.items() for k, v in brain.tensors().items()}
+        self.weights: Future[Weights] = submit(_finite, Download(tensors))
+        """The trained policies'. Its result raises NotFinite rather than give such weights."""
+        self._chunks: dict[Encoding, Future[list[bytes]]] = {}
+        self.used_bytes = 0
+        """How much of it has been sent or loaded, over all its users."""
+        self._nbytes = sum(tensor.nbytes for tensor in tensors.values())
+
+    def chunks(self, encoding: Encoding) -> Future[list[bytes]]:
+        """The messages for one more actor."""
+        if encoding not in self._chunks:
+            self._chunks[encoding] = self._submit(self._encode, encoding)
+        self.used_bytes = self.used_bytes + self._nbytes if encoding.network else self._nbytes
+        return self._chunks[encoding]
+
+    def _encode(self, encoding: Encoding) -> list[bytes]:
+        return self._encoder.encode(self.weights.result(), self.version, encoding)
+
+
+def _finite(download: Download) -> Weights:
+    weights: Weights = download.wait()
+    for name, array in weights.items():
+        if not np.isfinite(array).all():
+            raise NotFinite(name)
+    return weights

@@ -1,0 +1,83 @@
+"""A step of `torch.optim`, with clipping, on the mean gradient of the job's learners.
+
+It calls the functional forms, because the classes import torch's compiler. That adds 33 MiB to a
+learner and 0.85 s to its start, which is a fifth of the time that CartPole takes to solve.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
+
+from rljob.algorithms import averaging
+
+_SHARED: dict[str, Any] = {"eps": 1e-5, "weight_decay": 0, "maximize": False}
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "amsgrad": False, "fused": True}
+_RMSPROP: dict[str, Any] = {"alpha": 0.99, "momentum": 0, "centered": False, "foreach": True}
+_MOMENTS = {"adam": ("exp_avg", "exp_avg_sq"), "rmsprop": ("square_avg",)}
+
+
+class Optimizer:
+    """`factors` multiplies the learning rate of the network's submodules of those names."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        kind: str,
+        max_gradient_norm: float = math.inf,
+        factors: Mapping[str, float] = {},
+    ) -> None:
+        self._kind, self._max_norm = kind, max_gradient_norm
+        named = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        self._parameters = list(named.values())
+        self._state = {
+            name: {key: torch.zeros_like(p) for key in _MOMENTS[kind]} | {"step": p.new_zeros(())}
+            for name, p in named.items()
+        }
+        self._groups: dict[float, list[tuple[Tensor, ...]]] = {}
+        for name, parameter in named.items():
+            group = self._groups.setdefault(factors.get(name.partition(".")[0], 1), [])
+            group.append((parameter, *self._state[name].values()))
+
+    def step(self, loss: Tensor, learning_rate: Tensor | float) -> Tensor:
+        """Returns the gradient's norm before clipping."""
+        for parameter in self._parameters:
+            parameter.grad = None
+        averaging.backward(loss, self._parameters)
+        return self._apply(learning_rate)
+
+    @torch.no_grad()
+    def _apply(self, learning_rate: Tensor | float) -> Tensor:
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        norm = nn.utils.get_total_norm(gradients)
+        # Adam divides by this as it reads each gradient, which saves a pass over them.
+        excess = (norm / self._max_norm).clamp(min=1) if self._max_norm < math.inf else None
+        if self._kind != "adam":
+            nn.utils.clip_grads_with_norm_(self._parameters, self._max_norm, norm)
+        for factor, group in self._groups.items():
+            if not (moving := [each for each in group if each[0].grad is not None]):
+                continue
+            parameters, *moments, steps = map(list[Any], zip(*moving, strict=True))
+            gradients = [parameter.grad for parameter in parameters]
+            own = {"lr": learning_rate * factor, "capturable": norm.is_cuda, **_SHARED}
+            if self._kind == "adam":
+                own |= {"grad_scale": excess, **_ADAM}
+                adam(parameters, gradients, moments[0], moments[1], [], steps, **own)
+            else:
+                rmsprop(parameters, gradients, moments[0], [], [], steps, **own, **_RMSPROP)
+        return norm
+
+    def state_dict(self) -> dict[str, Any]:
+        """By the parameters' names, and without the settings, which a resumed run may change."""
+        return {"optimizer": self._kind, "moments": self._state}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if state["optimizer"] != self._kind:
+            raise ValueError(f"the optimizer is {state['optimizer']} there and {self._kind} here")
+        for name, saved in state["moments"].items():
+            for key, moment in self._state.get(name, {}).items():
+                moment.copy_(saved[key])

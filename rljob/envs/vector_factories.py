@@ -1,0 +1,145 @@
+"""Factories that make many environments at once, as a Gymnasium `VectorEnv`."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import optree
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from rljob import spaces
+from rljob.errors import InputError
+from rljob.imports import call
+
+_COUNT, _SEED = "num_envs", "seed"
+
+
+def call_factory(
+    name: str, factory: Callable[..., Any], kwargs: Mapping[str, Any], count: int, seed: int
+) -> VectorEnv | None:
+    """None if it is not a vector factory, which only a call can tell."""
+    if _COUNT not in (parameters := _parameters(factory)):
+        return None
+    # EnvPool, for one, takes its seed when it is made and ignores that of `reset`.
+    own = {_COUNT: count} | ({_SEED: seed} if _SEED in parameters else {})
+    envs = call(name, factory, kwargs=own | dict(kwargs))
+    if not isinstance(envs, VectorEnv):
+        getattr(envs, "close", lambda: None)()
+        return None
+    for key, field in ((_COUNT, "actors.envsPerActor"), (_SEED, "spec.seed")):
+        if key in kwargs and key in own:
+            raise InputError(f"environment.kwargs: rljob passes {key} to {name}, so set {field}")
+    if envs.num_envs != count:
+        raise InputError(f"{name} was asked for {count} environments, and made {envs.num_envs}")
+    if _autoreset_mode(envs) == AutoresetMode.DISABLED:
+        raise InputError(f"{name} must reset by itself: its autoreset_mode is Disabled")
+    return envs
+
+
+def resets_at_once(envs: VectorEnv) -> bool:
+    """Whether an episode's last step returns the next one's first observation."""
+    return _autoreset_mode(envs) == AutoresetMode.SAME_STEP
+
+
+class AsNumpy(gym.vector.VectorWrapper):
+    """Speaks arrays for environments that may speak torch tensors, on any device."""
+
+    _device: Any = None
+
+    def reset(self, **kwargs: Any) -> Any:
+        result = self.env.reset(**kwargs)
+        self._device = next((t.device for t in optree.tree_leaves(result) if _is_tensor(t)), None)
+        return self._as_arrays(result)
+
+    def step(self, actions: Any) -> Any:
+        if self._device is not None:
+            tensor = sys.modules["torch"].tensor
+            actions = optree.tree_map(lambda leaf: tensor(leaf, device=self._device), actions)
+        return self._as_arrays(self.env.step(actions))
+
+    def _as_arrays(self, result: Any) -> Any:
+        if self._device is None:
+            return result
+        return optree.tree_map(lambda x: x.numpy(force=True) if _is_tensor(x) else x, result)
+
+
+class OneOfVector(gym.Env):
+    """A batch of one as a plain environment, so that it is exactly that of training."""
+
+    def __init__(self, envs: VectorEnv) -> None:
+        self.vector = envs
+        self.metadata, self.render_mode = envs.metadata, envs.render_mode
+        self.observation_space = envs.single_observation_space
+        self.action_space = envs.single_action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observations, infos = self.vector.reset(seed=seed)
+        return self._observed(observations), lane_of(infos, 0)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        actions = spaces.stack(self.action_space, [action], "the action")
+        observations, reward, terminated, truncated, infos = self.vector.step(actions)
+        info = lane_of(infos, 0)
+        if (terminated[0] or truncated[0]) and resets_at_once(self.vector):
+            observations = last_observations(self.observation_space, infos, [0], self._last)
+            info = last_info(infos, 0)
+        ends = bool(terminated[0]), bool(truncated[0])
+        return self._observed(observations), reward[0].item(), *ends, info
+
+    def render(self) -> Any:
+        frames = self.vector.render()
+        return None if frames is None else frames[0]
+
+    def close(self) -> None:
+        self.vector.close()
+
+    def _observed(self, batch: Any) -> Any:
+        self._last = spaces.conform(self.observation_space, batch, 1, "observation")
+        return spaces.unstack(self.observation_space, self._last)[0]
+
+
+def lane_of(infos: Mapping[str, Any], lane: int) -> dict[str, Any]:
+    """Gymnasium marks the lanes that have a key in a second array, named with an underscore."""
+    return {
+        key: values[lane]
+        for key, values in infos.items()
+        if (isinstance(values, list) or (isinstance(values, np.ndarray) and values.ndim))
+        and lane < len(values)
+        and (f"_{key}" not in infos or infos[f"_{key}"][lane])
+    }
+
+
+def last_info(infos: Mapping[str, Any], lane: int) -> dict[str, Any]:
+    """With same-step autoreset, that of the episode which has just ended."""
+    return lane_of(infos.get("final_info", infos), lane)
+
+
+def last_observations(space: gym.Space, infos: Mapping[str, Any], lanes: Any, before: Any) -> Any:
+    """The same for those lanes' observations. If they are not given, those `before` stand in."""
+    final = infos.get("final_obs")
+    if isinstance(final, np.ndarray) and final.dtype == object:
+        return spaces.stack(space, final[lanes], "final_obs")
+    if final is not None:
+        before = spaces.conform(space, final, len(optree.tree_leaves(before)[0]), "final_obs")
+    return optree.tree_map(lambda leaf: leaf[lanes], before)
+
+
+def _autoreset_mode(envs: VectorEnv) -> AutoresetMode:
+    return AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+
+
+def _parameters(factory: Callable[..., Any]) -> Mapping[str, Any]:
+    # A compiled function may have no signature, and what is not a function is refused later.
+    with contextlib.suppress(ValueError, TypeError):
+        return inspect.signature(factory).parameters
+    return {}
+
+
+def _is_tensor(value: Any) -> bool:
+    """Needs no import of torch, which an actor may do without."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)

@@ -1,0 +1,36 @@
+"""Real unrolls for a small job's algorithm, with no learner around it."""
+
+import copy
+
+import torch
+
+from rljob import planning
+from rljob.envs.agents import agents_of
+from rljob.envs.make import make_one
+from rljob_actor.collector import Collector
+from rljob_proto.v1 import stream_pb2 as pb
+from tests.learner.small import small
+from tests.support import job
+
+
+class Feeder:
+    def __init__(self, algorithm, settings=(), count=24, **spec):
+        given = job(**small(algorithm, 1, settings, **spec))
+        planned, brains = planning.plan(given, agents_of(make_one(given.spec.environment)))
+        self._brain = brain = brains["default"]
+        welcome = pb.Welcome(envs=4, policies=[brain.blueprint.model_dump_json(by_alias=True)])
+        collector, self.unrolls = Collector(planned.spec, welcome), []
+        for _ in range(count):
+            collector.collect(pb.Experience())
+            self.unrolls.append(copy.deepcopy(collector._recorders["default"].unroll))
+
+    def learning(self, device="cpu"):
+        algorithm, network = self._brain.algorithm, copy.deepcopy(self._brain.network)
+        return algorithm.learning(network.to(torch.device(device)), algorithm.settings)
+
+    def ready(self, device):
+        """A learning with the data for an update."""
+        learning, unrolls = self.learning(device), iter(self.unrolls)
+        while not learning.ready():
+            learning.add(next(unrolls), 0)
+        return learning

@@ -1,0 +1,115 @@
+"""What a CUDA graph needs of an update, shown on the CPU by replaying a trace of it.
+
+A trace, like a graph, holds the operations of one call and none of the Python around them.
+"""
+
+import contextlib
+import copy
+from types import SimpleNamespace
+
+import optree
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from rljob.algorithms import graphs
+from rljob.networks import shapes
+from tests.algorithms.support import Feeder
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """Stands tracing in for capture. Tracing refuses to read a tensor's value, as capture does."""
+    made = []
+
+    def capture(function):
+        state = [tensor for tensor in held() if tensor.is_leaf]
+        before, random = [tensor.detach().clone() for tensor in state], torch.get_rng_state()
+        results = []
+        try:
+            trace = make_fx(lambda: results.append(function()) or optree.tree_leaves(results[0]))()
+        finally:
+            # Tracing runs the operations, and capture does not.
+            for tensor, value in zip(state, before, strict=True):
+                tensor.detach().copy_(value)
+            torch.set_rng_state(random)
+        made.append(trace)
+
+        @torch.no_grad()
+        def replay():
+            for output, value in zip(optree.tree_leaves(results[0]), trace(), strict=True):
+                output.copy_(value)
+
+        return replay, results[0]
+
+    def held():
+        learning = traces.learning
+        return [*learning.network.state_dict().values(), *tensors_in(learning.state_dict())]
+
+    monkeypatch.setattr(graphs, "capture", capture)
+    monkeypatch.setattr(graphs, "_side_stream", contextlib.nullcontext)
+    monkeypatch.setattr(shapes, "may_vary", lambda _: False)
+    # Its LSTM keeps a workspace only while gradients are on, which they are not in a replay.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    traces = SimpleNamespace(made=made)
+    return traces
+
+
+def tensors_in(tree):
+    return [leaf for leaf in optree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def trained(feeder, traces, capturing, updates=9):
+    torch.manual_seed(0)
+    with graphs.enabled(capturing):
+        learning = traces.learning = feeder.learning()
+    unrolls, metrics = iter(copy.deepcopy(feeder.unrolls)), []
+    while len(metrics) < updates:
+        update = learning.update(budget_spent=len(metrics) / updates)
+        if update is None:
+            learning.add(next(unrolls), 0)
+        elif update.trained_steps:
+            metrics.append([float(v) for k, v in update.metrics.items() if "seconds" not in k])
+    return learning.network.state_dict(), metrics
+
+
+JUMBLE = {
+    "environment": {"factory": "tests.learning.envs:Jumble"},
+    "model": {"torso": "impalaSmall", "core": {"type": "lstm", "size": 8}},
+}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "spec"),
+    [
+        ("impala", {}, JUMBLE),
+        ("appo", {"optimizer": "adam"}, {}),
+        ("apex", {"targetPeriod": 2}, {}),
+        ("r2d2", {"targetPeriod": 2, "optimizer": "adam"}, {}),
+        ("sac", {}, {}),
+        ("ddppo", {}, {}),
+    ],
+)
+def test_a_replayed_update_is_the_eager_one_on_later_batches_and_rates(
+    traces, caplog, algorithm, settings, spec
+):
+    feeder = Feeder(algorithm, settings, **spec)
+    eager, replayed = (trained(feeder, traces, capturing) for capturing in (False, True))
+    assert "eagerly" not in caplog.text
+    assert len(traces.made) == 1
+    torch.testing.assert_close(replayed, eager, atol=1e-5, rtol=1e-4)
+
+
+class Curious(torch.nn.Module):
+    def __init__(self, space):
+        super().__init__()
+
+    def forward(self, observations):
+        return observations * 2 if observations.sum() > 0 else observations
+
+
+def test_a_model_that_cannot_be_captured_runs_eagerly_and_the_log_says_so_once(traces, caplog):
+    feeder = Feeder("impala", {}, model={"torso": f"{__name__}:Curious"})
+    eager, attempted = (trained(feeder, traces, capturing) for capturing in (False, True))
+    assert caplog.text.count("runs eagerly") == 1
+    torch.testing.assert_close(attempted, eager)
