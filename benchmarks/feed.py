@@ -2,14 +2,18 @@
 
 import argparse
 import contextlib
+import itertools
 import statistics
-import timeit
+import time
+from collections.abc import Callable
+from typing import NamedTuple
 from pathlib import Path
 
 import lz4.block
 import numpy as np
 
 from benchmarks.measure import watch
+from rljob import process
 from rljob.envs.make import make_native
 from rljob.spec import load_job
 
@@ -17,22 +21,20 @@ MANIFEST = Path(__file__).with_name("feed.yaml")
 WARM_UP_SECONDS = 5
 
 
-def learner_seconds_per_step(manifest: Path, seconds: float) -> tuple[float, float]:
-    """Over all its threads, in the kernel too. With it comes the largest policy lag."""
-    with watch(manifest, ["stop={seconds: 3600}"]) as run:
-        rows = run.rows()
-        first = next(row for row in rows if row["updates"])
-        window = [next(row for row in rows if row["seconds"] > first["seconds"] + WARM_UP_SECONDS)]
-        before = sum(run.learner.cpu_times()[:2])
-        while window[-1]["seconds"] < window[0]["seconds"] + seconds:
-            window.append(next(rows))
-        used = sum(run.learner.cpu_times()[:2]) - before
-    steps = window[-1]["env_steps"] - window[0]["env_steps"]
-    return used / steps, max(row["policy_lag"] for row in window)
+class Costs(NamedTuple):
+    """Seconds of core time for one step."""
+
+    learner: float
+    """Over all its threads, in the kernel too."""
+    lz4_meanwhile: float
+    """Of unpacking the frame alone, on cores and caches that the job shares, as the learner does."""
+    lz4_quiet: float
+    """The same again and again on an idle machine."""
+    lag: float
 
 
-def lz4_seconds_per_frame(manifest: Path) -> float:
-    """One `lz4.block.decompress` for each unroll of the manifest's frames, on a quiet core."""
+def unpacker(manifest: Path) -> Callable[[], float]:
+    """Times one `lz4.block.decompress` of an unroll of the manifest's frames."""
     spec = load_job(manifest).spec
     envs = make_native(spec.environment, spec.actors.envs_per_actor or 1, threads=1)
     assert envs is not None
@@ -41,15 +43,32 @@ def lz4_seconds_per_frame(manifest: Path) -> float:
         steps = range(8 * spec.algorithm.settings.unroll_length)
         frames = np.stack([envs.step(envs.action_space.sample())[0].copy() for _ in steps])
     unrolls = np.split(frames, 8)
-    blocks = [lz4.block.compress(unroll, store_size=False) for unroll in unrolls]
+    blocks = itertools.cycle([lz4.block.compress(unroll, store_size=False) for unroll in unrolls])
+    size, count = unrolls[0].nbytes, len(unrolls[0]) * envs.num_envs
 
-    def unpack() -> None:
-        for block in blocks:
-            lz4.block.decompress(block, uncompressed_size=unrolls[0].nbytes)
+    def unpack() -> float:
+        start = time.thread_time()
+        lz4.block.decompress(next(blocks), uncompressed_size=size)
+        return (time.thread_time() - start) / count
 
-    return statistics.median(timeit.repeat(unpack, number=1, repeat=50)) / (
-        len(frames) * envs.num_envs
-    )
+    return unpack
+
+
+def measure(manifest: Path, seconds: float) -> Costs:
+    unpack = unpacker(manifest)
+    quiet, meanwhile = [unpack() for _ in range(200)], []
+    with watch(manifest, ["stop={seconds: 3600}"]) as run:
+        rows = run.rows()
+        first = next(row for row in rows if row["updates"])
+        window = [next(row for row in rows if row["seconds"] > first["seconds"] + WARM_UP_SECONDS)]
+        before = sum(run.learner.cpu_times()[:2])
+        while window[-1]["seconds"] < window[0]["seconds"] + seconds:
+            meanwhile.append(unpack())
+            window.append(next(rows))
+        used = sum(run.learner.cpu_times()[:2]) - before
+    steps = window[-1]["env_steps"] - window[0]["env_steps"]
+    lag = max(row["policy_lag"] for row in window)
+    return Costs(used / steps, statistics.median(meanwhile), statistics.median(quiet), lag)
 
 
 def main() -> None:
@@ -58,12 +77,15 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=15)
     arguments = parser.parse_args()
+    # With the allocator's own settings, page faults would make LZ4 look ten times as slow.
+    process.settle()
     for _ in range(arguments.rounds):
-        unpacking = lz4_seconds_per_frame(arguments.manifest)
-        step, lag = learner_seconds_per_step(arguments.manifest, arguments.seconds)
+        learner, meanwhile, quiet, lag = measure(arguments.manifest, arguments.seconds)
         print(
-            f"{step * 1e6:.2f} µs of the learner a step, and {unpacking * 1e6:.2f} µs of LZ4 alone: "
-            f"{step / unpacking:.1f} times, or {1 / step:,.0f} steps/s a core; lag {lag:.0f}",
+            f"A step takes the learner {learner * 1e6:.2f} µs, which allows {1 / learner:,.0f} a "
+            f"second, at a lag of {lag:.0f}. That is {learner / meanwhile:.1f} times LZ4 alone "
+            f"meanwhile ({meanwhile * 1e6:.2f} µs), and {learner / quiet:.1f} times LZ4 on an "
+            f"idle machine ({quiet * 1e6:.2f} µs).",
             flush=True,
         )
 

@@ -69,13 +69,9 @@ class Layout:
         """Raises ValueError for a value that an update could not survive."""
         self._checkers[0](unroll.observation)
         self._checkers[1](unroll.previous_action)
-        others = {
-            "reward": unroll.previous_reward,
-            "recurrent state": unroll.state,
-            **unroll.extras,
-        }
-        for name, tree in others.items():
-            if not all(np.isfinite(leaf).all() for leaf in optree.tree_leaves(tree)):
+        states = [("recurrent state", leaf) for leaf in optree.tree_leaves(unroll.state)]
+        for name, leaf in (("reward", unroll.previous_reward), *states, *unroll.extras.items()):
+            if np.count_nonzero(np.isfinite(leaf)) < leaf.size:
                 raise ValueError(f"{name} is not finite in single precision")
 
 

@@ -17,7 +17,8 @@ _uploading: deque[tuple[torch.cuda.Event, Any]] = deque()
 def upload(arrays: Any, device: torch.device) -> Any:
     """A tree of arrays as tensors. The copy runs beside any update that is still under way."""
     if device.type != "cuda":
-        return optree.tree_map(lambda array: torch.as_tensor(array).to(device).contiguous(), arrays)
+        tensors = optree.tree_map(_as_tensor, arrays)
+        return tensors if device.type == "cpu" else optree.tree_map(lambda t: t.to(device), tensors)
     computing, copying = torch.cuda.current_stream(device), _copying_stream(device)
 
     def send(array: np.ndarray | Tensor) -> Tensor:
@@ -65,6 +66,11 @@ class Download:
         for event in self._events:
             event.synchronize()
         return optree.tree_map(Tensor.numpy, self._copies)
+
+
+def _as_tensor(array: np.ndarray | Tensor) -> Tensor:
+    """Contiguous, as a copy on any other device would be."""
+    return array if isinstance(array, Tensor) else torch.from_numpy(np.asarray(array, order="C"))
 
 
 def _start_copy(tensor: Tensor) -> Tensor:

@@ -57,7 +57,8 @@ class Unroll(NamedTuple):
 
     @property
     def steps(self) -> int:
-        return int(self.valid[:-1].sum())
+        valid = self.valid[:-1]
+        return int(np.count_nonzero(valid) if isinstance(valid, np.ndarray) else valid.sum())
 
     def select(self, lanes: slice | np.ndarray) -> "Unroll":
         def pick(leaf: np.ndarray) -> np.ndarray:

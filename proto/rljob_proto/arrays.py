@@ -68,7 +68,7 @@ def write_named(arrays: Mapping[str, np.ndarray], messages: Any) -> None:
 
 
 def _require_like(message: pb.Array, example: np.ndarray) -> None:
-    if message.dtype != _NAMES[example.dtype] or _shape(message) != example.shape:
+    if message.dtype != _NAMES[example.dtype] or message.shape != list(example.shape):
         got = f"{message.dtype:.40} {_shape(message)}"
         raise ValueError(f"expected {example.dtype} {example.shape}, but got {got}")
 

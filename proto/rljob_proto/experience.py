@@ -33,12 +33,14 @@ class UnrollCodec:
         """Unpacks the observations into those arrays, if they are given."""
         if len(message.arrays) != len(self._examples):
             raise ValueError(f"expected {len(self._examples)} arrays, not {len(message.arrays)}")
-        others = self._examples[len(observations) :]
-        leaves = [*observations, *(np.empty(each.shape, each.dtype) for each in others)]
+        count, sent = len(self._depths), message.arrays
+        leaves = [*observations] or [np.empty(e.shape, e.dtype) for e in self._examples[:count]]
         for leaf, stack in zip(leaves, self._last_stacks, strict=False):
             leaf[: len(stack)] = stack
-        for leaf, shared, array in zip(leaves, self._shared_rows, message.arrays, strict=True):
+        for leaf, shared, array in zip(leaves, self._shared_rows, sent, strict=False):
             arrays.read_into(array, leaf[shared:])
+        for array, example in zip(sent[count:], self._examples[count:], strict=True):
+            leaves.append(arrays.view_like(array, example).copy())
         unroll: Unroll = self._structure.unflatten(leaves)
         self._layout.check(unroll)
         self._last_stacks = [
@@ -50,7 +52,7 @@ class UnrollCodec:
 
 
 def _last_stack(frames: np.ndarray, first: np.ndarray, depth: int) -> np.ndarray:
-    if depth == 1 or not first[1 - depth :].any():
+    if depth == 1 or not np.count_nonzero(first[1 - depth :]):
         return frames[-depth:].copy()
     indices = frame_indices(torch.from_numpy(first), depth)[-1].numpy()
     stack: np.ndarray = frames[indices.T, np.arange(first.shape[1])]

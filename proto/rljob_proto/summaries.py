@@ -1,5 +1,6 @@
 """Episodes and connectors' statistics on the wire. Reading raises ValueError for malformed ones."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,6 +31,9 @@ def read_episodes(messages: Any, policies: Mapping[str, Any], keys: int) -> dict
         raise ValueError("the episodes are not those of the job's policies")
     each = {}
     for policy, message in messages.items():
+        if not message.returns.data:
+            each[policy] = _none(keys)
+            continue
         count = arrays.view(message.returns).size
         each[policy] = episodes = Episodes(
             arrays.view_like(message.returns, np.empty(count)),
@@ -39,3 +43,8 @@ def read_episodes(messages: Any, policies: Mapping[str, Any], keys: int) -> dict
         if not np.isfinite([episodes.returns, episodes.lengths]).all():
             raise ValueError("an episode's return is not finite")
     return each
+
+
+@functools.cache
+def _none(keys: int) -> Episodes:
+    return Episodes.join([], keys)

@@ -17,16 +17,19 @@ class Batches:
         self._epochs = epochs
         self._waiting: list[Unroll] = []
         self._round: Iterator[Unroll] = iter(())
-        self._left = 0
+        self._left = self._lanes = 0
 
     def add(self, unroll: Unroll) -> None:
         # Lanes with no step at all, as absent agents leave, would only thin a batch out.
-        busy = np.flatnonzero(unroll.valid[:-1].any(axis=0))
-        self._waiting.append(unroll if len(busy) == unroll.lanes else unroll.select(busy))
+        if np.count_nonzero(unroll.valid[0]) < unroll.lanes:
+            busy = np.flatnonzero(unroll.valid[:-1].any(axis=0))
+            unroll = unroll if len(busy) == unroll.lanes else unroll.select(busy)
+        self._waiting.append(unroll)
+        self._lanes += unroll.lanes
 
     @property
     def ready(self) -> bool:
-        return bool(self._left) or sum(unroll.lanes for unroll in self._waiting) >= self._width
+        return bool(self._left) or self._lanes >= self._width
 
     def take(self) -> Unroll | None:
         """The next batch, or None until more lanes have been added."""
@@ -42,9 +45,11 @@ class Batches:
         lanes = join(self._waiting)
         whole = lanes.lanes - lanes.lanes % self._width
         self._waiting = [lanes.select(slice(whole, None))] if whole < lanes.lanes else []
+        self._lanes -= whole
         self._left = self._epochs * (whole // self._width)
         for epoch in range(self._epochs):
             order = torch.randperm(whole).numpy() if epoch and whole > self._width else None
             for start in range(0, whole, self._width):
                 part = slice(start, start + self._width)
-                yield lanes.select(part if order is None else order[part])
+                own = part if order is None else order[part]
+                yield lanes if lanes.lanes == self._width else lanes.select(own)

@@ -101,7 +101,7 @@ class Checker:
                 good = np.isfinite(leaf)
             else:
                 continue
-            if not good.all():
+            if np.count_nonzero(good) < good.size:
                 index = np.argwhere(~good)[0].tolist()
                 where = "".join(f"[{key!r}]" for key in (*path, *index[self._batch_axes :]))
                 outside = f", outside {part}" if limits else ""

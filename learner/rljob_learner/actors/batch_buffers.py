@@ -20,7 +20,7 @@ class BatchBuffers:
     def __init__(self, layout: Layout, unrolls_per_batch: int, pinned: bool) -> None:
         self._lanes, self._count, self._pinned = layout.lanes, unrolls_per_batch, pinned
         self._examples = optree.tree_leaves(layout.example.observation)
-        self._spare: list[list[torch.Tensor]] = [[] for _ in self._examples]
+        self._spare: list[list[memoryview]] = [[] for _ in self._examples]
         self._batch: list[np.ndarray] = []
         self._filled = 0
 
@@ -36,13 +36,16 @@ class BatchBuffers:
         if not self._filled:
             self._batch = []
 
-    def _take(self, example: np.ndarray, spare: list[torch.Tensor]) -> np.ndarray:
+    def _take(self, example: np.ndarray, spare: list[memoryview]) -> np.ndarray:
         del spare[:-_SPARE_BUFFERS]
-        size = self._count * example.nbytes
-        memory = (
-            spare.pop() if spare else torch.empty(size, dtype=torch.uint8, pin_memory=self._pinned)
-        )
+        memory = spare.pop() if spare else self._allocate(self._count * example.nbytes)
         # Every view of this array keeps it alive.
-        owner = memory.numpy()
+        owner = np.frombuffer(memory, example.dtype)
         weakref.finalize(owner, spare.append, memory)
-        return owner.view(example.dtype).reshape(len(example), -1, *example.shape[2:])
+        return owner.reshape(len(example), -1, *example.shape[2:])
+
+    def _allocate(self, size: int) -> memoryview:
+        if self._pinned:
+            return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy().data
+        # NumPy asks for huge pages, unlike torch.
+        return np.empty(size, np.uint8).data

@@ -35,6 +35,8 @@ class EpisodeStats:
         self.best_evaluation: float | None = None
 
     def add(self, each: Mapping[str, Episodes]) -> None:
+        if not any(len(episodes.returns) for episodes in each.values()):
+            return
         for name, episodes in each.items():
             self._returns[name].extend(episodes.returns.tolist())
         judged = each[self._judged]

@@ -13,8 +13,8 @@ from rljob_learner.trainer import Trainer
 from rljob_learner.weights.snapshot import Encoder, NotFinite, Snapshot
 
 DEFAULT_MAX_AGE = 32
-# Sending this much takes about a twentieth of a core.
-_BYTES_PER_SECOND = 50e6
+# Sending this much takes about a fiftieth of a core.
+_BYTES_PER_SECOND = 10e6
 
 
 class WeightsPublisher:
