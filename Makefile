@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-slow test-install lint e2e generate bench
+.PHONY: run test test-slow test-install lint e2e generate bench peers
 
 run: .venv/run.stamp
 	$(BIN)/rljob run examples/cartpole.yaml --out runs/cartpole-$$(date +%Y%m%d-%H%M%S)
@@ -31,6 +31,17 @@ generate: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks.workloads $(if $(PEERS),--peers $(PEERS))
+
+peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp)
+
+.venv/peers/sb3.stamp: PACKAGES = 'stable-baselines3==2.9.*' 'gymnasium[mujoco]'
+.venv/peers/sample-factory.stamp: PACKAGES = 'sample-factory==2.1.*' 'numpy<2'
+.venv/peers/rllib.stamp: PACKAGES = 'ray[rllib]==2.61.*'
+.venv/peers/%.stamp:
+	$(PYTHON) -m venv .venv/peers/$*
+	.venv/peers/$*/bin/pip install --quiet torch==2.13.0
+	.venv/peers/$*/bin/pip install --quiet torch==2.13.0 ale-py opencv-python-headless $(PACKAGES)
+	touch $@
 
 .venv/torch.stamp:
 	$(PYTHON) -m venv .venv

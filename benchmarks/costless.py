@@ -45,7 +45,9 @@ class RecordedPong(VectorEnv):
         return self._frames[self._places], np.zeros(self.num_envs), ended, ended, {}
 
 
-gym.register("RecordedPong-v0", lambda: make_one(PONG), vector_entry_point=RecordedPong)
+gym.register(
+    "RecordedPong-v0", lambda **_: make_one(PONG), vector_entry_point=f"{__name__}:RecordedPong"
+)
 
 
 class FirstAction(Acting):

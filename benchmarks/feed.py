@@ -1,4 +1,4 @@
-"""What a step of Pong costs the learner when its update costs nothing: the work of feeding a GPU."""
+"""What a step of Pong costs the learner when its update is free: the work of feeding a GPU."""
 
 import argparse
 import contextlib
@@ -6,8 +6,8 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 from pathlib import Path
+from typing import NamedTuple
 
 import lz4.block
 import numpy as np
@@ -27,7 +27,7 @@ class Costs(NamedTuple):
     learner: float
     """Over all its threads, in the kernel too."""
     lz4_meanwhile: float
-    """Of unpacking the frame alone, on cores and caches that the job shares, as the learner does."""
+    """Of unpacking the frame alone, sharing cores and caches with the job as the learner does."""
     lz4_quiet: float
     """The same again and again on an idle machine."""
     lag: float

@@ -1,4 +1,4 @@
-"""Watching one `rljob run` from outside: its rows of progress, its memory and the machine."""
+"""Watching one run from outside: its rows of progress, its memory and the machine."""
 
 import contextlib
 import math
@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from rljob import runs
 
 _POLL_SECONDS = 0.2
 _SAMPLE_SECONDS = 2
+_GRACE_SECONDS = 3
 
 
 class Figure(NamedTuple):
@@ -37,9 +39,18 @@ class Watched:
     def rows(self) -> Iterator[dict[str, float]]:
         reader = runs.ProgressReader(self._folder)
         while self._goes_on():
-            if (self._folder / runs.JOB).exists():
+            if (self._folder / runs.PROGRESS).exists():
                 yield from reader.new_rows()
         raise RuntimeError(f"the run ended early, with status {self._process.returncode}")
+
+    def rate(self, warm_up: float, seconds: float, actors: int = 0) -> float:
+        """Trained steps per second, from `warm_up` after the first update with that many actors."""
+        rows = self.rows()
+        first = next(row for row in rows if row["updates"] and row.get("actors", 0) >= actors)
+        start = next(row for row in rows if row["seconds"] >= first["seconds"] + warm_up)
+        end = next(row for row in rows if row["seconds"] >= start["seconds"] + seconds)
+        steps = end["trained_steps"] - start["trained_steps"]
+        return steps / (end["seconds"] - start["seconds"])
 
     def seconds_to_succeed(self) -> float:
         """From the launch until the policy and the result are written. Infinite for a failure."""
@@ -70,29 +81,38 @@ class Watched:
 
 
 @contextlib.contextmanager
-def watch(manifest: Path, overrides: Sequence[str] = ()) -> Iterator[Watched]:
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "rljob_cli", "run", str(manifest), "--out", scratch]
-        command += [f"--set={override}" for override in overrides]
-        with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-            try:
-                yield Watched(process, Path(scratch))
-            finally:
-                if process.poll() is None:
-                    process.terminate()
+def watch_command(command: Sequence[str]) -> Iterator[Watched]:
+    """The command takes `--out`, and writes its progress there."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        psutil.Popen([*command, f"--out={scratch}"], stdout=subprocess.DEVNULL) as process,
+    ):
+        try:
+            yield Watched(process, Path(scratch))
+        finally:
+            _end(process)
+
+
+def watch(manifest: Path, overrides: Sequence[str] = ()) -> AbstractContextManager[Watched]:
+    settings = [f"--set={override}" for override in overrides]
+    return watch_command([sys.executable, "-m", "rljob_cli", "run", str(manifest), *settings])
 
 
 def rate(
     manifest: Path, overrides: Sequence[str], warm_up: float, seconds: float, actors: int = 0
 ) -> Figure:
-    """Trained steps per second, from `warm_up` after the first update with that many actors."""
     with watch(manifest, overrides) as run:
-        rows = run.rows()
-        first = next(row for row in rows if row["updates"] and row["actors"] >= actors)
-        start = next(row for row in rows if row["seconds"] >= first["seconds"] + warm_up)
-        end = next(row for row in rows if row["seconds"] >= start["seconds"] + seconds)
-        steps = end["trained_steps"] - start["trained_steps"]
-        return run.figure(steps / (end["seconds"] - start["seconds"]))
+        return run.figure(run.rate(warm_up, seconds, actors))
+
+
+def _end(process: psutil.Popen) -> None:
+    """With the workers that another library would leave behind."""
+    if process.poll() is None:
+        tree = [process, *process.children(recursive=True)]
+        process.terminate()
+        for survivor in psutil.wait_procs(tree, timeout=_GRACE_SECONDS)[1]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                survivor.kill()
 
 
 def _busy_seconds() -> float:

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 MANIFEST = Path(__file__).parents[1] / "examples/pendulum-sac.yaml"
-PEER = Path(__file__).with_name("sac_sb3.py")
+PEER = Path(__file__).parent / "peers/sb3_pendulum.py"
 
 
 def timed(*command: object) -> float:

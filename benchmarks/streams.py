@@ -1,5 +1,6 @@
-"""One learner with 500 actors, across a slow link, and through a partition. All over TLS."""
+"""One learner with many actors, across a slow link, and through a partition. All over TLS."""
 
+import argparse
 import asyncio
 import contextlib
 import multiprocessing
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,9 @@ from rljob_proto.keys import make_keys
 from rljob_proto.v1 import stream_pb2 as pb
 from rljob_proto.v1.stream_pb2_grpc import LearnerStub
 
-MANIFEST = Path(__file__).parents[1] / "examples/cartpole.yaml"
+CARTPOLE = Path(__file__).parents[1] / "examples/cartpole.yaml"
+PONG = Path(__file__).with_name("workload_c.yaml")
+FEW = 4
 SECONDS = 15
 ROUNDS = 3
 PARTITION_SECONDS = 45
@@ -35,7 +39,7 @@ class Player:
     """Actors that repeat two unrolls, since 500 real ones would need 100 GB and 500 cores.
 
     Each has its own connection and receives its weights. They share one thread, because the real
-    client's 2,000 would take their time from the learner that is being measured.
+    client's four each would take their time from the learner that is being measured.
     """
 
     def __init__(self, job: RLJob, address: str, keys: Path) -> None:
@@ -73,11 +77,11 @@ def _play(job: RLJob, count: int, address: str, keys: Path) -> None:
 
 
 class Bench:
-    def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
+    def __init__(self, manifest: Path, folder: Path, stack: contextlib.ExitStack) -> None:
         self.folder, self._stack = folder, stack
         # Repeated unrolls would train the policy into the ground, and its numbers with it.
         changes = ["evaluation=null", "stop={seconds: 9999}", "algorithm.impala.learningRate=1e-9"]
-        self.job = load_job(MANIFEST, changes)
+        self.job = load_job(manifest, changes)
         for name, text in {**make_keys(), "manifest.yaml": dump_job(self.job)}.items():
             (folder / name).write_text(text)
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -111,8 +115,8 @@ class Bench:
         return steps / seconds, max(row["policy_lag"] for row in window)
 
 
-def many_streams(bench: Bench) -> None:
-    rates: dict[int, list[float]] = {2: [], 500: []}
+def many_streams(many: int, bench: Bench) -> None:
+    rates: dict[int, list[float]] = {FEW: [], many: []}
     for count in [*rates] * ROUNDS:
         arguments = (bench.job, count, f"127.0.0.1:{bench.port}", bench.folder)
         player = multiprocessing.get_context("spawn").Process(target=_play, args=arguments)
@@ -130,7 +134,8 @@ def many_streams(bench: Bench) -> None:
             flush=True,
         )
         rates[count].append(rate)
-    print(f"500 against 2: {statistics.median(rates[500]) / statistics.median(rates[2]):.2f}")
+    ratio = statistics.median(rates[many]) / statistics.median(rates[FEW])
+    print(f"{many} against {FEW}: {ratio:.2f}", flush=True)
 
 
 def slow_link(bench: Bench) -> None:
@@ -156,11 +161,21 @@ def slow_link(bench: Bench) -> None:
     )
 
 
+PARTS = {
+    "pong": (PONG, partial(many_streams, 500)),
+    "cartpole": (CARTPOLE, partial(many_streams, 2000)),
+    "slow-link": (CARTPOLE, partial(slow_link)),
+}
+
+
 def main() -> None:
-    for part in (many_streams, slow_link):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
-                part(Bench(Path(scratch), stack))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS)
+    for name in parser.parse_args().only or PARTS:
+        manifest, part = PARTS[name]
+        print(name, flush=True)
+        with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+            part(Bench(manifest, Path(scratch), stack))
 
 
 if __name__ == "__main__":

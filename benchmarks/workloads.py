@@ -1,4 +1,4 @@
-"""Workloads A, B and C, in turns with any peers."""
+"""Workloads A, B, C and SAC, in turns with any peers."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.measure import Figure, rate, watch
 from rljob import threads
 
-WORKLOADS = ("a_plain", "a_native", "b", "c")
+WORKLOADS = ("a_plain", "a_native", "b", "c", "sac")
 TIMED = "b"
 QUIET_CORES = 0.15
 TRIES = 3
@@ -79,16 +79,19 @@ def table(results: Results) -> str:
 def draw(results: Mapping[str, Mapping[str, Sequence[Figure]]], path: Path) -> None:
     from matplotlib.figure import Figure as Page
 
-    page = Page(figsize=(9, 3.6), layout="constrained")
+    page = Page(figsize=(9, 5), layout="constrained")
     for index, (workload, contestants) in enumerate(results.items()):
-        axes, timed = page.add_subplot(2, 2, index + 1), workload == TIMED
+        axes, timed = page.add_subplot(3, 2, index + 1), workload == TIMED
         medians = {name: median(each) for name, each in contestants.items()}
         medians = {name: value for name, value in medians.items() if math.isfinite(value)}
         colours = ["tab:blue" if name == "rljob" else "silver" for name in medians]
         bars = axes.barh(list(medians), list(medians.values()), color=colours)
         axes.bar_label(bars, fmt="{:,.1f}" if timed else "{:,.0f}", padding=3)
+        title = workload.capitalize().replace("_", ", ")
         what = "seconds to the target (fewer is better)" if timed else "trained steps per second"
-        axes.set_title(f"{workload.capitalize().replace('_', ', ')}: {what}", size=10, loc="left")
+        axes.set_title(
+            f"{workload.upper() if workload == 'sac' else title}: {what}", size=10, loc="left"
+        )
         axes.set(xticks=[], xlim=(0, 1.2 * max(medians.values())))
         axes.invert_yaxis()
         axes.spines[["top", "right", "bottom"]].set_visible(False)

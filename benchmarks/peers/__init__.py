@@ -1,0 +1,1 @@
+"""The workloads in other libraries. Each script runs in its library's own virtual environment."""
