@@ -9,7 +9,7 @@ spec:
   algorithm:
     appo:
       unrollLength: 32
-      batchSize: 256
+      batchSize: 512
       epochs: 3
       learningRate: 1e-3
       criticRateFactor: 1
@@ -21,4 +21,4 @@ spec:
   stop:
     meanReturn: 18
     window: 32
-    envSteps: 4000000
+    envSteps: 3000000

@@ -17,6 +17,7 @@ from rljob.errors import StorageError
 from rljob.folders import Folder
 from rljob.outcome import ExitStatus, Result
 from rljob.spec import RLJob, dump_job
+from rljob.spec.algorithms import Soft
 
 _POLL_SECONDS = 0.05
 _ACTOR_GRACE_SECONDS = 3
@@ -119,7 +120,9 @@ def train(
             )
 
         count = max(spec.actors.replicas, len(addresses))
-        spare = min(8, max(1, (threads.machine_cores() - count) // len(addresses)))
+        # With an update for each step, the actors wait nearly all the time.
+        busy = 0 if isinstance(spec.algorithm.settings, Soft) else count
+        spare = min(8, max(1, (threads.machine_cores() - busy) // len(addresses)))
         shared = (f"--out={folder}", f"--peers={','.join(addresses)}")
         learners: list[Process] = []
         actors: list[_Actor] = []

@@ -33,7 +33,8 @@ class Optimizer:
     ) -> None:
         self._kind, self._max_norm = kind, max_gradient_norm
         named = {name: p for name, p in network.named_parameters() if p.requires_grad}
-        self._parameters = list(named.values())
+        self.parameters = list(named.values())
+        self._no_norm = self.parameters[0].new_full((), math.nan)
         self._state = {
             name: {key: torch.zeros_like(p) for key in _MOMENTS[kind]} | {"step": p.new_zeros(())}
             for name, p in named.items()
@@ -45,25 +46,26 @@ class Optimizer:
 
     def step(self, loss: Tensor, learning_rate: Tensor | float) -> Tensor:
         """Returns the gradient's norm before clipping."""
-        for parameter in self._parameters:
-            parameter.grad = None
-        averaging.backward(loss, self._parameters)
-        return self._apply(learning_rate)
+        backward(loss, self)
+        return self.apply(learning_rate)
 
     @torch.no_grad()
-    def _apply(self, learning_rate: Tensor | float) -> Tensor:
-        gradients = [p.grad for p in self._parameters if p.grad is not None]
-        norm = nn.utils.get_total_norm(gradients)
-        # Adam divides by this as it reads each gradient, which saves a pass over them.
-        excess = (norm / self._max_norm).clamp(min=1) if self._max_norm < math.inf else None
-        if self._kind != "adam":
-            nn.utils.clip_grads_with_norm_(self._parameters, self._max_norm, norm)
+    def apply(self, learning_rate: Tensor | float) -> Tensor:
+        """The second half of `step`. With no limit on the norm, it gives NaN in its place."""
+        norm, excess = self._no_norm, None
+        if self._max_norm < math.inf:
+            norm = nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
+            # Adam divides by this as it reads each gradient, which saves a pass over them.
+            excess = (norm / self._max_norm).clamp(min=1)
+            if self._kind != "adam":
+                nn.utils.clip_grads_with_norm_(self.parameters, self._max_norm, norm)
         for factor, group in self._groups.items():
             if not (moving := [each for each in group if each[0].grad is not None]):
                 continue
             parameters, *moments, steps = map(list[Any], zip(*moving, strict=True))
             gradients = [parameter.grad for parameter in parameters]
-            own = {"lr": learning_rate * factor, "capturable": norm.is_cuda, **_SHARED}
+            rate = learning_rate if factor == 1 else learning_rate * factor
+            own = {"lr": rate, "capturable": norm.is_cuda, **_SHARED}
             if self._kind == "adam":
                 own |= {"grad_scale": excess, **_ADAM}
                 adam(parameters, gradients, moments[0], moments[1], [], steps, **own)
@@ -81,3 +83,11 @@ class Optimizer:
         for name, saved in state["moments"].items():
             for key, moment in self._state.get(name, {}).items():
                 moment.copy_(saved[key])
+
+
+def backward(loss: Tensor, *optimizers: Optimizer) -> None:
+    """The first half of a step, which several optimisers can take in one pass."""
+    parameters = [parameter for each in optimizers for parameter in each.parameters]
+    for parameter in parameters:
+        parameter.grad = None
+    averaging.backward(loss, parameters)

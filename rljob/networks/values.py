@@ -33,7 +33,7 @@ class ValueHead(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         standard: Tensor = self.output(features).squeeze(-1)
-        return standard * self.scale + self.mean
+        return torch.addcmul(self.mean, standard, self.scale)
 
     @torch.no_grad()
     def follow(self, mean: Tensor, variance: Tensor) -> None:

@@ -34,3 +34,14 @@ class Feeder:
         while not learning.ready():
             learning.add(next(unrolls), 0)
         return learning
+
+    def train(self, learning, updates=9):
+        """Returns the weights, and each update's metrics."""
+        unrolls, metrics = iter(copy.deepcopy(self.unrolls)), []
+        while len(metrics) < updates:
+            update = learning.update(budget_spent=len(metrics) / updates)
+            if update is None:
+                learning.add(next(unrolls), 0)
+            elif update.trained_steps:
+                metrics.append([float(v) for k, v in update.metrics.items() if "seconds" not in k])
+        return learning.network.state_dict(), metrics

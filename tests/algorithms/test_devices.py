@@ -1,18 +1,17 @@
-"""Precision, and updates on a GPU. Those that need one skip where there is none."""
+"""Choosing a device and a precision. test_cuda.py has the tests that need a GPU."""
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
-from rljob import InputError, planning
+from rljob import InputError, devices, planning
 from rljob.algorithms.qlearning import learning as q_learning
 from rljob.envs.agents import agents_of
 from rljob.networks import precision
 from tests.algorithms.support import Feeder
 from tests.support import job, train
 
-GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 CPU = torch.device("cpu")
 ALGORITHMS = ["impala", "appo", "apex", "r2d2", "sac"]
 
@@ -35,25 +34,56 @@ def test_an_update_never_reads_a_value_from_its_device(algorithm, monkeypatch):
     assert Feeder(algorithm).ready("meta").update(0.0).trained_steps
 
 
-@GPU
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_an_update_does_not_wait_for_the_gpu(algorithm):
-    learning = Feeder(algorithm).ready("cuda")
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        update = learning.update(0.0)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert np.isfinite([float(value) for value in update.metrics.values()]).all()
+PIXELS = gym.spaces.Box(0, 255, (84, 84, 4), np.uint8)
 
 
-@GPU
-@pytest.mark.parametrize("inference", ["local", "central"])
-def test_cartpole_is_learned_on_a_gpu(inference, tmp_path):
-    stop = {"meanReturn": 200, "envSteps": 300_000}
-    actors = {"inference": inference, "device": "cpu"}
-    result = train(tmp_path, learner={"device": "cuda"}, actors=actors, stop=stop)
-    assert result.reason == "TargetReached"
+def planned(observations=None, **spec):
+    env = gym.make("CartPole-v1")
+    env.observation_space = observations or env.observation_space
+    filled, brains = planning.plan(job(**spec), agents_of(env))
+    return filled.spec, brains["default"]
+
+
+@pytest.fixture
+def with_gpus(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("observations", "spec", "chosen"),
+    [
+        (None, {}, "cpu"),
+        (None, {"learner": {"device": "cuda"}}, "cuda:1"),
+        (None, {"learner": {"cudaGraphs": True}}, "cuda:1"),
+        (None, {"algorithm": {"impala": {"batchSize": 32_768}}}, "cuda:1"),
+        (None, {"model": {"hiddenSizes": [512, 512]}}, "cuda:1"),
+        (PIXELS, {}, "cuda:1"),
+        (PIXELS, {"learner": {"device": "cpu"}}, "cpu"),
+    ],
+)
+def test_a_learner_takes_a_gpu_when_its_update_is_large(with_gpus, observations, spec, chosen):
+    spec, brain = planned(observations, **spec)
+    assert str(devices.for_learner(spec, [brain], rank=3)) == chosen
+
+
+@pytest.mark.parametrize(
+    ("observations", "lanes", "actors", "beside_learner", "chosen"),
+    [
+        (None, 1024, {}, False, "cpu"),
+        (PIXELS, 16, {"replicas": 99}, False, "cuda"),
+        (PIXELS, 16, {}, True, "cpu"),
+        (PIXELS, 128, {}, True, "cuda"),
+        (PIXELS, 128, {"replicas": 14}, True, "cpu"),
+        (None, 1, {"device": "cuda"}, True, "cuda"),
+    ],
+)
+def test_an_actor_shares_the_learners_gpu_only_for_a_large_pass(
+    with_gpus, observations, lanes, actors, beside_learner, chosen
+):
+    spec, brain = planned(observations, actors=actors)
+    assert devices.for_actor(spec, {brain: lanes}, beside_learner).type == chosen
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ A trace, like a graph, holds the operations of one call and none of the Python a
 """
 
 import contextlib
-import copy
 from types import SimpleNamespace
 
 import optree
@@ -59,18 +58,11 @@ def tensors_in(tree):
     return [leaf for leaf in optree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def trained(feeder, traces, capturing, updates=9):
+def trained(feeder, traces, capturing):
     torch.manual_seed(0)
     with graphs.enabled(capturing):
-        learning = traces.learning = feeder.learning()
-    unrolls, metrics = iter(copy.deepcopy(feeder.unrolls)), []
-    while len(metrics) < updates:
-        update = learning.update(budget_spent=len(metrics) / updates)
-        if update is None:
-            learning.add(next(unrolls), 0)
-        elif update.trained_steps:
-            metrics.append([float(v) for k, v in update.metrics.items() if "seconds" not in k])
-    return learning.network.state_dict(), metrics
+        traces.learning = feeder.learning()
+    return feeder.train(traces.learning)
 
 
 JUMBLE = {

@@ -118,8 +118,8 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     # SAC's own draws would differ between the learners.
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.full_like(like, 0.3))
     # Adam's first step is the gradient's sign, so the gradients themselves are compared too.
-    norms, step = [], Optimizer.step
-    monkeypatch.setattr(Optimizer, "step", lambda *a: norms.append(step(*a)) or norms[-1])
+    norms, step = [], Optimizer.apply
+    monkeypatch.setattr(Optimizer, "apply", lambda *a: norms.append(step(*a)) or norms[-1])
 
     def update(learning, group):
         with averaged_by(group.start_average):
@@ -128,7 +128,9 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     whole = learnings[0].update(0.0).trained_steps
     alone, norms[:] = list(norms), []
     assert sum(both(update, learnings[1:], meet(rendezvous))) == whole
-    assert sorted(map(float, norms)) == pytest.approx(sorted(map(float, alone * 2)), rel=1e-4)
+    norms, alone = ([float(n) for n in each if not n.isnan()] for each in (norms, alone))
+    assert alone
+    assert sorted(norms) == pytest.approx(sorted(alone * 2), rel=1e-4)
     one, first, second = (
         [*(k.network.state_dict().values()), *(p.grad for p in k.network.parameters())]
         for k in learnings

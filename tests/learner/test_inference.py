@@ -20,6 +20,7 @@ from rljob.networks.distributions import ActionDistribution
 from rljob.spec import dump_job
 from rljob_cli.single_process import Turns
 from rljob_learner.actors import inference as central
+from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.sources.actors import ActorSource
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.snapshot import Encoder, Snapshot
@@ -200,3 +201,38 @@ rljob_actor.actor.Actor(rljob_actor.__main__.load_job(pathlib.Path("job.yaml")))
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_two_halves_make_one_unroll_whose_probabilities_the_learner_reproduces(
+    tmp_path, monkeypatch
+):
+    add, checked, waiting, request = Trainer._add, [], set(), InferenceSession.request
+
+    def check(trainer, experience):
+        unroll = experience.unrolls["default"].to(torch.device("cpu"))
+        network = trainer.brains["default"].network
+        log_probs = network.policy(network(unroll.inputs())[0]).log_prob(unroll.action)
+        chosen = unroll.valid[:-1] & ~unroll.overridden
+        torch.testing.assert_close(log_probs[chosen], unroll.extras["log_prob"][chosen])
+        checked.append(unroll)
+        add(trainer, experience)
+
+    def noted(session, question):
+        request(session, question)
+        waiting.add(tuple(half.waiting for half in session._halves))
+
+    monkeypatch.setattr(Trainer, "_add", check)
+    monkeypatch.setattr(InferenceSession, "request", noted)
+    result = train(
+        tmp_path,
+        {"id": "CartPole-v1", "wrappers": [{"name": f"{__name__}:Overruled"}]},
+        algorithm={"impala": NEVER_UPDATES["impala"]},
+        model=LSTM,
+        connectors={"agent": [{"name": "StackFrames", "parameters": {"frames": 3}}]},
+        actors={"envsPerActor": 17, "inference": "central"},
+        stop={"envSteps": 900},
+    )
+    assert result.reason == "BudgetSpent", result.message
+    assert (True, True) in waiting
+    assert len(checked[-1].observation[0].unique(dim=0)) == 17
+    assert result.episodes == sum(int(unroll.terminated.sum()) for unroll in checked) > 0

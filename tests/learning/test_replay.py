@@ -61,7 +61,7 @@ def test_the_learners_unroll_reproduces_the_actors_log_probabilities(factory, st
         unroll = codec.read(message.unrolls["default"]).to(torch.device("cpu"))
 
         features, _ = brain.network(unroll.inputs())
-        policy = brain.network.policy(features[:-1], unroll.action_mask[:-1])
+        policy = brain.network.policy(features, unroll.action_mask[:-1])
 
         chosen = unroll.valid[:-1] & ~unroll.overridden
         torch.testing.assert_close(

@@ -6,17 +6,18 @@ from gymnasium.spaces import Box, Discrete
 from torch import nn
 
 from rljob.connectors import Inputs
-from rljob.networks import Backbone, NetworkSpec
+from rljob.networks import Backbone, NetworkSpec, lstm, shapes
 from rljob.spec.agents import Model
 
 T, B = 6, 2
+SPACES = Box(-1, 1, (4,)), Discrete(3)
 
 
 @pytest.fixture
 def backbone():
     torch.manual_seed(0)
     model = Model(torso="mlp", hiddenSizes=[], core={"type": "lstm"})
-    return Backbone(NetworkSpec(model, Box(-1, 1, (4,)), Discrete(3)))
+    return Backbone(NetworkSpec(model, *SPACES))
 
 
 def random_inputs(first):
@@ -58,3 +59,36 @@ def test_nothing_from_before_an_episode_reaches_into_it(backbone):
 
     assert torch.equal(features[3:, 0], other_features[3:, 0])
     assert not torch.allclose(features[-1, 1], other_features[-1, 1])
+
+
+@pytest.mark.parametrize("fixed_shapes", [False, True])
+@pytest.mark.parametrize("chance", [0, 0.3, 1])
+@pytest.mark.parametrize("steps", [1, 2, 9])
+def test_the_fused_lstm_has_the_values_and_gradients_of_a_loop_that_resets(
+    monkeypatch, steps, chance, fixed_shapes
+):
+    monkeypatch.setattr(shapes, "may_vary", lambda _: not fixed_shapes)
+    torch.manual_seed(steps)
+    cell, first = nn.LSTMCell(3, 5), torch.rand(steps, 7) < chance
+    rows, start = (torch.randn(*shape, requires_grad=True) for shape in ((steps, 7, 3), (2, 7, 5)))
+    state, outputs = start, []
+    for row, begins in zip(rows, first, strict=True):
+        state = cell(row, [each * ~begins[:, None] for each in state])
+        outputs.append(state[0])
+
+    def with_gradients(outputs, last):
+        loss = outputs.sin().sum() + last.cos().sum()
+        return outputs, last, torch.autograd.grad(loss, [rows, start, *cell.parameters()])
+
+    fused = with_gradients(*lstm.unroll(cell, rows, first, start.unbind()))
+    torch.testing.assert_close(fused, with_gradients(torch.stack(outputs), state[1]))
+
+
+def test_a_network_can_be_exported():
+    torch.manual_seed(0)
+    backbone = Backbone(
+        NetworkSpec(Model(torso="mlp", hiddenSizes=[8], activation="tanh"), *SPACES)
+    )
+    rows = torch.randn(300, 4)
+    exported = torch.export.export(backbone.torso, (torch.randn(300, 4),)).module()
+    torch.testing.assert_close(exported(rows), backbone.torso(rows))

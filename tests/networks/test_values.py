@@ -35,3 +35,27 @@ def test_constant_targets_leave_a_scale_to_divide_by():
     follow(head, torch.full((5,), 2.0))
     assert head.scale > 0
     assert head(torch.ones(1, 4)).item() == 2
+
+
+@pytest.mark.parametrize("rewardless_batches", [0, 5])
+@pytest.mark.parametrize("scale", [1e-2, 1e3])
+def test_values_that_drift_one_way_do_not_switch_every_relu_on(scale, rewardless_batches):
+    """As Pong's do, from 0 towards -2. With all its units on, a torso is linear."""
+
+    def share_on(rectified):
+        torch.manual_seed(0)
+        torso, head = torch.nn.Linear(200, 64), ValueHead(64, rectified)
+        optimizer = torch.optim.Adam([*torso.parameters(), *head.parameters()], 4e-4)
+        for batch in range(100):
+            features = torso(torch.rand(64, 200)).relu()
+            values = head(features)
+            rewards = -scale * (torch.rand(64) < 0.3) * (batch >= rewardless_batches)
+            targets = rewards + 0.99 * values.detach()
+            optimizer.zero_grad()
+            ((values - targets) / head.scale).square().mean().backward()
+            torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 1)
+            optimizer.step()
+            follow(head, targets)
+        return (features > 0).float().mean()
+
+    assert share_on(rectified=True) < 0.6 < 0.75 < share_on(rectified=False)

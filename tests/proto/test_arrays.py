@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as strategies
@@ -73,3 +74,34 @@ def test_compressed_bytes_must_have_their_stated_size(lanes):
     message.shape[0] = lanes
     with pytest.raises(ValueError, match="shape"):
         arrays.view(message)
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+def test_frames_are_unpacked_into_their_lanes_of_a_batch_and_nowhere_else(by_row):
+    frames = (
+        np.random.default_rng(0).integers(256, size=(3, 5, 84, 1), dtype=np.uint8).repeat(84, 3)
+    )
+    arrays.write(frames, message := pb.Array(), by_row)
+    assert len(message.row_sizes) == 3 * by_row
+    batch, wanted = np.zeros((2, 3, 12, 84, 84), np.uint8)
+    arrays.read_into(message, batch[:, 5:10])
+    wanted[:, 5:10] = frames
+    np.testing.assert_array_equal(batch, wanted)
+
+
+@pytest.mark.parametrize("sizes", [[1, 1, 1], [10**9] * 3, [0] * 3, [200, 200]])
+def test_rows_that_are_not_what_their_sizes_say_are_refused(sizes):
+    frames = np.zeros((3, 5, 84, 84), np.uint8)
+    arrays.write(frames, message := pb.Array(), by_row=True)
+    message.row_sizes[:] = sizes
+    with pytest.raises(ValueError, match="shape"):
+        arrays.read_into(message, frames)
+
+
+@seeded
+@given(strategies.arrays("float32", 9, elements=st.floats(-(2.0**99), 2.0**99, width=32)))
+def test_weights_in_bfloat16_are_rounded_as_torch_rounds_them(array):
+    [chunk] = weights.to_chunks({"rounded": array, "exact": array}, 0, bfloat16={"rounded"})
+    back = weights.from_chunks([pb.LearnerMessage.FromString(chunk).weights])
+    rounded = torch.tensor(array).bfloat16().float().numpy()
+    np.testing.assert_equal(back, {"rounded": rounded, "exact": array})

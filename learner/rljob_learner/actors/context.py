@@ -1,5 +1,6 @@
 """What all the sessions of one run share."""
 
+import json
 import math
 from collections.abc import Mapping
 
@@ -37,7 +38,8 @@ class RunContext:
         self.info_keys = len(spec.environment.info_metrics)
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
-        described = [brain.blueprint.model_dump_json(by_alias=True) for brain in brains.values()]
+        # An earlier actor refuses a field that it does not know, so unset ones are left out.
+        described = [json.dumps(brain.blueprint.to_dict()) for brain in brains.values()]
         self.welcome = pb.Welcome(envs=envs, policies=described, revision=REVISION)
 
         settings = spec.algorithm.settings.share(spec.learner.replicas)

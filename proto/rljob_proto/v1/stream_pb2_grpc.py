@@ -5,7 +5,7 @@ import warnings
 
 from rljob_proto.v1 import stream_pb2 as rljob__proto_dot_v1_dot_stream__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 

@@ -56,7 +56,7 @@ class ImpalaLearning(Learning):
 
         features, values = self.network(batch.inputs())
         mask = None if batch.action_mask is None else batch.action_mask[:-1]
-        policy = self.network.policy(features[:-1], mask)
+        policy = self.network.policy(features, mask)
         # An overridden action has no behaviour probability. For values it counts as on-policy.
         log_ratios = torch.where(
             chosen, policy.log_prob(batch.action) - batch.extras["log_prob"], 0

@@ -42,12 +42,10 @@ def vtrace(
 
 def discounted_sums(terms: Tensor, decays: Tensor) -> Tensor:
     """y[t] = terms[t] + decays[t] · y[t+1], in log T passes that each double the reach."""
-    sums, decays = terms.clone(), decays.clone()
-    reach = 1
+    sums, decays, reach = terms.clone(), decays[:-1], 1
     while reach < len(sums):
-        sums[:-reach] += decays[:-reach] * sums[reach:]
-        decays[:-reach] = decays[:-reach] * decays[reach:]
-        reach *= 2
+        sums[:-reach].add_(decays * sums[reach:])
+        decays, reach = decays[:-reach] * decays[reach:], 2 * reach
     return sums
 
 

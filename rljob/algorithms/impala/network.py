@@ -1,3 +1,4 @@
+import optree
 from torch import Tensor, nn
 
 from rljob.connectors import Inputs
@@ -17,7 +18,10 @@ class ActorCritic(nn.Module):
         self.value = ValueHead(self.backbone.size, rectified)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """The policy's features [T, B, size] and the values [T, B]."""
-        features, _ = self.backbone(inputs)
-        value_features = self.value_backbone(inputs)[0] if self.value_backbone else features
-        return features, self.value(value_features)
+        """From T+1 rows, the policy's features [T, B, size] and the values [T+1, B]."""
+        if self.value_backbone is None:
+            features, _ = self.backbone(inputs)
+            return features[:-1], self.value(features)
+        rows = optree.tree_map(lambda leaf: leaf[:-1], inputs.observation)
+        features, _ = self.backbone(inputs._replace(observation=rows, first=inputs.first[:-1]))
+        return features, self.value(self.value_backbone(inputs)[0])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
-from rljob.algorithms.optimizer import Optimizer
+from rljob.algorithms.optimizer import Optimizer, backward
 from rljob.algorithms.sac.network import SoftActorCritic
 from rljob.replay import Pace, Replay
 from rljob.spaces import Tree
@@ -63,6 +63,9 @@ class SoftLearning(Learning):
         ratio = settings.updates_per_step * settings.batch_size
         self.pace = Pace(self.replay, ratio, settings.learning_starts)
         self.target = copy.deepcopy(network.critics).requires_grad_(False)
+        # Listed once, since a walk through the modules costs as much as the step itself.
+        self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
+        self._copied = [*zip(self.target.buffers(), network.critics.buffers(), strict=True)]
         self.policy_optimizer = Optimizer(network.policy, "adam", settings.max_gradient_norm)
         self.critic_optimizer = Optimizer(network.critics, "adam")
         self.step = Graphed(self._step)
@@ -100,9 +103,9 @@ class SoftLearning(Learning):
         policy_loss = losses.policy
         if settings.learn_temperature:
             policy_loss = policy_loss + log_temperature * (losses.entropy - self._target_entropy)
-        # The policy first: its backward pass reads the critics' weights as they were.
-        norm = self.policy_optimizer.step(policy_loss, settings.learning_rate)
-        self.critic_optimizer.step(losses.critics, settings.learning_rate)
+        backward(policy_loss + losses.critics, self.policy_optimizer, self.critic_optimizer)
+        norm = self.policy_optimizer.apply(settings.learning_rate)
+        self.critic_optimizer.apply(settings.learning_rate)
         self._follow_critics()
         self.network.trained.fill_(True)
         return (*(loss.detach() for loss in losses), temperature, norm)
@@ -119,10 +122,9 @@ class SoftLearning(Learning):
 
     @torch.no_grad()
     def _follow_critics(self) -> None:
-        critics, rate = self.network.critics, self.settings.target_rate
-        for follower, leader in zip(self.target.parameters(), critics.parameters(), strict=True):
-            follower.lerp_(leader, rate)
-        for statistic, current in zip(self.target.buffers(), critics.buffers(), strict=True):
+        for follower, leader in self._followed:
+            follower.lerp_(leader, self.settings.target_rate)
+        for statistic, current in self._copied:
             statistic.copy_(current)
 
 

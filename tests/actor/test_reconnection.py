@@ -1,0 +1,67 @@
+"""An actor process whose learner is replaced."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from rljob.spec import dump_job
+from rljob_learner.actors.server import Server
+from rljob_learner.learner import Learner
+from rljob_learner.storage.run_folder import RunFolder
+from tests.support import job
+
+
+class Noted(gym.Wrapper):
+    def __init__(self, env, path):
+        super().__init__(env)
+        self._path = Path(path)
+        self._note("made")
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self._note(f"seed-{seed}")
+        return super().reset(seed=seed)
+
+    def close(self):
+        self._note("closed")
+
+    def _note(self, word):
+        with self._path.open("a") as file:
+            print(word, file=file)
+
+
+@pytest.mark.slow
+def test_the_simulators_are_kept_and_seeded_anew_and_closed_when_the_actor_ends(tmp_path):
+    notes, address = tmp_path / "notes", f"unix:{tmp_path}/s"
+    wrapper = {"name": f"{__name__}:Noted", "kwargs": {"path": str(notes)}}
+
+    def until(steps):
+        environment = {"id": "CartPole-v1", "wrappers": [wrapper]}
+        return job(environment, actors={"envsPerActor": 3}, stop={"envSteps": steps})
+
+    (tmp_path / "job.yaml").write_text(dump_job(until(1)))
+    command = [sys.executable, "-m", "rljob_actor", f"--job={tmp_path}/job.yaml"]
+    with subprocess.Popen(
+        [*command, f"--learner={address}"], cwd=Path(__file__).parents[2]
+    ) as actor:
+        try:
+            for steps in (200, 2000):
+                learner = Learner(until(steps), RunFolder(tmp_path / "run"))
+                server = Server(address, learner.actors.events)
+                assert learner.train(lambda: actor.poll() is not None).env_steps >= steps
+                server.close()
+        finally:
+            actor.terminate()
+    # One more is made at the start, to learn the spaces.
+    words = notes.read_text().split()
+    assert [word[:4] for word in words] == [
+        "made",
+        "clos",
+        *["made"] * 3,
+        *["seed"] * 6,
+        *["clos"] * 3,
+    ]
+    assert len(set(words)) == 2 + 6

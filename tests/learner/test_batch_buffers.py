@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from rljob.algorithms import Batches
+from rljob_learner.trainer import Trainer
+from tests.support import train
+
+SPEC = {
+    "algorithm": {"impala": {"unrollLength": 4, "batchSize": 24}},
+    "connectors": {"agent": [{"name": "StackFrames"}]},
+    "stop": {"envSteps": 400},
+}
+
+
+@pytest.mark.parametrize("inference", ["local", "central"])
+def test_a_batch_is_the_memory_that_its_unrolls_were_unpacked_into_and_that_is_reused(
+    tmp_path, monkeypatch, inference
+):
+    add, take, unrolls, batches = Batches.add, Batches.take, [], []
+
+    def taken(self):
+        if batch := take(self):
+            assert batch.observation.flags.c_contiguous
+            batches.append(batch.observation.ctypes.data)
+        return batch
+
+    def added(self, unroll):
+        unrolls.append(unroll.observation.ctypes.data)
+        add(self, unroll)
+
+    monkeypatch.setattr(Batches, "add", added)
+    monkeypatch.setattr(Batches, "take", taken)
+    result = train(
+        tmp_path, actors={"replicas": 2, "envsPerActor": 2, "inference": inference}, **SPEC
+    )
+    assert batches == unrolls[::3][: result.updates]
+    assert len(set(batches)) <= 3 < 15 < len(batches)
+
+
+def test_an_unroll_that_an_algorithm_keeps_is_never_overwritten(tmp_path, monkeypatch):
+    add, kept = Trainer._add, []
+
+    def keep(trainer, experience):
+        row = experience.unrolls["default"].observation[1]
+        kept.append((row, row.copy()))
+        add(trainer, experience)
+
+    monkeypatch.setattr(Trainer, "_add", keep)
+    train(tmp_path, actors={"envsPerActor": 2}, **SPEC)
+    assert len(kept) > 40
+    np.testing.assert_array_equal(*zip(*kept, strict=True))
