@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from rljob import runs
+from rljob.storage import runs
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SEEDS = range(3)

@@ -13,7 +13,7 @@ import lz4.block
 import numpy as np
 
 from benchmarks.measure import watch
-from rljob import process
+from rljob._runtime import process
 from rljob.envs.make import make_native
 from rljob.spec import load_job
 

@@ -21,7 +21,7 @@ from benchmarks.measure import rate, watch
 from benchmarks.peers.__main__ import measure as measure_peer
 from benchmarks.peers.__main__ import python_of
 from benchmarks.workloads import machine
-from rljob import threads
+from rljob._runtime import threads
 from rljob.envs.make import make_native
 from rljob.spec import load_job
 

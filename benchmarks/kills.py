@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from rljob import runs
-from rljob.folders import PARTIAL, Folder
 from rljob.spec import load_job
+from rljob.storage import runs
+from rljob.storage.folders import PARTIAL, Folder
 from rljob_cli import single_process
 from rljob_learner.checkpoints.files import CheckpointFiles
 from rljob_learner.trainer import Trainer

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from rljob import runs
+from rljob.storage import runs
 
 _POLL_SECONDS = 0.2
 _SAMPLE_SECONDS = 2

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, generate_latest
 
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.spec import load_job
-from rljob.stopwatch import Stopwatch
-from rljob_cli.single_process import Turns
+from rljob_cli.single_process import SingleProcess
 from rljob_learner.telemetry.prometheus import LearnerMetrics
 
 REPEATS = 500
@@ -22,14 +22,14 @@ SWITCHES_PER_ROUND = 7
 def main() -> None:
     job = load_job(Path(__file__).with_name("workload_a_native.yaml"))
     with tempfile.TemporaryDirectory() as scratch:
-        turns, registry = Turns(job, Path(scratch)), CollectorRegistry()
-        registry.register(LearnerMetrics(job, turns.learner, {"received": 1, "sent": 1}))
+        local, registry = SingleProcess(job, Path(scratch)), CollectorRegistry()
+        registry.register(LearnerMetrics(job, local.learner, {"received": 1, "sent": 1}))
 
         def measured() -> bool:
-            run = turns.learner.run
+            run = local.learner.run
             if run is None or run.budget.seconds < 3:
                 return False
-            rounds = run.trainer.updates / turns.learner.stopwatch.seconds()["updating"]
+            rounds = run.trainer.updates / local.learner.stopwatch.seconds()["updating"]
             # The whole process's time, which has the writing thread's too.
             start = time.process_time()
             for _ in range(REPEATS):
@@ -43,7 +43,7 @@ def main() -> None:
             print(f"A report and a scrape each second, and the split of time: {share:.2%}")
             return True
 
-        turns.train(measured)
+        local.train(measured)
 
 
 if __name__ == "__main__":

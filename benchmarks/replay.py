@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 from rljob.algorithms.qlearning.learning import PrioritisedQLearning
+from rljob.data.unroll import Unroll
 from rljob.replay import Replay
 from rljob.spec import load_job
-from rljob.unroll import Unroll
 from rljob_cli import single_process
 
 BREAKOUT = Path(__file__).parents[1] / "examples/breakout-apex.yaml"

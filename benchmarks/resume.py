@@ -10,9 +10,9 @@ from pathlib import Path
 
 import torch
 
-from rljob import runs
 from rljob.spec import RLJob, load_job
-from rljob_cli.single_process import Turns
+from rljob.storage import runs
+from rljob_cli.single_process import SingleProcess
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # Each with the env steps between its evaluations.
@@ -33,11 +33,11 @@ def evaluations(
     job: RLJob, folder: Path, copy_at: float | None = None, after: int = 0
 ) -> list[float]:
     """With `copy_at`, they start at the first to reach it, where the run is copied as at a stop."""
-    turns, returns, seen = Turns(job, folder), list[float](), None
+    local, returns, seen = SingleProcess(job, folder), list[float](), None
 
     def enough() -> bool:
         nonlocal seen
-        if (run := turns.learner.run) is None:
+        if (run := local.learner.run) is None:
             return False
         before, seen, latest = seen, run.stats.evaluations, run.stats.last_evaluation
         if before in (None, seen) or latest is None:
@@ -48,12 +48,12 @@ def evaluations(
             returns.append(latest)
             run.checkpoints.save()
             run.checkpoints.save_replays(math.inf)
-            turns.learner.folder.await_checkpoint(math.inf)
-            turns.learner.folder.await_results(lambda: False)
+            local.learner.folder.await_checkpoint(math.inf)
+            local.learner.folder.await_results(lambda: False)
             shutil.copytree(folder, folder.with_name("resumed"))
         return len(returns) >= EVALUATIONS + (copy_at is not None)
 
-    result = turns.train(enough)
+    result = local.train(enough)
     assert result.reason == "Interrupted", result.message
     return returns
 

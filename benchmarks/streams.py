@@ -19,8 +19,8 @@ import grpc
 import psutil
 
 from benchmarks.links import Link
-from rljob import runs
 from rljob.spec import RLJob, dump_job, load_job
+from rljob.storage import runs
 from rljob_actor.actor import Actor
 from rljob_proto.channels import secured
 from rljob_proto.keys import make_keys

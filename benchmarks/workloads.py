@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.measure import Figure, rate, watch
-from rljob import threads
+from rljob._runtime import threads
 
 WORKLOADS = ("a_plain", "a_native", "b", "c", "sac")
 TIMED = "b"

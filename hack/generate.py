@@ -11,8 +11,8 @@ from grpc_tools import protoc
 
 from hack.dashboards import dashboards
 from rljob.spec.crd import Schema, custom_resource_definition, job_schema
-from rljob.spec.documents import write_document
 from rljob.spec.job import LIVE_FIELDS
+from rljob.spec.parsing.documents import write_document
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "Generated from rljob/spec by hack/generate.py. Do not edit."

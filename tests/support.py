@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rljob.rollout import choose
+from rljob.rollout.env_runner import choose
 from rljob.spec import parse_job
 from rljob_cli import single_process
 
@@ -27,5 +27,5 @@ def train(folder: Path, environment="CartPole-v1", **spec):
     return single_process.train(job(environment, **spec), folder, [], lambda: None)
 
 
-def advance(rollout):
-    return rollout.step(choose(rollout.bodies, rollout.inputs, explore=rollout.training))
+def advance(runner):
+    return runner.step(choose(runner.policies, runner.inputs, explore=runner.training))

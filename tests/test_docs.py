@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from rljob.spec.documents import read_documents
+from rljob.spec.parsing.documents import read_documents
 
 ROOT = Path(__file__).parents[1]
 PAGES = (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry
 
-from rljob import process, serving, threads
+from rljob._runtime import process, serving, threads
 from rljob.spec import load_job
 
 
@@ -30,8 +30,8 @@ def main() -> None:
 
         torch.set_num_threads(threads.thread_count(unlimited=1))
     crash_log = arguments.crash_log.open("w") if arguments.crash_log else sys.stderr
-    beat = Watchdog(job.spec.actors.step_timeout_seconds, crash_log).beat
-    actor = Actor(job, beat, beside_learner=arguments.learner.startswith("unix:"))
+    heartbeat = Watchdog(job.spec.actors.step_timeout_seconds, crash_log).heartbeat
+    actor = Actor(job, heartbeat, beside_learner=arguments.learner.startswith("unix:"))
     if arguments.metrics_port is not None:
         registry = CollectorRegistry()
         registry.register(ActorMetrics(job.metadata.name, actor))

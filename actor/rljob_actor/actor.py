@@ -6,41 +6,41 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from rljob._runtime.imports import explain
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import InputError, TrainingError
-from rljob.imports import explain
 from rljob.spec import RLJob
-from rljob.stopwatch import Stopwatch
-from rljob_actor.relay import Exchange, Relay
-from rljob_actor.simulation import Host
+from rljob_actor.remote_inference import Exchange, RemoteInference
+from rljob_actor.sampler import SamplerContext
 from rljob_actor.simulators import Simulators
 from rljob_proto import PROTOCOL_VERSION, REVISION, weights
 from rljob_proto.v1 import stream_pb2 as pb
 
 if TYPE_CHECKING:
-    from rljob_actor.collector import Collector
+    from rljob_actor.local_inference import LocalInference
 
 
 class Actor:
-    """`beat` is called whenever the simulator has answered."""
+    """`heartbeat` is called whenever the simulator has answered."""
 
     def __init__(
-        self, job: RLJob, beat: Callable[[], None] = lambda: None, beside_learner: bool = False
+        self, job: RLJob, heartbeat: Callable[[], None] = lambda: None, beside_learner: bool = False
     ) -> None:
-        self._spec, self.beat = job.spec, beat
-        self._host = Host(Simulators(job.spec.environment), beat, beside_learner)
+        self._spec, self.heartbeat = job.spec, heartbeat
+        self._context = SamplerContext(Simulators(job.spec.environment), heartbeat, beside_learner)
         self._bfloat16 = False
         self.delivered = 0
         """Unrolls since the last hello."""
-        self._kind: type[Collector | Relay] = Relay
+        self._kind: type[LocalInference | RemoteInference] = RemoteInference
         if job.spec.actors.inference == "local":
             # Only this kind needs torch.
-            from rljob_actor import collector
+            from rljob_actor import local_inference
 
-            self._kind = collector.Collector
-            self._bfloat16 = collector.Collector.acts_in_bfloat16(job.spec)
-        self._simulation: Collector | Relay | None = None
+            self._kind = local_inference.LocalInference
+            self._bfloat16 = local_inference.LocalInference.acts_in_bfloat16(job.spec)
+        self._sampler: LocalInference | RemoteInference | None = None
         self._exchange: Exchange[pb.ActorMessage] | None = None
-        self._put_off: deque[pb.LearnerMessage] = deque()
+        self._deferred: deque[pb.LearnerMessage] = deque()
         self._place = pb.Credit()
         self._chunks: list[pb.WeightsChunk] = []
         self._unloaded: list[pb.WeightsChunk] = []
@@ -56,7 +56,7 @@ class Actor:
     def hello(self) -> pb.ActorMessage:
         hello = pb.Hello(protocol_version=PROTOCOL_VERSION, revision=REVISION, name=_name())
         hello.bfloat16 = self._bfloat16
-        self._host.simulators.describe(hello)
+        self._context.simulators.describe(hello)
         return pb.ActorMessage(hello=hello)
 
     def receive(self, message: pb.LearnerMessage) -> list[pb.ActorMessage]:
@@ -65,35 +65,35 @@ class Actor:
         if message.HasField("answer"):
             replies += self._resume(message.answer)
         else:
-            self._put_off.append(message)
-        while self._put_off and not self._exchange:
-            replies += self._handle(self._put_off.popleft())
+            self._deferred.append(message)
+        while self._deferred and not self._exchange:
+            replies += self._handle(self._deferred.popleft())
         return replies
 
     def collect(self) -> list[pb.ActorMessage]:
-        """Spends one unit of credit. Returns the unroll, or the first questions towards it."""
+        """Spends one unit of credit. Returns the unroll, or the first requests towards it."""
         self._credit -= 1
         self._exchange = self._unroll()
         return self._resume(None)
 
     def disconnect(self) -> None:
         """Keeps the environments, which the next learner will have reset."""
-        self._simulation = self._exchange = None
+        self._sampler = self._exchange = None
         self._chunks, self._unloaded, self._version, self._credit = [], [], None, 0
-        self._put_off.clear()
+        self._deferred.clear()
         self.delivered = 0
         self.stopwatch.switch("waiting")
 
     def close_environments(self) -> None:
-        self._host.simulators.close()
+        self._context.simulators.close()
 
     def _handle(self, message: pb.LearnerMessage) -> list[pb.ActorMessage]:
         """A kind that it does not know is skipped."""
         match message.WhichOneof("kind"):
             case "welcome":
-                if self._host.simulators.lanes_each > 1 and not message.welcome.revision:
+                if self._context.simulators.lanes_each > 1 and not message.welcome.revision:
                     raise InputError("same-step autoreset needs a newer learner than this job's")
-                self._simulation = self._kind(self._spec, message.welcome, self._host)
+                self._sampler = self._kind(self._spec, message.welcome, self._context)
             case "weights":
                 self._chunks.append(message.weights)
                 if message.weights.last:
@@ -109,10 +109,10 @@ class Actor:
                 return self._resume(None)
         return []
 
-    def _resume(self, answer: Any) -> list[pb.ActorMessage]:
+    def _resume(self, response: Any) -> list[pb.ActorMessage]:
         assert self._exchange is not None
         try:
-            return self._exchange.send(answer)
+            return self._exchange.send(response)
         except StopIteration as end:
             self._exchange = None
             self.stopwatch.switch("waiting")
@@ -121,14 +121,14 @@ class Actor:
     def _unroll(self) -> Exchange[pb.ActorMessage]:
         switch = self.stopwatch.switch
         switch("inferring")
-        simulation = self._ready()
+        sampler = self._ready()
         experience = pb.Experience(weights_version=self._version, last_credit=not self._credit)
         message = pb.ActorMessage(experience=experience)
-        if isinstance(simulation, Relay):
-            steps = yield from simulation.collect(message.experience, switch)
+        if isinstance(sampler, RemoteInference):
+            steps = yield from sampler.collect(message.experience, switch)
         else:
-            simulation.place(self._place.rank, self._place.actors)
-            steps = simulation.collect(message.experience, switch)
+            sampler.place(self._place.rank, self._place.actors)
+            steps = sampler.collect(message.experience, switch)
         self.env_steps += steps
         self.unrolls += 1
         self.delivered += 1
@@ -136,20 +136,20 @@ class Actor:
 
     def _evaluation(self, index: int) -> Exchange[pb.ActorMessage]:
         self.stopwatch.switch("evaluating")
-        simulation, message = self._ready(), pb.ActorMessage()
-        if isinstance(simulation, Relay):
-            yield from simulation.evaluate(index, message.evaluation)
+        sampler, message = self._ready(), pb.ActorMessage()
+        if isinstance(sampler, RemoteInference):
+            yield from sampler.evaluate(index, message.evaluation)
         else:
-            simulation.evaluate(index, message.evaluation)
+            sampler.evaluate(index, message.evaluation)
         return message
 
-    def _ready(self) -> "Collector | Relay":
+    def _ready(self) -> "LocalInference | RemoteInference":
         """Loads only the newest weights, and only when they are about to be used."""
-        assert self._simulation is not None
+        assert self._sampler is not None
         if self._unloaded:
-            self._simulation.load(weights.from_chunks(self._unloaded))
+            self._sampler.load(weights.from_chunks(self._unloaded))
             self._version, self._unloaded = self._unloaded[0].version, []
-        return self._simulation
+        return self._sampler
 
 
 def failure(error: Exception, will_retry: bool) -> pb.ActorMessage:

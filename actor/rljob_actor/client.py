@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import grpc
 
 from rljob_actor.actor import Actor, failure
-from rljob_actor.watchdog import BEAT_SECONDS
+from rljob_actor.watchdog import HEARTBEAT_SECONDS
 from rljob_proto.channels import open_channel
 from rljob_proto.v1 import stream_pb2 as pb
 from rljob_proto.v1.stream_pb2_grpc import LearnerStub
@@ -44,11 +44,11 @@ class _Stream:
         for message in messages:
             self._outbox.put(message)
 
-    def receive(self, beat: Callable[[], None]) -> pb.LearnerMessage | None:
+    def receive(self, heartbeat: Callable[[], None]) -> pb.LearnerMessage | None:
         while True:
-            beat()
+            heartbeat()
             with contextlib.suppress(queue.Empty):
-                return self.inbox.get(timeout=BEAT_SECONDS)
+                return self.inbox.get(timeout=HEARTBEAT_SECONDS)
 
     def close(self) -> None:
         self._outbox.put(None)
@@ -77,7 +77,7 @@ def _keep_connected(actor: Actor, address: str, keys: Path | None) -> NoReturn:
     hello = told = redirect = None
     failures, eager_until = 0, time.monotonic() + _EAGER_SECONDS
     while True:
-        actor.beat()
+        actor.heartbeat()
         try:
             first = hello = hello or actor.hello()
         except Exception as error:
@@ -111,7 +111,7 @@ def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
         while True:
             if actor.has_credit and stream.inbox.empty():
                 stream.send(*actor.collect())
-            elif (message := stream.receive(actor.beat)) is None:
+            elif (message := stream.receive(actor.heartbeat)) is None:
                 return None, False
             elif message.HasField("redirect"):
                 return message.redirect.address, False
@@ -122,7 +122,7 @@ def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
         raise
     except Exception as error:
         stream.send(_reported(error))
-        while stream.receive(actor.beat) is not None:
+        while stream.receive(actor.heartbeat) is not None:
             pass
         return None, True
 
@@ -137,8 +137,8 @@ def _close_environments(actor: Actor) -> None:
 def _rest(actor: Actor, seconds: float) -> None:
     until = time.monotonic() + seconds
     while (left := until - time.monotonic()) > 0:
-        actor.beat()
-        time.sleep(min(left, BEAT_SECONDS))
+        actor.heartbeat()
+        time.sleep(min(left, HEARTBEAT_SECONDS))
 
 
 def _reported(error: Exception) -> pb.ActorMessage:

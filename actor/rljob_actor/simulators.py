@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from rljob import threads
+from rljob._runtime import threads
 from rljob.envs.agents import agents_of, agents_to_json
 from rljob.envs.batch import EnvBatch, Group
 from rljob.envs.make import make_one

@@ -5,7 +5,7 @@ import math
 import time
 from typing import TextIO
 
-BEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 """An actor that only waits beats this often."""
 
 
@@ -17,9 +17,9 @@ class Watchdog:
         self._armed_at = -math.inf
         faulthandler.enable(file, all_threads=False)
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         # Arming starts a thread, which costs more than a small simulator's step.
-        if (now := time.monotonic()) - self._armed_at >= BEAT_SECONDS:
+        if (now := time.monotonic()) - self._armed_at >= HEARTBEAT_SECONDS:
             self._armed_at = now
-            seconds = min(self._timeout, 10**7) + 2 * BEAT_SECONDS
+            seconds = min(self._timeout, 10**7) + 2 * HEARTBEAT_SECONDS
             faulthandler.dump_traceback_later(seconds, file=self._file, exit=True)

@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from rljob import runs
 from rljob.errors import InputError, StorageError
-from rljob.folders import Folder
-from rljob.outcome import Result
+from rljob.spec.outcome import Result
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 
 
 @contextlib.contextmanager

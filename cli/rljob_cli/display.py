@@ -13,10 +13,10 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from rljob import runs
-from rljob.outcome import Result
 from rljob.spec import RLJob
 from rljob.spec.job import Spec, Stop
+from rljob.spec.outcome import Result
+from rljob.storage import runs
 
 LINE_SECONDS = 5
 _READ_SECONDS = 0.25

@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from rljob import rollout, runs
+from rljob._runtime.imports import import_module
 from rljob.envs.agents import agents_of
 from rljob.envs.batch import Group
 from rljob.envs.make import make_one
 from rljob.envs.vectorize import batch_of, make_batch
-from rljob.episodes import Episodes
 from rljob.errors import InputError
-from rljob.imports import import_module
-from rljob.policy import load_brains
+from rljob.policies.policy import load_torch_policies
+from rljob.rollout.episodes import Episodes
+from rljob.rollout.evaluation import evaluation, play
 from rljob.spec.job import Evaluation, Spec
+from rljob.storage import runs
 
 # A palette for each frame, since one for them all would hold the whole video in memory.
 _PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
@@ -58,8 +59,8 @@ def evaluate(folder: Path, episodes: int, video: Path | None, as_json: bool) -> 
 
 
 def _play(spec: Spec, folder: Path, episodes: int, video: Path | None) -> dict[str, Episodes]:
-    brains = load_brains(folder / runs.POLICY)
-    groups = {name: brain.group for name, brain in brains.items()}
+    policies = load_torch_policies(folder / runs.POLICY)
+    groups = {name: policy.group for name, policy in policies.items()}
     with contextlib.closing(make_one(spec.environment)) as env:
         _check_unchanged(spec.environment.name, env, groups)
     seed = np.random.SeedSequence([spec.seed, _SEED_STREAM])
@@ -76,8 +77,8 @@ def _play(spec: Spec, folder: Path, episodes: int, video: Path | None) -> dict[s
             envs, record = make_batch(spec.environment, groups, count, seed=seed), lambda: None
         stack.callback(envs.close)
         max_steps = (spec.evaluation or Evaluation()).max_episode_steps
-        steps = rollout.evaluation(envs, brains, seed, episodes, max_steps, record)
-        return rollout.play(steps, brains)
+        steps = evaluation(envs, policies, seed, episodes, max_steps, record)
+        return play(steps, policies)
 
 
 def _check_unchanged(name: str, env: Any, groups: Mapping[str, Group]) -> None:

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from rljob import runs
 from rljob.errors import InputError
+from rljob.storage import runs
 
 _FORMATS = (".png", ".svg", ".pdf")
 _POINTS = 400

@@ -12,12 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from rljob import runs, threads
+from rljob._runtime import threads
 from rljob.errors import StorageError
-from rljob.folders import Folder
-from rljob.outcome import ExitStatus, Result
 from rljob.spec import RLJob, dump_job
 from rljob.spec.algorithms import Soft
+from rljob.spec.outcome import ExitStatus, Result
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 
 _POLL_SECONDS = 0.05
 _ACTOR_GRACE_SECONDS = 3

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import torch
 
-from rljob import process
+from rljob._runtime import process
 from rljob.errors import InputError, TrainingError
 from rljob.spec import load_job
-from rljob_cli.single_process import Turns
+from rljob_cli.single_process import SingleProcess
 
 _LEAST_START = 1000
 # Enough for a replay's samples to miss the processor's caches, as a full one's do.
@@ -41,7 +41,7 @@ class Profile(NamedTuple):
         return sum(self.actor.values()) / sum(self.learner.values())
 
 
-class _Timed(Turns):
+class _Timed(SingleProcess):
     def act(self) -> None:
         """An actor has one thread, whatever the learner has."""
         threads = torch.get_num_threads()
@@ -72,7 +72,7 @@ def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
     readings: list[Reading] = []
 
     def enough() -> bool:
-        now = turns.reading()
+        now = local.reading()
         if (
             now
             and now.updates >= _WARM_UP_UPDATES
@@ -85,20 +85,20 @@ def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
         )
 
     with tempfile.TemporaryDirectory() as scratch:
-        turns = _Timed(load_job(file, [*overrides, *own]), Path(scratch))
-        result = turns.train(enough)
+        local = _Timed(load_job(file, [*overrides, *own]), Path(scratch))
+        result = local.train(enough)
     if result.phase == "Failed":
         raise (InputError if result.reason == "InvalidJob" else TrainingError)(result.message)
-    assert turns.learner.run
+    assert local.learner.run
     first, last = readings[1], readings[-1]
     actor, learner = (
         {name: after[name] - before[name] for name in after if name != "waiting"}
         for before, after in ((first.actor, last.actor), (first.learner, last.learner))
     )
-    if turns.learner.run.inference:
+    if local.learner.run.inference:
         learner["inferring"] = actor.pop("inferring")
     counts = (last.env_steps - first.env_steps, last.updates - first.updates)
-    return Profile(*counts, actor, learner, turns.learner.run.trainer.paced)
+    return Profile(*counts, actor, learner, local.learner.run.trainer.paced)
 
 
 def profile(file: Path, overrides: Sequence[str], seconds: float) -> None:

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from rljob import runs
 from rljob.errors import InputError
-from rljob.outcome import Result
 from rljob.spec import RLJob, load_job
+from rljob.spec.outcome import Result
+from rljob.storage import runs
 from rljob_cli import claims
 from rljob_cli.display import Display, summary
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rljob.errors import TrainingError
-from rljob.outcome import Result
 from rljob.spec import RLJob
+from rljob.spec.outcome import Result
 from rljob_actor.actor import Actor, failure
 from rljob_learner.actors.session import ActorSession, Outgoing
 from rljob_learner.learner import Learner
@@ -52,7 +52,7 @@ class _Wire:
         return self.actor.collect() if self.actor.has_credit else []
 
 
-class Turns:
+class SingleProcess:
     def __init__(self, job: RLJob, folder: Path) -> None:
         self.learner = learner = Learner(job, RunFolder(folder), in_one_thread=True)
         learner.source = ActorSource(learner.actors, learner.stopwatch, before_waiting=self.act)
@@ -85,7 +85,7 @@ def train(job: RLJob, folder: Path, signals: list[int], refresh: Callable[[], No
         refresh()
         return bool(signals)
 
-    return Turns(job, folder).train(interrupted)
+    return SingleProcess(job, folder).train(interrupted)
 
 
 def _refuse(reason: str) -> None:

@@ -10,10 +10,11 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry
 
-from rljob import process, runs, serving
+from rljob._runtime import process, serving
 from rljob.errors import InputError, StorageError
-from rljob.outcome import Result
 from rljob.spec import load_job
+from rljob.spec.outcome import Result
+from rljob.storage import runs
 
 log = logging.getLogger(__package__)
 

@@ -4,12 +4,12 @@ import gc
 import logging
 from collections.abc import Callable
 
+from rljob._runtime.imports import explain
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.envs.agents import agents_from_json, agents_to_json
 from rljob.errors import InputError, StorageError
-from rljob.imports import explain
-from rljob.outcome import Progress, Result
 from rljob.spec import RLJob
-from rljob.stopwatch import Stopwatch
+from rljob.spec.outcome import Progress, Result
 from rljob_learner import loop
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import Group, LearnerLost, gravest

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from rljob.algorithms import Update
-from rljob.outcome import Result
+from rljob.spec.outcome import Result
 from rljob_learner.sources.base import Source
 from rljob_learner.stopping import StopCondition
 from rljob_learner.trainer import Trainer

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from rljob import devices, planning, threads
+from rljob._runtime import threads
 from rljob.algorithms import graphs
-from rljob.brain import Brain, weights_of
 from rljob.connectors.pipelines import below
 from rljob.envs.batch import seeds
 from rljob.networks.precision import Precision, choose_precision
+from rljob.policies import devices, planning
+from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec.job import Spec
 from rljob_learner.actors.context import RunContext
 from rljob_learner.budget import Budget
@@ -46,13 +47,13 @@ class Run:
     def __init__(self, learner: "Learner", env: EnvSpec, interrupt: Interrupt) -> None:
         folder, group, actors = learner.folder, learner.group, learner.actors
         torch.manual_seed(learner.job.spec.seed)
-        job, brains = planning.plan(learner.job, env.agents)
+        job, policies = planning.plan(learner.job, env.agents)
         spec, stopwatch = job.spec, learner.stopwatch
-        checkpoint = _starting_point(spec, brains, folder, group)
-        trained = {name: brain for name, brain in brains.items() if not brain.blueprint.frozen}
+        checkpoint = _starting_point(spec, policies, folder, group)
+        trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
         device, precision = _place(spec, trained, group)
 
-        self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(brains))
+        self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(policies))
         parts = (trained, self.budget, self.stats, stopwatch)
         if isinstance(group, ProcessGroup):
             trainer: Trainer = LockstepTrainer(group, *parts)
@@ -61,15 +62,15 @@ class Run:
                 trainer = Trainer(*parts)
         self.trainer = trainer
         self.publisher = publisher = WeightsPublisher(
-            brains, spec.learner.max_weights_age, stopwatch, learner.in_one_thread
+            policies, spec.learner.max_weights_age, stopwatch, learner.in_one_thread
         )
         self.checkpoints = CheckpointManager(
-            spec, brains, folder, group, trainer, self.stats, publisher, actors, stopwatch
+            spec, policies, folder, group, trainer, self.stats, publisher, actors, stopwatch
         )
         if checkpoint:
             self.checkpoints.restore(checkpoint)
         publisher.publish(trainer)
-        context = RunContext(spec, env, brains, device, precision, group.is_leader)
+        context = RunContext(spec, env, policies, device, precision, group.is_leader)
         actors.open(context, trainer, publisher, group)
         self.inference = context.inference
         self.reporter = ProgressReporter(trainer, self.stats, actors, folder, group, stopwatch)
@@ -93,13 +94,13 @@ class Run:
 
 
 def _starting_point(
-    spec: Spec, brains: Mapping[str, Brain], folder: RunFolder, group: Group
+    spec: Spec, policies: Mapping[str, TorchPolicy], folder: RunFolder, group: Group
 ) -> restore.Checkpoint | None:
     """Gives every learner the leader's first weights, and a seed of its own."""
-    found = restore.find(spec, brains, folder) if group.is_leader else None
-    found, weights = group.broadcast((found, weights_of(brains)))
-    for name, brain in brains.items():
-        brain.load_weights(below(weights, name))
+    found = restore.find(spec, policies, folder) if group.is_leader else None
+    found, weights = group.broadcast((found, weights_of(policies)))
+    for name, policy in policies.items():
+        policy.load_weights(below(weights, name))
     checkpoint = restore.Checkpoint(*found) if found else None
     if checkpoint or not group.is_leader:
         restarts = checkpoint.state["restarts"] if checkpoint else 0
@@ -108,13 +109,15 @@ def _starting_point(
     return checkpoint
 
 
-def _place(spec: Spec, brains: Mapping[str, Brain], group: Group) -> tuple[torch.device, Precision]:
+def _place(
+    spec: Spec, policies: Mapping[str, TorchPolicy], group: Group
+) -> tuple[torch.device, Precision]:
     """Moves the networks to their device, and chooses how many threads compute."""
-    device = devices.for_learner(spec, brains.values(), group.rank)
+    device = devices.for_learner(spec, policies.values(), group.rank)
     precision = choose_precision(spec.learner.precision, device)
-    for brain in brains.values():
-        brain.move_to(device, precision)
-    size = sum(p.numel() for brain in brains.values() for p in brain.network.parameters())
+    for policy in policies.values():
+        policy.move_to(device, precision)
+    size = sum(p.numel() for policy in policies.values() for p in policy.network.parameters())
     torch.set_num_threads(1 if size < _SMALL_NETWORK else threads.thread_count(unlimited=8))
     how = f"on {device}, threads: {torch.get_num_threads()}"
     reduced = "" if precision == "float32" else f", {precision} in bfloat16"

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 
-from rljob.outcome import Result
+from rljob.spec.outcome import Result
 from rljob_learner.distributed.group import Group, LearnerLost
 from rljob_learner.run import Run
 from rljob_learner.stopping import INTERRUPTED, Interrupt

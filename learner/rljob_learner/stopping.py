@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 
-from rljob.outcome import Result
+from rljob.spec.outcome import Result
 from rljob_learner.actors.failures import ActorFailures
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.evaluator import Evaluator

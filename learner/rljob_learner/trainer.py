@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, SupportsFloat
 import numpy as np
 import torch
 
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
-from rljob.brain import Brain
-from rljob.episodes import Episodes
 from rljob.networks.torsos import observe_images
+from rljob.policies.torch_policy import TorchPolicy
 from rljob.replay import Replay
-from rljob.stopwatch import Stopwatch
+from rljob.rollout.episodes import Episodes
 from rljob_learner.budget import Budget
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.sources.base import Experience
@@ -26,26 +26,33 @@ class Summary(NamedTuple):
 
 
 class Trainer:
-    """`brains` are the trained policies, on their device. `learners` share each batch."""
+    """`policies` are the trained policies, on their device. `learners` share each batch."""
 
     def __init__(
         self,
-        brains: Mapping[str, Brain],
+        policies: Mapping[str, TorchPolicy],
         budget: Budget,
         stats: EpisodeStats,
         stopwatch: Stopwatch,
         learners: int = 1,
     ) -> None:
-        self.brains, self.budget, self._stats, self._stopwatch = brains, budget, stats, stopwatch
+        self.policies, self.budget, self._stats, self._stopwatch = (
+            policies,
+            budget,
+            stats,
+            stopwatch,
+        )
         self.learnings = {
-            name: brain.algorithm.learning(brain.network, brain.algorithm.settings.share(learners))
-            for name, brain in brains.items()
+            name: policy.algorithm.learning(
+                policy.network, policy.algorithm.settings.share(learners)
+            )
+            for name, policy in policies.items()
         }
         self.paced = all(learning.paced for learning in self.learnings.values())
         self.trained_steps = self.updates = self.policy_lag = 0
         self.idle = True
         """The last step found nothing to train on."""
-        self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in brains}
+        self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
 
     @property
     def wants_data(self) -> bool:
@@ -101,14 +108,14 @@ class Trainer:
         steps = sum(unroll.steps for unroll in experience.unrolls.values())
         for name, unroll in experience.unrolls.items():
             self.learnings[name].add(unroll, experience.stream)
-            observe_images(self.brains[name].network, unroll.observation, unroll.valid)
+            observe_images(self.policies[name].network, unroll.observation, unroll.valid)
         self._count(Summary(steps, experience.statistics, experience.episodes))
 
     def _count(self, summary: Summary) -> None:
         self.budget.env_steps += summary.env_steps
         self._stats.add(summary.episodes)
         for name, observed in summary.statistics.items():
-            self.brains[name].agent_pipeline.merge_statistics(observed)
+            self.policies[name].agent_pipeline.merge_statistics(observed)
 
     def _may_update(self) -> bool:
         # Paced updates run out by themselves, once the last steps of the budget are trained on.

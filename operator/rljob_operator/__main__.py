@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from kubernetes import client, config
 
-from rljob.serving import serve
+from rljob._runtime.serving import serve
 from rljob_operator.api import Api
 from rljob_operator.controller import Controller
 from rljob_operator.lease import Lease

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 
 from rljob.errors import InputError
-from rljob.outcome import ExitStatus
 from rljob.spec import dump_job
+from rljob.spec.outcome import ExitStatus
 from rljob.spec.status import LearnerStatus
 from rljob_operator import names
 from rljob_operator.learners import FINAL_FAILURES

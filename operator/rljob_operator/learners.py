@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from rljob.outcome import ExitStatus, Result
+from rljob.spec.outcome import ExitStatus, Result
 from rljob_operator.objects import (
     Object,
     condition,

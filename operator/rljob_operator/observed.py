@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from rljob.outcome import Progress
+from rljob.spec.outcome import Progress
 from rljob_operator import names
 from rljob_operator.objects import Object, label, name_of, owner_uid
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import count
 
-from rljob.outcome import Progress
+from rljob.spec.outcome import Progress
 from rljob_operator import names
 from rljob_operator.mirror import job_of
 from rljob_operator.objects import Key, Object, index_of, is_running, label

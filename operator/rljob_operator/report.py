@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from rljob.outcome import Progress, Result
+from rljob.spec.outcome import Progress, Result
 from rljob.spec.status import ActorsStatus, Condition, Phase, Status, TrainingProgress
 from rljob_operator import names
 from rljob_operator.objects import changed, is_running, timestamp

@@ -7,8 +7,8 @@ import numpy as np
 import optree
 import torch
 
-from rljob.layout import Layout
-from rljob.unroll import Unroll, frame_indices
+from rljob.data.unroll import Unroll, frame_indices
+from rljob.data.unroll_spec import UnrollSpec
 from rljob_proto import arrays
 from rljob_proto.v1 import stream_pb2 as pb
 
@@ -16,11 +16,11 @@ from rljob_proto.v1 import stream_pb2 as pb
 class UnrollCodec:
     """One end of one policy's unrolls on one stream. Each observed frame crosses once."""
 
-    def __init__(self, layout: Layout, peer_revision: int = 0) -> None:
-        self._layout, self._by_row = layout, peer_revision >= 1
-        self._examples, self._structure = optree.tree_flatten(layout.example)
+    def __init__(self, unroll_spec: UnrollSpec, peer_revision: int = 0) -> None:
+        self._unroll_spec, self._by_row = unroll_spec, peer_revision >= 1
+        self._examples, self._structure = optree.tree_flatten(unroll_spec.example)
         # Observations are an unroll's first leaves.
-        self._depths: list[int] = optree.tree_leaves(layout.depths)
+        self._depths: list[int] = optree.tree_leaves(unroll_spec.depths)
         self._shared_rows = [0] * len(self._examples)
         self._last_stacks: list[np.ndarray] = []
 
@@ -42,7 +42,7 @@ class UnrollCodec:
         for array, example in zip(sent[count:], self._examples[count:], strict=True):
             leaves.append(arrays.view_like(array, example).copy())
         unroll: Unroll = self._structure.unflatten(leaves)
-        self._layout.check(unroll)
+        self._unroll_spec.check(unroll)
         self._last_stacks = [
             _last_stack(leaf, unroll.first, depth)
             for leaf, depth in zip(leaves, self._depths, strict=False)

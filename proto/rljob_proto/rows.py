@@ -6,9 +6,9 @@ import numpy as np
 import optree
 
 from rljob import spaces
-from rljob.body import Body
 from rljob.connectors import Inputs
-from rljob.rollout import Transition
+from rljob.policies.connectors import PolicyConnectors
+from rljob.rollout.env_runner import Transition
 from rljob.spaces import Tree
 from rljob_proto import arrays
 from rljob_proto.v1 import stream_pb2 as pb
@@ -29,21 +29,21 @@ class Row(NamedTuple):
 
 
 class RowCodec:
-    def __init__(self, body: Body, envs: int) -> None:
-        pipeline, lanes = body.agent_pipeline, envs * len(body.group.agents)
+    def __init__(self, policy: PolicyConnectors, envs: int) -> None:
+        pipeline, lanes = policy.agent_pipeline, envs * len(policy.group.agents)
         self.lanes, self.depths = lanes, pipeline.stacked_frames()
         self._checkers = (
             spaces.Checker(pipeline.observation_space, "after the connectors, observation"),
-            spaces.Checker(body.model_action_space, "action"),
+            spaces.Checker(policy.model_action_space, "action"),
         )
         no = np.zeros(lanes, bool)
         self._blank = Row(
             observation=self._newest(spaces.zeros(pipeline.observation_space, lanes)),
-            action_mask=body.blank_inputs(lanes).action_mask,
+            action_mask=policy.blank_inputs(lanes).action_mask,
             first=no,
             valid=no,
             reward=np.zeros(lanes, np.float32),
-            previous_action=spaces.zeros(body.model_action_space, lanes),
+            previous_action=spaces.zeros(policy.model_action_space, lanes),
             terminated=no,
             overridden=no,
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rljob.episodes import Episodes
+from rljob.rollout.episodes import Episodes
 from rljob_proto import arrays
 from rljob_proto.v1 import stream_pb2 as pb
 

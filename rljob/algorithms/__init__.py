@@ -1,7 +1,7 @@
 """The interfaces that every algorithm implements, yours included."""
 
 from rljob.algorithms.base import Acting, Algorithm, Learning, Update
-from rljob.algorithms.batches import Batches
-from rljob.unroll import Unroll
+from rljob.data.batches import Batches
+from rljob.data.unroll import Unroll
 
 __all__ = ["Acting", "Algorithm", "Batches", "Learning", "Unroll", "Update"]

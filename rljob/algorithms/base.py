@@ -9,12 +9,12 @@ import torch
 from gymnasium import Space
 from torch import Tensor, nn
 
+from rljob._runtime.imports import import_subclass
 from rljob.connectors import Inputs, Outputs
-from rljob.imports import import_subclass
+from rljob.data.unroll import Unroll
 from rljob.networks import ModelDefaults, NetworkSpec
 from rljob.replay import Replay
 from rljob.spec import algorithms as spec
-from rljob.unroll import Unroll
 
 
 class Update(NamedTuple):

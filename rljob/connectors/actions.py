@@ -7,10 +7,10 @@ import optree
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from rljob import spaces
+from rljob._runtime.imports import import_object
 from rljob.connectors.base import ActionConnector, Context
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
-from rljob.imports import import_object
 from rljob.spaces import Tree
 from rljob.spec.section import ImportPath
 

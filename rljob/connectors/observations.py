@@ -12,10 +12,10 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete, Text
 from pydantic import Field
 
 from rljob import spaces
+from rljob._runtime.imports import import_object
 from rljob.connectors.base import AgentConnector, Context, Inputs, Outputs
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
-from rljob.imports import import_object
 from rljob.spaces import Tokens
 from rljob.spec.section import ImportPath
 

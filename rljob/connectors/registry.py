@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import pydantic
 
+from rljob._runtime.imports import call, import_object
 from rljob.connectors.base import Connector, Context
 from rljob.errors import InputError, suggestion
-from rljob.imports import call, import_object
 
 C = TypeVar("C", bound=Connector)
 

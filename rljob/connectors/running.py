@@ -106,8 +106,8 @@ class NormalizeObservations(AgentConnector):
         return _named({index: Moments.of(np.concatenate(each)) for index, each in seen.items()})
 
     def merge_statistics(self, observed: Mapping[str, np.ndarray]) -> None:
-        news = self._unnamed(observed)
-        self.load_statistics(_named({i: old.merged(news[i]) for i, old in self._moments.items()}))
+        added = self._unnamed(observed)
+        self.load_statistics(_named({i: old.merged(added[i]) for i, old in self._moments.items()}))
 
     def _nothing_seen(self) -> dict[int, list[np.ndarray]]:
         return {i: [np.empty((0, *m.mean.shape), np.float32)] for i, m in self._moments.items()}

@@ -8,8 +8,8 @@ import optree
 from gymnasium.spaces import Text
 
 from rljob import spaces
+from rljob._runtime.imports import import_module
 from rljob.errors import InputError
-from rljob.imports import import_module
 
 _shimmy = import_module("shimmy.utils.dm_env", "dm_env simulators need rljob's extra 'dm'")
 

@@ -9,10 +9,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from rljob._runtime.imports import call, import_module, import_object
 from rljob.envs.atari import AtariFrames, OneGame, is_atari
 from rljob.envs.vector_factories import AsNumpy, OneOfVector, call_factory
 from rljob.errors import InputError, suggestion
-from rljob.imports import call, import_module, import_object
 from rljob.spec.agents import Environment
 
 # Ids that an extra's package registers when it is imported.

@@ -12,8 +12,8 @@ import optree
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob import spaces
+from rljob._runtime.imports import call
 from rljob.errors import InputError
-from rljob.imports import call
 
 _COUNT, _SEED = "num_envs", "seed"
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from rljob import spaces
 from rljob.connectors import Inputs
 from rljob.networks import lstm
-from rljob.networks.encoders import plain_encoder
+from rljob.networks.encoding.encoders import plain_encoder
 from rljob.networks.torsos import Torso
 from rljob.spec.agents import Model
 

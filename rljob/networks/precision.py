@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from rljob.errors import InputError
-from rljob.networks.encoders import Image
+from rljob.networks.encoding.encoders import Image
 from rljob.networks.torsos import Torso
 
 Precision = Literal["float32", "images", "torsos"]

@@ -10,11 +10,11 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from rljob import spaces
+from rljob._runtime.imports import call, import_subclass
 from rljob.errors import InputError
-from rljob.imports import call, import_subclass
-from rljob.networks import images
 from rljob.networks.dense import dense_layers
-from rljob.networks.encoders import Image, plain_encoder
+from rljob.networks.encoding import images
+from rljob.networks.encoding.encoders import Image, plain_encoder
 from rljob.spaces import Tree
 from rljob.spec.agents import Core, Model
 

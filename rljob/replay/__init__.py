@@ -1,6 +1,6 @@
 """Experience replay inside the learner."""
 
 from rljob.replay.buffer import Replay, Sample
-from rljob.replay.pace import Pace
+from rljob.replay.rate_limiter import RateLimiter
 
-__all__ = ["Pace", "Replay", "Sample"]
+__all__ = ["RateLimiter", "Replay", "Sample"]

@@ -7,11 +7,11 @@ import numpy as np
 import optree
 import torch
 
-from rljob import limits
+from rljob._runtime import limits
+from rljob.data.unroll import Unroll
 from rljob.errors import InputError
 from rljob.replay.priorities import SumTree
 from rljob.replay.store import MISSING, Store
-from rljob.unroll import Unroll
 
 _TREE_BYTES_PER_ITEM = 9
 # The rest is left for batches, activations and the queue.

@@ -15,8 +15,8 @@ import numpy as np
 import optree
 import torch
 
-from rljob.transfers import upload
-from rljob.unroll import Unroll
+from rljob.data.transfers import upload
+from rljob.data.unroll import Unroll
 
 MISSING = -1
 

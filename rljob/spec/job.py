@@ -162,7 +162,7 @@ def _equal_shares(algorithm: str, length: str | None = None) -> Rule:
     own = f"self.algorithm.{algorithm}"
     unit = f"self.learner.replicas * {own}.{length}" if length else "self.learner.replicas"
 
-    def figures(spec: Any) -> tuple[int, int]:
+    def sizes(spec: Any) -> tuple[int, int]:
         settings = spec.algorithm.settings.to_dict()
         return settings["batchSize"], spec.learner.replicas * settings.get(length, 1)
 
@@ -171,8 +171,8 @@ def _equal_shares(algorithm: str, length: str | None = None) -> Rule:
         f"learner.replicas{f' times {length}' if length else ''}",
         f"self.learner.replicas == 1 || !has({own}) || {unit} < 1 || "
         f"{own}.batchSize % ({unit}) == 0",
-        lambda self: self.algorithm.name != algorithm or operator.mod(*figures(self)) == 0,
-        lambda self: ", and {} is not one of {}".format(*figures(self)),
+        lambda self: self.algorithm.name != algorithm or operator.mod(*sizes(self)) == 0,
+        lambda self: ", and {} is not one of {}".format(*sizes(self)),
     )
 
 

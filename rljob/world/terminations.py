@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from rljob._runtime.imports import call, import_object
 from rljob.errors import InputError
-from rljob.imports import call, import_object
 
 Termination = Callable[[Tensor, Tensor, Tensor], Any]
 """From states [B, S], actions [B, A] and next states [B, S] to booleans [B]."""

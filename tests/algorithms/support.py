@@ -4,10 +4,10 @@ import copy
 
 import torch
 
-from rljob import planning
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
-from rljob_actor.collector import Collector
+from rljob.policies import planning
+from rljob_actor.local_inference import LocalInference
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.learner.small import small
 from tests.support import job
@@ -16,16 +16,16 @@ from tests.support import job
 class Feeder:
     def __init__(self, algorithm, settings=(), count=24, **spec):
         given = job(**small(algorithm, 1, settings, **spec))
-        planned, brains = planning.plan(given, agents_of(make_one(given.spec.environment)))
-        self._brain = brain = brains["default"]
-        welcome = pb.Welcome(envs=4, policies=[brain.blueprint.model_dump_json(by_alias=True)])
-        collector, self.unrolls = Collector(planned.spec, welcome), []
+        planned, policies = planning.plan(given, agents_of(make_one(given.spec.environment)))
+        self._policy = policy = policies["default"]
+        welcome = pb.Welcome(envs=4, policies=[policy.spec.model_dump_json(by_alias=True)])
+        sampler, self.unrolls = LocalInference(planned.spec, welcome), []
         for _ in range(count):
-            collector.collect(pb.Experience())
-            self.unrolls.append(copy.deepcopy(collector._recorders["default"].unroll))
+            sampler.collect(pb.Experience())
+            self.unrolls.append(copy.deepcopy(sampler._builders["default"].unroll))
 
     def learning(self, device="cpu"):
-        algorithm, network = self._brain.algorithm, copy.deepcopy(self._brain.network)
+        algorithm, network = self._policy.algorithm, copy.deepcopy(self._policy.network)
         return algorithm.learning(network.to(torch.device(device)), algorithm.settings)
 
     def ready(self, device):

@@ -5,8 +5,9 @@ import optree
 import pytest
 import torch
 
-from rljob import Policy, runs
+from rljob import Policy
 from rljob.algorithms import graphs
+from rljob.storage import runs
 from tests.algorithms.support import Feeder
 from tests.learner.small import SETTINGS, small
 from tests.support import train

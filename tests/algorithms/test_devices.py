@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from rljob import InputError, devices, planning
+from rljob import InputError
 from rljob.algorithms.qlearning import learning as q_learning
 from rljob.envs.agents import agents_of
 from rljob.networks import precision
+from rljob.policies import devices, planning
 from tests.algorithms.support import Feeder
 from tests.support import job, train
 
@@ -40,8 +41,8 @@ PIXELS = gym.spaces.Box(0, 255, (84, 84, 4), np.uint8)
 def planned(observations=None, **spec):
     env = gym.make("CartPole-v1")
     env.observation_space = observations or env.observation_space
-    filled, brains = planning.plan(job(**spec), agents_of(env))
-    return filled.spec, brains["default"]
+    filled, policies = planning.plan(job(**spec), agents_of(env))
+    return filled.spec, policies["default"]
 
 
 @pytest.fixture
@@ -64,8 +65,8 @@ def with_gpus(monkeypatch):
     ],
 )
 def test_a_learner_takes_a_gpu_when_its_update_is_large(with_gpus, observations, spec, chosen):
-    spec, brain = planned(observations, **spec)
-    assert str(devices.for_learner(spec, [brain], rank=3)) == chosen
+    spec, policy = planned(observations, **spec)
+    assert str(devices.for_learner(spec, [policy], rank=3)) == chosen
 
 
 @pytest.mark.parametrize(
@@ -82,8 +83,8 @@ def test_a_learner_takes_a_gpu_when_its_update_is_large(with_gpus, observations,
 def test_an_actor_shares_the_learners_gpu_only_for_a_large_pass(
     with_gpus, observations, lanes, actors, beside_learner, chosen
 ):
-    spec, brain = planned(observations, actors=actors)
-    assert devices.for_actor(spec, {brain: lanes}, beside_learner).type == chosen
+    spec, policy = planned(observations, actors=actors)
+    assert devices.for_actor(spec, {policy: lanes}, beside_learner).type == chosen
 
 
 @pytest.mark.parametrize(
@@ -113,8 +114,8 @@ def test_reduced_precision_is_close_to_full_and_gives_float32(kind):
     env = gym.make("CartPole-v1")
     env.observation_space = gym.spaces.Box(0, 255, (40, 40, 3), np.uint8)
     torch.manual_seed(0)
-    _, brains = planning.plan(job(model={"hiddenSizes": [16]}), agents_of(env))
-    torso, frames = brains["default"].network.backbone.torso, torch.randint(256, (8, 40, 40, 3))
+    _, policies = planning.plan(job(model={"hiddenSizes": [16]}), agents_of(env))
+    torso, frames = policies["default"].network.backbone.torso, torch.randint(256, (8, 40, 40, 3))
     exact = torso(frames.byte())
     precision.set_precision(torso, kind)
     reduced = torso(frames.byte())

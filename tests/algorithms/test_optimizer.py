@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from rljob import states
 from rljob.algorithms.optimizer import Optimizer
+from rljob.storage import states
 
 
 @pytest.mark.parametrize(("kind", "own"), [("adam", "Adam"), ("rmsprop", "RMSprop")])

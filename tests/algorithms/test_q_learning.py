@@ -7,13 +7,15 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text
 from prometheus_client import CollectorRegistry
 
-from rljob import Policy, planning, runs
+from rljob import Policy
 from rljob.algorithms.base import positions
 from rljob.algorithms.qlearning.learning import PrioritisedQLearning
 from rljob.algorithms.r2d2.losses import unscale
 from rljob.connectors import Inputs, Memory
 from rljob.envs.agents import agents_of
-from rljob.policy import load_brains
+from rljob.policies import planning
+from rljob.policies.policy import load_torch_policies
+from rljob.storage import runs
 from rljob_learner.learner import Learner
 from rljob_learner.telemetry.prometheus import LearnerMetrics
 from tests.support import job, train
@@ -71,7 +73,7 @@ def test_q_values_converge_to_those_of_a_chain_with_terminations_and_time_limits
         stop={"envSteps": 2500 if algorithm == "apex" else 6000},
     )
     yes = torch.ones(1, 3, dtype=torch.bool)
-    network = load_brains(tmp_path / "policy")["default"].network
+    network = load_torch_policies(tmp_path / "policy")["default"].network
     values, _ = network(Inputs(torch.arange(3)[None], torch.zeros(1, 3), yes, yes))
     values = unscale(values) if algorithm == "r2d2" else values
     known = [[0.5 + 0.8 * 6.4, 6.4], [0.5 + 0.8 * 8, 8], [0.5 + 0.8 * 10, 10]]
@@ -100,7 +102,9 @@ def test_with_the_actors_weights_the_learner_finds_the_actors_errors(tmp_path, m
             compared.append((self.errors(item.to(self.device)).differences().detach(), actors))
 
     monkeypatch.setattr(PrioritisedQLearning, "update", compare)
-    monkeypatch.setattr("rljob.networks.standardizer.Standardizer.observe", lambda *_: None)
+    monkeypatch.setattr(
+        "rljob.networks.encoding.standardizer.Standardizer.observe", lambda *_: None
+    )
     monkeypatch.setattr(
         "rljob.algorithms.qlearning.network.linear", lambda a, b, gain: torch.nn.Linear(a, b)
     )
@@ -168,14 +172,14 @@ def test_without_a_ratio_updates_go_on_between_unrolls_and_the_budget_still_ends
 
 def test_the_ladder_spans_all_lanes_of_all_actors_and_spreads_again():
     the_job = job(algorithm={"apex": {}})
-    brain = planning.plan(the_job, agents_of(gym.make("CartPole-v1")))[1]["default"]
+    policy = planning.plan(the_job, agents_of(gym.make("CartPole-v1")))[1]["default"]
 
     def ladder(actors, lanes):
         yes, rates = np.ones(lanes, bool), []
         inputs = Inputs(np.zeros((lanes, 4), np.float32), np.zeros(lanes), yes, yes)
         for rank in range(actors):
-            brain.acting.positions = positions(lanes, rank, actors)
-            outputs = brain.act(brain.agent_pipeline(inputs, Memory()), explore=True)
+            policy.acting.positions = positions(lanes, rank, actors)
+            outputs = policy.act(policy.agent_pipeline(inputs, Memory()), explore=True)
             rates += outputs.extras["epsilon"].tolist()
         return sorted(rates, reverse=True)
 

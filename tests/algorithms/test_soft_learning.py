@@ -8,8 +8,9 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from rljob import Policy, runs
-from rljob.policy import load_brains
+from rljob import Policy
+from rljob.policies.policy import load_torch_policies
+from rljob.storage import runs
 from rljob_cli import single_process
 from rljob_learner.telemetry import progress
 from tests.support import job, train
@@ -98,7 +99,7 @@ def test_values_stop_at_a_termination_and_go_on_through_a_time_limit(
     changes = {"discount": 0.5, "targetRate": 0.2, "temperature": 1e-4, "learnTemperature": False}
     spec = {"algorithm": settings(algorithm, world, **changes), "model": MODEL}
     train(tmp_path, environment("Countdown", terminates=terminates), stop={"envSteps": 580}, **spec)
-    network = load_brains(tmp_path / "policy")["default"].network
+    network = load_torch_policies(tmp_path / "policy")["default"].network
     values = network.critics.least(
         network.standardizer(torch.tensor([[1.0], [-1]])), torch.zeros(2, 1)
     )

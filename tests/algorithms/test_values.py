@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from rljob.connectors import Inputs
-from rljob.policy import load_brains
+from rljob.policies.policy import load_torch_policies
 from tests.support import train
 
 
@@ -27,7 +27,7 @@ def test_only_a_termination_ends_the_sum_of_rewards(tmp_path, algorithm, kwargs,
         actors={"envsPerActor": 4},
         stop={"envSteps": 2400 if algorithm == "impala" else 800},
     )
-    network = load_brains(tmp_path / "policy")["default"].network
-    yes = torch.ones(1, 1, dtype=torch.bool)
-    _, learned = network(Inputs(torch.zeros(1, 1, dtype=torch.long), torch.zeros(1, 1), yes, yes))
-    assert learned.item() == pytest.approx(value, rel=0.05)
+    network = load_torch_policies(tmp_path / "policy")["default"].network
+    yes = torch.ones(2, 1, dtype=torch.bool)
+    _, learned = network(Inputs(torch.zeros(2, 1, dtype=torch.long), torch.zeros(2, 1), yes, yes))
+    assert learned[0].item() == pytest.approx(value, rel=0.05)

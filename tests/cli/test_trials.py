@@ -47,7 +47,7 @@ def test_presets_are_chosen_ignored_filtered_and_repeated():
     [
         ({"names": ["cartpol"]}, "did you mean cartpole"),
         ({"ignored": ["cartpol"]}, "did you mean cartpole"),
-        ({"names": ["pong"]}, "has no target"),
+        ({"names": ["breakout-apex"]}, "has no target"),
         ({"algorithms": ["impla"]}, "did you mean impala"),
         ({"algorithms": ["custom"]}, "no preset is left"),
     ],

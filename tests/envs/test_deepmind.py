@@ -12,8 +12,8 @@ from rljob import InputError
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.envs.vectorize import make_batch
-from rljob.planning import plan
-from rljob.rollout import Rollout
+from rljob.policies.planning import plan
+from rljob.rollout.env_runner import EnvRunner
 from rljob.spec import load_job
 from tests.envs.support import SEED, batch, started
 from tests.support import advance
@@ -104,14 +104,14 @@ def test_the_lab_example_acts_on_a_stand_in_for_the_engine(monkeypatch):
     monkeypatch.setitem(sys.modules, "deepmind_lab", types.SimpleNamespace(Lab=StandInLab))
     monkeypatch.syspath_prepend(EXAMPLES)
     job = load_job(EXAMPLES / "deepmind_lab.yaml")
-    _, brains = plan(job, agents_of(make_one(job.spec.environment)))
-    envs = make_batch(job.spec.environment, {"default": brains["default"].group}, 1)
-    rollout = Rollout(envs, brains, SEED, training=True)
+    _, policies = plan(job, agents_of(make_one(job.spec.environment)))
+    envs = make_batch(job.spec.environment, {"default": policies["default"].group}, 1)
+    runner = EnvRunner(envs, policies, SEED, training=True)
     rows = []
     for _ in range(3):
-        step = advance(rollout)["default"].step
-        image, words = map(rollout.inputs["default"].observation.get, ("RGB_INTERLEAVED", "INSTR"))
+        step = advance(runner)["default"].step
+        image, words = map(runner.inputs["default"].observation.get, ("RGB_INTERLEAVED", "INSTR"))
         rows.append((image.max(), np.count_nonzero(words), step.terminated[0]))
     assert rows == [(4, 4, False), (4, 4, True), (0, 4, False)]
     assert image.shape == (1, 72, 96, 3)
-    assert rollout.inputs["default"].state.shape == (1, 2, 256)
+    assert runner.inputs["default"].state.shape == (1, 2, 256)

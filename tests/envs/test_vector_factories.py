@@ -11,6 +11,7 @@ from gymnasium.vector import SyncVectorEnv
 import rljob
 from rljob import InputError
 from rljob.envs.make import make_one
+from rljob.storage import runs
 from rljob_cli.evaluate import evaluate
 from rljob_learner.trainer import Trainer
 from tests.learner.small import small
@@ -102,7 +103,7 @@ def test_the_learner_gets_each_step_once_with_its_true_next_observation(
     assert result.reason == "BudgetSpent", result.message
     assert sorted(seen) == sorted(LOG[: len(seen)])
     assert len(seen) == result.env_steps
-    last = rljob.runs.ProgressReader(tmp_path).new_rows()[-1]
+    last = runs.ProgressReader(tmp_path).new_rows()[-1]
     assert last["info/total"] == pytest.approx(last["mean_return"])
 
 
@@ -202,5 +203,5 @@ def test_vector_wrappers_go_around_the_whole_batch(tmp_path):
     train(
         tmp_path, **small("impala", 200, environment=factory("numbered") | {"wrappers": [wrapper]})
     )
-    last = rljob.runs.ProgressReader(tmp_path).new_rows()[-1]
+    last = runs.ProgressReader(tmp_path).new_rows()[-1]
     assert last["mean_return"] == pytest.approx(last["mean_length"] / 2)

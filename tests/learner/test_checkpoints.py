@@ -9,10 +9,12 @@ import optree
 import pytest
 import torch
 
-from rljob import InputError, Policy, policy_files, runs, states
-from rljob.folders import Folder
+from rljob import InputError, Policy
+from rljob.policies import policy_files
 from rljob.spec import load_job
-from rljob_actor.collector import Collector
+from rljob.storage import runs, states
+from rljob.storage.folders import Folder
+from rljob_actor.local_inference import LocalInference
 from rljob_cli import single_process
 from rljob_learner.checkpoints import files as checkpoints
 from rljob_learner.checkpoints import replay_files
@@ -275,17 +277,17 @@ def test_an_origin_that_is_not_there_is_refused(tmp_path, field):
 def test_the_best_policy_outlives_a_checkpoint_that_is_older(tmp_path):
     judged = {"evaluation": {"episodes": 2, "intervalEnvSteps": 100}}
     train(tmp_path, **small("impala", 200, **judged))
-    blueprints, weights = policy_files.load(tmp_path / "policy")
+    policy_specs, weights = policy_files.load(tmp_path / "policy")
     notes = {"evaluatedPolicy": "default", "evaluatedReturn": "499.5"}
-    policy_files.save(tmp_path / "policy", blueprints, weights, notes)
+    policy_files.save(tmp_path / "policy", policy_specs, weights, notes)
     assert train(tmp_path, **small("impala", 600, **judged)).mean_return == 499.5
     assert_same(policy_files.load(tmp_path / "policy")[1], weights)
 
 
 def test_actors_of_a_resumed_run_do_not_repeat_earlier_episodes(tmp_path, monkeypatch):
-    seeds, begin = [], Collector.__init__
+    seeds, begin = [], LocalInference.__init__
     monkeypatch.setattr(
-        Collector,
+        LocalInference,
         "__init__",
         lambda c, s, w, b: seeds.append((w.slot, w.restart)) or begin(c, s, w, b),
     )

@@ -3,7 +3,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rljob import Policy
-from rljob.episodes import Episodes
+from rljob.rollout.episodes import Episodes
 from rljob_actor.actor import Actor
 from rljob_learner.evaluation import evaluator
 from rljob_learner.evaluation.episode_stats import EpisodeStats
@@ -66,9 +66,9 @@ def test_the_last_weights_are_evaluated_even_when_no_interval_has_passed(tmp_pat
 
 def test_training_episodes_do_not_reach_a_target_that_evaluation_judges():
     spec = job(evaluation={}, stop={"envSteps": 1, "meanReturn": 1, "window": 1}).spec
-    scores = EpisodeStats(spec, ["default"])
-    scores.add({"default": Episodes(np.full(5, 9.0), np.ones(5), np.empty((5, 0)))})
-    assert scores.result_on_target() is None
+    stats = EpisodeStats(spec, ["default"])
+    stats.add({"default": Episodes(np.full(5, 9.0), np.ones(5), np.empty((5, 0)))})
+    assert stats.result_on_target() is None
 
 
 def test_a_last_evaluation_that_never_ends_does_not_keep_the_run_open(tmp_path, monkeypatch):

@@ -9,14 +9,14 @@ import optree
 import pytest
 import torch
 
-from rljob import planning
 from rljob.algorithms.averaging import averaged_by
 from rljob.algorithms.optimizer import Optimizer
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
-from rljob.layout import Layout
+from rljob.policies import planning
+from rljob.policies.probe import find_unroll_spec
 from rljob.replay import Replay, Sample
-from rljob_actor.collector import Collector
+from rljob_actor.local_inference import LocalInference
 from rljob_learner.actors.server import Server
 from rljob_learner.distributed.group import LearnerLost
 from rljob_learner.distributed.rendezvous import Rendezvous
@@ -84,18 +84,19 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     replays = algorithm not in ("impala", "appo")
     changes = {"learningStarts": 0} if replays else {"unrollLength": 16, "batchSize": 128}
     wanted = job(**small(algorithm, 1, changes))
-    filled, brains = planning.plan(wanted, agents_of(make_one(wanted.spec.environment)))
-    brain, settings = brains["default"], filled.spec.algorithm.settings
-    collector = Collector(
-        filled.spec, pb.Welcome(envs=8, policies=[brain.blueprint.model_dump_json(by_alias=True)])
+    filled, policies = planning.plan(wanted, agents_of(make_one(wanted.spec.environment)))
+    policy, settings = policies["default"], filled.spec.algorithm.settings
+    sampler = LocalInference(
+        filled.spec, pb.Welcome(envs=8, policies=[policy.spec.model_dump_json(by_alias=True)])
     )
-    codec = UnrollCodec(Layout(brain, settings.unroll_length, 8))
+    codec = UnrollCodec(find_unroll_spec(policy, settings.unroll_length, 8))
     learnings = [
-        brain.algorithm.learning(copy.deepcopy(brain.network), settings.share(n)) for n in (1, 2, 2)
+        policy.algorithm.learning(copy.deepcopy(policy.network), settings.share(n))
+        for n in (1, 2, 2)
     ]
 
     for _ in range(12 if replays else 1):
-        collector.collect(message := pb.Experience())
+        sampler.collect(message := pb.Experience())
         unroll = codec.read(message.unrolls["default"])
         for learning, lanes in zip(learnings, (slice(8), slice(4), slice(4, 8)), strict=True):
             learning.add(unroll if replays else unroll.select(lanes), actor=0)

@@ -5,11 +5,13 @@ import pytest
 import torch
 from prometheus_client import CollectorRegistry
 
-from rljob import Policy, policy_files, runs
+from rljob import Policy
 from rljob.connectors import AgentConnector
-from rljob.outcome import ExitStatus, Result
+from rljob.policies import policy_files
 from rljob.spec import load_job
-from rljob_cli.single_process import Turns
+from rljob.spec.outcome import ExitStatus, Result
+from rljob.storage import runs
+from rljob_cli.single_process import SingleProcess
 from rljob_learner.__main__ import termination_message
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.prometheus import LearnerMetrics
@@ -129,10 +131,10 @@ def test_counters_are_served_under_the_jobs_name_once_their_values_are_known(tmp
         served.append(registry.get_sample_value("rljob_env_steps_total", {"rljob": "test"}))
 
     first = train(tmp_path, COUNTED, **SMALL, stop={"envSteps": 100})
-    turns = Turns(job(COUNTED, **SMALL, stop={"envSteps": 200}), tmp_path)
+    local = SingleProcess(job(COUNTED, **SMALL, stop={"envSteps": 200}), tmp_path)
     registry, served = CollectorRegistry(), []
-    registry.register(LearnerMetrics(job(), turns.learner, {}))
-    second = turns.train(scrape)
+    registry.register(LearnerMetrics(job(), local.learner, {}))
+    second = local.train(scrape)
     assert served[0] is None
     known = [count for count in served if count is not None]
     assert (min(known), max(known)) == (first.env_steps, second.env_steps)

@@ -8,10 +8,10 @@ from prometheus_client import CollectorRegistry
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
 
-from rljob import runs
-from rljob.stopwatch import Stopwatch
+from rljob._runtime.stopwatch import Stopwatch
+from rljob.storage import runs
 from rljob_actor.metrics import ActorMetrics
-from rljob_cli.single_process import Turns
+from rljob_cli.single_process import SingleProcess
 from rljob_learner.actors.failures import ActorFailures
 from rljob_learner.actors.session import ActorSession, Failed, Joined, Left
 from rljob_learner.telemetry.prometheus import LearnerMetrics
@@ -49,11 +49,11 @@ def test_the_slow_side_is_named_and_its_time_goes_where_it_is_slow(
     tmp_path, slow, bottleneck, role, activity
 ):
     wanted = job(**small("impala", 300, **slow))
-    turns, registry = Turns(wanted, tmp_path), CollectorRegistry()
-    registry.register(LearnerMetrics(wanted, turns.learner, {}))
-    registry.register(ActorMetrics("test", turns.actors[0]))
-    turns.train(lambda: False)
-    assert turns.learner.progress.bottleneck == bottleneck
+    local, registry = SingleProcess(wanted, tmp_path), CollectorRegistry()
+    registry.register(LearnerMetrics(wanted, local.learner, {}))
+    registry.register(ActorMetrics("test", local.actors[0]))
+    local.train(lambda: False)
+    assert local.learner.progress.bottleneck == bottleneck
     [family] = [each for each in registry.collect() if each.name == f"rljob_{role}_seconds"]
     busy = {
         s.labels["activity"]: s.value for s in family.samples if s.labels["activity"] != "waiting"

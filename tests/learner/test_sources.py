@@ -6,8 +6,8 @@ from rljob import Policy
 from rljob.connectors import below
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
-from rljob.episodes import Episodes
-from rljob_actor.collector import Collector
+from rljob.rollout.episodes import Episodes
+from rljob_actor.local_inference import LocalInference
 from rljob_learner.learner import Learner
 from rljob_learner.sources.base import EnvSpec, Experience, Source
 from rljob_learner.storage.run_folder import RunFolder
@@ -44,20 +44,20 @@ def test_a_run_trains_on_logged_unrolls_with_no_actor(tmp_path):
 class Synchronous(Known):
     """Collects only when it is asked, with the weights that were published last."""
 
-    collector = None
+    sampler = None
 
     def next(self, wait):
         run, message = self.learner.run, pb.Experience()
-        if self.collector is None:
-            blueprint = run.trainer.brains["default"].blueprint.model_dump_json(by_alias=True)
-            self.collector = Collector(
-                self.learner.job.spec, pb.Welcome(envs=4, policies=[blueprint])
+        if self.sampler is None:
+            policy_spec = run.trainer.policies["default"].spec.model_dump_json(by_alias=True)
+            self.sampler = LocalInference(
+                self.learner.job.spec, pb.Welcome(envs=4, policies=[policy_spec])
             )
-            self.codec, self.stale = UnrollCodec(self.collector._layouts["default"]), []
+            self.codec, self.stale = UnrollCodec(self.sampler._unroll_specs["default"]), []
         weights = run.publisher.latest.weights.result()
-        self.collector.load(weights)
-        self.collector.collect(message)
-        trained = below(run.trainer.brains["default"].weights(), "network").items()
+        self.sampler.load(weights)
+        self.sampler.collect(message)
+        trained = below(run.trainer.policies["default"].weights(), "network").items()
         self.stale += [n for n, a in trained if (a != weights[f"default/network/{n}"]).any()]
         unrolls = {"default": self.codec.read(message.unrolls["default"])}
         return [Experience(unrolls, 0, run.publisher.latest.version, {}, NO_EPISODES)]

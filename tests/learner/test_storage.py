@@ -8,8 +8,9 @@ import time
 import pytest
 from prometheus_client import CollectorRegistry
 
-from rljob import InputError, runs
-from rljob.folders import Folder
+from rljob import InputError
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_cli import single_process
 from rljob_learner.checkpoints.files import CheckpointFiles
 from rljob_learner.storage import writer
@@ -61,9 +62,9 @@ def test_a_full_disk_keeps_the_last_checkpoint_shows_and_is_retried(tmp_path, di
         return "error" in seen and learner.progress.storage_error is None
 
     spec = small("impala", 1, checkpoint={"intervalSeconds": 0.05}, stop={"seconds": 30})
-    turns = single_process.Turns(job(**spec), tmp_path)
-    learner = turns.learner
-    result = turns.train(watch)
+    local = single_process.SingleProcess(job(**spec), tmp_path)
+    learner = local.learner
+    result = local.train(watch)
     assert result.reason == "Interrupted"
     assert seen["error"].endswith("No space left on device")
     assert seen["metric"] > 3

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from rljob import planning
-from rljob.brain import Brain
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.connectors import below
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
-from rljob.stopwatch import Stopwatch
+from rljob.policies import planning
+from rljob.policies.torch_policy import TorchPolicy
 from rljob_learner.weights import publisher as publishing
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Encoding
@@ -28,8 +28,10 @@ class Counters:
     updates, wants_data = 0, True
 
     def __init__(self, wanted, env=None, max_age=None):
-        _, self.brains = planning.plan(wanted, agents_of(env or make_one(wanted.spec.environment)))
-        self.publisher = WeightsPublisher(self.brains, max_age, Stopwatch(["sending"]), False)
+        _, self.policies = planning.plan(
+            wanted, agents_of(env or make_one(wanted.spec.environment))
+        )
+        self.publisher = WeightsPublisher(self.policies, max_age, Stopwatch(["sending"]), False)
         self.publisher.publish(self)
 
     def sent(self, **encoding):
@@ -38,14 +40,14 @@ class Counters:
 
 
 def assert_acts_alike(trainer, weights, observation, precision="float32"):
-    learners = trainer.brains["default"]
-    actors = Brain(learners.blueprint)
+    learners = trainer.policies["default"]
+    actors = TorchPolicy(learners.spec)
     actors.load_weights(below(weights, "default"))
     outputs = []
-    for brain in (learners, actors):
-        brain.move_to(torch.device("cpu"), precision)
+    for policy in (learners, actors):
+        policy.move_to(torch.device("cpu"), precision)
         torch.manual_seed(0)
-        outputs.append(brain.act(brain.blank_inputs(3)._replace(observation=observation), False))
+        outputs.append(policy.act(policy.blank_inputs(3)._replace(observation=observation), False))
     np.testing.assert_equal(*outputs)
 
 
@@ -56,7 +58,7 @@ def test_an_actor_is_sent_all_that_acts_and_no_critic(algorithm):
     critics = {name for name in whole if "/value" in name or "/critics" in name}
     assert set(sent) == set(whole) - critics
     assert bool(critics) == (algorithm in ("impala", "appo", "sac", "ddppo"))
-    space = trainer.brains["default"].spec.observation_space
+    space = trainer.policies["default"].network_spec.observation_space
     assert_acts_alike(trainer, sent, np.stack([space.sample() for _ in range(3)]))
 
 
@@ -64,7 +66,7 @@ def test_an_actor_that_computes_in_bfloat16_acts_the_same_on_half_the_bytes():
     env = gym.make("CartPole-v1")
     env.observation_space = gym.spaces.Box(0, 255, (40, 40, 1), np.uint8, seed=0)
     trainer = Counters(job(model={"layerNorm": True}), env)
-    for parameter in trainer.brains["default"].network.parameters():
+    for parameter in trainer.policies["default"].network.parameters():
         torch.nn.init.normal_(parameter, std=0.1)
     trainer.updates = 1
     snapshot = trainer.publisher.publish(trainer)
@@ -79,8 +81,8 @@ def test_an_actor_that_computes_in_bfloat16_acts_the_same_on_half_the_bytes():
 
 def test_a_snapshot_is_serialised_once_and_keeps_its_values_while_training_goes_on():
     trainer = Counters(job())
-    before, snapshot = trainer.brains["default"].weights(), trainer.publisher.latest
-    for parameter in trainer.brains["default"].network.parameters():
+    before, snapshot = trainer.policies["default"].weights(), trainer.publisher.latest
+    for parameter in trainer.policies["default"].network.parameters():
         parameter.detach().add_(1)
     np.testing.assert_equal(below(trainer.sent(unused=True), "default"), before)
     assert snapshot.chunks(Encoding(True)) is snapshot.chunks(Encoding(True))
@@ -94,7 +96,7 @@ def test_weights_are_published_as_often_as_is_cheap_and_never_grow_too_old(
 ):
     trainer, versions = Counters(job(), max_age=max_age), set()
     # An update takes as long as it is worth spending on weights for three actors.
-    size = sum(array.nbytes for array in trainer.brains["default"].weights().values())
+    size = sum(array.nbytes for array in trainer.policies["default"].weights().values())
     monkeypatch.setattr(publishing, "_BYTES_PER_SECOND", 3 * size)
     monkeypatch.setattr(time, "monotonic", lambda: 10**9 + trainer.updates)
     for trainer.updates in range(1, 100):

@@ -4,8 +4,8 @@ import torch
 
 import rljob
 from examples.reinforce import returns_to_go
-from rljob import runs
 from rljob.spec import load_job
+from rljob.storage import runs
 from rljob_cli import single_process
 
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import rljob
-from rljob import policy_files, runs
-from rljob.brain import Brain
 from rljob.connectors.pipelines import below
+from rljob.policies import policy_files
+from rljob.policies.torch_policy import TorchPolicy
+from rljob.storage import runs
 from tests.learning.quick import train
 
 
@@ -74,13 +75,13 @@ def test_agents_that_come_and_go_are_counted_and_trained_only_while_present(tmp_
 
 
 def test_each_step_makes_one_forward_pass_for_each_policy(tmp_path, monkeypatch):
-    passes, act = [], Brain.act
+    passes, act = [], TorchPolicy.act
 
-    def counted(brain, inputs, explore):
-        passes.append((brain.blueprint.name, len(inputs.first)))
-        return act(brain, inputs, explore)
+    def counted(policy, inputs, explore):
+        passes.append((policy.spec.name, len(inputs.first)))
+        return act(policy, inputs, explore)
 
-    monkeypatch.setattr(Brain, "act", counted)
+    monkeypatch.setattr(TorchPolicy, "act", counted)
     train(
         tmp_path,
         game("Shifts"),

@@ -5,14 +5,15 @@ import optree
 import pytest
 import torch
 
-from rljob import Policy, planning, policy_files, spaces
-from rljob.brain import weights_of
+from rljob import Policy, spaces
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.envs.vectorize import make_batch
-from rljob.layout import Layout
-from rljob.rollout import Rollout
-from rljob_actor.collector import Collector
+from rljob.policies import planning, policy_files
+from rljob.policies.probe import find_unroll_spec
+from rljob.policies.torch_policy import weights_of
+from rljob.rollout.env_runner import EnvRunner
+from rljob_actor.local_inference import LocalInference
 from rljob_proto.experience import UnrollCodec
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.support import advance, job
@@ -36,12 +37,12 @@ def planned(factory, steps=8, core="lstm"):
         learner={"precision": "float32"},
     )
     torch.manual_seed(0)
-    filled, brains = planning.plan(wanted, agents_of(make_one(wanted.spec.environment)))
-    [brain] = brains.values()
-    torch.nn.init.normal_(brain.network.policy.outputs.weight, std=0.5)
-    statistics = brain.agent_pipeline.statistics()
-    brain.agent_pipeline.load_statistics({name: each + 2 for name, each in statistics.items()})
-    return filled.spec, brains, brain
+    filled, policies = planning.plan(wanted, agents_of(make_one(wanted.spec.environment)))
+    [policy] = policies.values()
+    torch.nn.init.normal_(policy.network.policy.outputs.weight, std=0.5)
+    statistics = policy.agent_pipeline.statistics()
+    policy.agent_pipeline.load_statistics({name: each + 2 for name, each in statistics.items()})
+    return filled.spec, policies, policy
 
 
 @pytest.mark.parametrize(
@@ -49,23 +50,23 @@ def planned(factory, steps=8, core="lstm"):
     [(ALONE, 8, "lstm"), (ALONE, 1, "lstm"), (ALONE, 2, "none"), (CROWD, 5, "lstm")],
 )
 def test_the_learners_unroll_reproduces_the_actors_log_probabilities(factory, steps, core):
-    spec, brains, brain = planned(factory, steps, core)
-    welcome = pb.Welcome(envs=ENVS, policies=[brain.blueprint.model_dump_json(by_alias=True)])
-    collector = Collector(spec, welcome)
-    collector.load(weights_of(brains))
-    codec = UnrollCodec(Layout(brain, steps, ENVS * len(brain.group.agents)))
+    spec, policies, policy = planned(factory, steps, core)
+    welcome = pb.Welcome(envs=ENVS, policies=[policy.spec.model_dump_json(by_alias=True)])
+    sampler = LocalInference(spec, welcome)
+    sampler.load(weights_of(policies))
+    codec = UnrollCodec(find_unroll_spec(policy, steps, ENVS * len(policy.group.agents)))
     starts = overrides = 0
     for _ in range(40 // steps):
         message = pb.Experience()
-        collector.collect(message)
+        sampler.collect(message)
         unroll = codec.read(message.unrolls["default"]).to(torch.device("cpu"))
 
-        features, _ = brain.network(unroll.inputs())
-        policy = brain.network.policy(features, unroll.action_mask[:-1])
+        features, _ = policy.network(unroll.inputs())
+        distribution = policy.network.policy(features, unroll.action_mask[:-1])
 
         chosen = unroll.valid[:-1] & ~unroll.overridden
         torch.testing.assert_close(
-            policy.log_prob(unroll.action)[chosen],
+            distribution.log_prob(unroll.action)[chosen],
             unroll.extras["log_prob"][chosen],
             atol=2e-4,
             rtol=0,
@@ -77,30 +78,30 @@ def test_the_learners_unroll_reproduces_the_actors_log_probabilities(factory, st
 
 @pytest.mark.parametrize("factory", [ALONE, CROWD])
 def test_a_saved_policy_follows_the_actor_in_every_environment_and_agent(factory, tmp_path):
-    spec, brains, brain = planned(factory)
-    policy_files.save(tmp_path, [brain.blueprint], weights_of(brains))
-    policy = Policy.load(tmp_path)
-    agents, observation_space, action_space = brain.group
-    envs = make_batch(spec.environment, {"default": brain.group}, ENVS)
-    rollout = Rollout(envs, brains, np.random.SeedSequence(0), training=False)
-    step, starts, overrides = rollout.start["default"], 0, 0
+    spec, policies, policy = planned(factory)
+    policy_files.save(tmp_path, [policy.spec], weights_of(policies))
+    saved = Policy.load(tmp_path)
+    agents, observation_space, action_space = policy.group
+    envs = make_batch(spec.environment, {"default": policy.group}, ENVS)
+    runner = EnvRunner(envs, policies, np.random.SeedSequence(0), training=False)
+    step, starts, overrides = runner.start["default"], 0, 0
 
     for _ in range(25):
-        outputs = brain.act(rollout.inputs["default"], explore=False)
-        wanted = spaces.unstack(action_space, brain.action_pipeline(outputs.action))
+        outputs = policy.act(runner.inputs["default"], explore=False)
+        wanted = spaces.unstack(action_space, policy.action_pipeline(outputs.action))
         observations = spaces.unstack(observation_space, step.observation)
         for lane in np.flatnonzero(step.valid).tolist():
             who = {"env_id": f"env {lane // len(agents)}", "agent_id": agents[lane % len(agents)]}
             if step.first[lane]:
-                policy.reset(**who)
+                saved.reset(**who)
             executed = step.executed.get(lane)
-            action = policy.act(
+            action = saved.act(
                 observations[lane], **who, reward=step.reward[lane], executed_action=executed
             )
             optree.tree_map(assert_close, action, wanted[lane])
             starts += int(step.first[lane])
             overrides += executed is not None
-        step = advance(rollout)["default"].step
+        step = advance(runner)["default"].step
     assert min(starts, overrides) > ENVS
 
 

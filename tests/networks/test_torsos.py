@@ -33,7 +33,7 @@ def layers(module):
             return f"pool{layer.kernel_size}/{layer.stride}"
         if isinstance(layer, nn.Linear):
             return f"{layer.in_features}>{layer.out_features}"
-        return {nn.ReLU: "relu", nn.Tanh: "tanh"}.get(type(layer))
+        return "tanh" if isinstance(layer, nn.Tanh) else {nn.ReLU: "relu"}.get(type(layer))
 
     return " ".join(filter(None, map(describe, module.modules())))
 

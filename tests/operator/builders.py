@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from rljob.outcome import Progress, Result
+from rljob.spec.outcome import Progress, Result
 from rljob_operator import names
 from rljob_operator.objects import timestamp
 from rljob_operator.observed import Observed, Reading, Settings

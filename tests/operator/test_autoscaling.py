@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from rljob.outcome import Progress
 from rljob.spec.job import Autoscale
+from rljob.spec.outcome import Progress
 from rljob.spec.status import Autoscaler
 from rljob_operator.autoscaling import MEMORY, PATIENCE, Shortage, begin, decide
 from rljob_operator.observed import Reading

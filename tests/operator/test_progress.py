@@ -4,8 +4,8 @@ import time
 import pytest
 from prometheus_client import CollectorRegistry
 
-from rljob.outcome import Progress
-from rljob.serving import serve
+from rljob._runtime.serving import serve
+from rljob.spec.outcome import Progress
 from rljob_operator.progress import ProgressReader, fetch
 from tests.operator.builders import pod, running
 

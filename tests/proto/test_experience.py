@@ -5,13 +5,13 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from rljob import planning
+from rljob.data.unroll_builder import UnrollBuilder
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.envs.vectorize import make_batch
-from rljob.layout import Layout
-from rljob.recorder import Recorder
-from rljob.rollout import Rollout
+from rljob.policies import planning
+from rljob.policies.probe import find_unroll_spec
+from rljob.rollout.env_runner import EnvRunner
 from rljob_proto.experience import UnrollCodec
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.support import advance, job
@@ -37,20 +37,24 @@ class Noise(gym.Env):
 def stream(the_job, lanes, steps, count):
     """For each unroll: what the actor's network saw, the message, and what is read from it."""
     environment = the_job.spec.environment
-    _, brains = planning.plan(the_job, agents_of(make_one(environment)))
-    layout = Layout(brains["default"], steps, lanes)
-    envs = make_batch(environment, {"default": brains["default"].group}, lanes)
-    rollout = Rollout(envs, brains, np.random.SeedSequence(0), training=True)
-    recorder, writer, reader = Recorder(layout), UnrollCodec(layout), UnrollCodec(layout)
+    _, policies = planning.plan(the_job, agents_of(make_one(environment)))
+    unroll_spec = find_unroll_spec(policies["default"], steps, lanes)
+    envs = make_batch(environment, {"default": policies["default"].group}, lanes)
+    runner = EnvRunner(envs, policies, np.random.SeedSequence(0), training=True)
+    builder, writer, reader = (
+        UnrollBuilder(unroll_spec),
+        UnrollCodec(unroll_spec),
+        UnrollCodec(unroll_spec),
+    )
     for _ in range(count):
-        recorder.begin(rollout.inputs["default"])
-        seen = [rollout.inputs["default"].observation]
+        builder.begin(runner.inputs["default"])
+        seen = [runner.inputs["default"].observation]
         for time in range(steps):
-            outputs, step = advance(rollout)["default"]
-            recorder.record(time, outputs, step.terminated, [], rollout.inputs["default"])
-            seen.append(rollout.inputs["default"].observation)
+            outputs, step = advance(runner)["default"]
+            builder.record(time, outputs, step.terminated, [], runner.inputs["default"])
+            seen.append(runner.inputs["default"].observation)
         message = pb.Unroll()
-        writer.write(recorder.unroll, message)
+        writer.write(builder.unroll, message)
         yield optree.tree_map(lambda *rows: np.stack(rows), *seen), message, reader.read(message)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rljob.unroll import Unroll
+from rljob.data.unroll import Unroll
 
 
 class Stream:

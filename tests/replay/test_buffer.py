@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from rljob import InputError, limits
+from rljob import InputError
+from rljob._runtime import limits
 from rljob.replay import Replay
 from rljob.replay.priorities import SumTree
 from tests.replay.support import Stream, origin

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from rljob.errors import InputError, suggestion
 from rljob.spec import RLJob
 from rljob.spec.job import KIND, Spec
-from rljob.spec.mistakes import describe
+from rljob.spec.parsing.messages import describe
 from rljob.spec.section import Section
 from rljob.spec.status import Status
 from rljob_cli.cluster import names

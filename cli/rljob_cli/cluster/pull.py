@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rljob import runs
 from rljob.errors import InputError, StorageError
-from rljob.folders import Folder
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_cli.cluster import jobs, names, reader, target
 from rljob_cli.cluster.api import Api
 from rljob_cli.cluster.reader import ClaimFolder

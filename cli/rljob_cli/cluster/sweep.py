@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from rljob.errors import InputError
 from rljob.spec import RLJob, parse_job
-from rljob.spec.documents import read_documents
-from rljob.spec.overrides import apply_override
+from rljob.spec.parsing.documents import read_documents
+from rljob.spec.parsing.overrides import apply_override
 from rljob_cli.cluster import names
 from rljob_cli.cluster.jobs import as_written
 

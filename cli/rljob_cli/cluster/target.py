@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from rljob import runs
 from rljob.errors import InputError
+from rljob.storage import runs
 
 # All are replaced together, or an old result could pass for that of a newer policy.
 _ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT)

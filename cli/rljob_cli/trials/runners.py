@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from rljob import runs
 from rljob.errors import InputError
+from rljob.storage import runs
 from rljob_cli import processes
 from rljob_cli.trials.outcomes import Outcome, Standing, verdict_of
 from rljob_cli.trials.presets import Trial

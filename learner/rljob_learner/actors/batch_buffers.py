@@ -6,7 +6,7 @@ import numpy as np
 import optree
 import torch
 
-from rljob.layout import Layout
+from rljob.data.unroll_spec import UnrollSpec
 
 _SPARE_BUFFERS = 4
 
@@ -17,9 +17,9 @@ class BatchBuffers:
     A buffer is used again once no array refers to it, so an algorithm may keep what it is given.
     """
 
-    def __init__(self, layout: Layout, unrolls_per_batch: int, pinned: bool) -> None:
-        self._lanes, self._count, self._pinned = layout.lanes, unrolls_per_batch, pinned
-        self._examples = optree.tree_leaves(layout.example.observation)
+    def __init__(self, unroll_spec: UnrollSpec, unrolls_per_batch: int, pinned: bool) -> None:
+        self._lanes, self._count, self._pinned = unroll_spec.lanes, unrolls_per_batch, pinned
+        self._examples = optree.tree_leaves(unroll_spec.example.observation)
         self._spare: list[list[memoryview]] = [[] for _ in self._examples]
         self._batch: list[np.ndarray] = []
         self._filled = 0

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 import torch
 
-from rljob import limits
-from rljob.brain import Brain
-from rljob.layout import Layout
+from rljob._runtime import limits
+from rljob.data.unroll_spec import UnrollSpec
 from rljob.networks.precision import Precision
+from rljob.policies.probe import find_unroll_spec
+from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec.job import Spec
 from rljob_learner.actors.batch_buffers import BatchBuffers
 from rljob_learner.actors.flow_control import CreditWindow
@@ -29,33 +30,35 @@ class RunContext:
         self,
         spec: Spec,
         env: EnvSpec,
-        brains: Mapping[str, Brain],
+        policies: Mapping[str, TorchPolicy],
         device: torch.device,
         precision: Precision,
         evaluates: bool,
     ) -> None:
-        self.env, self.policies = env, dict.fromkeys(brains)
+        self.env, self.policies = env, dict.fromkeys(policies)
         self.info_keys = len(spec.environment.info_metrics)
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
         # An earlier actor refuses a field that it does not know, so unset ones are left out.
-        described = [json.dumps(brain.blueprint.to_dict()) for brain in brains.values()]
+        described = [json.dumps(policy.spec.to_dict()) for policy in policies.values()]
         self.welcome = pb.Welcome(envs=envs, policies=described, revision=REVISION)
 
         settings = spec.algorithm.settings.share(spec.learner.replicas)
-        trained = {name: brain for name, brain in brains.items() if not brain.blueprint.frozen}
+        trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
         self.statistics = {name: b.agent_pipeline.statistics() for name, b in trained.items()}
-        self.layouts = {
-            name: Layout(brain, settings.unroll_length, envs * len(brain.group.agents))
-            for name, brain in trained.items()
+        self.unroll_specs = {
+            name: find_unroll_spec(policy, settings.unroll_length, envs * len(policy.group.agents))
+            for name, policy in trained.items()
         }
         # A replay makes its batches from what it holds, so one unroll at a time will do.
-        replays = all(brain.algorithm.replays for brain in brains.values())
+        replays = all(policy.algorithm.replays for policy in policies.values())
         self._batch_size = 1 if replays else settings.batch_size
         self._queue_size = spec.learner.queue_size
         self.buffers = {
-            name: BatchBuffers(layout, self._whole_unrolls(layout), pinned=device.type == "cuda")
-            for name, layout in self.layouts.items()
+            name: BatchBuffers(
+                unroll_spec, self._whole_unrolls(unroll_spec), pinned=device.type == "cuda"
+            )
+            for name, unroll_spec in self.unroll_specs.items()
         }
 
         self.inference: InferenceServer | None = None
@@ -63,17 +66,23 @@ class RunContext:
         if spec.actors.inference == "central":
             judged = min(spec.evaluation.episodes, simulators) if spec.evaluation else 0
             judged *= evaluates
-            self.inference = InferenceServer(brains, device, precision, evaluates=judged > 0)
-            self.central = InferenceContext(self.inference, brains, self.layouts, envs, judged)
+            self.inference = InferenceServer(policies, device, precision, evaluates=judged > 0)
+            self.central = InferenceContext(
+                self.inference, policies, self.unroll_specs, envs, judged
+            )
 
     def credit_window(self, paced: bool) -> CreditWindow:
-        layouts = self.layouts.values()
-        per_batch = math.ceil(self._batch_size / max(each.steps * each.lanes for each in layouts))
-        room = int(_QUEUE_MEMORY_SHARE * limits.free_memory()) // sum(k.nbytes for k in layouts)
+        unroll_specs = self.unroll_specs.values()
+        per_batch = math.ceil(
+            self._batch_size / max(each.steps * each.lanes for each in unroll_specs)
+        )
+        room = int(_QUEUE_MEMORY_SHARE * limits.free_memory()) // sum(
+            k.nbytes for k in unroll_specs
+        )
         limit = max(1, min(self._queue_size or room, room))
         return CreditWindow(limit, per_batch if paced else None)
 
-    def _whole_unrolls(self, layout: Layout) -> int:
+    def _whole_unrolls(self, unroll_spec: UnrollSpec) -> int:
         """How many make up a batch, or 1 if no whole number of them does."""
-        count, rest = divmod(self._batch_size, layout.steps * layout.lanes)
+        count, rest = divmod(self._batch_size, unroll_spec.steps * unroll_spec.lanes)
         return 1 if rest else count

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from rljob.outcome import Result
+from rljob.spec.outcome import Result
 from rljob_learner.actors.session import Event, Failed, Joined, Left
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ import numpy as np
 import optree
 import torch
 
-from rljob.brain import Brain
 from rljob.connectors import Inputs, Outputs, below
+from rljob.data.transfers import own_stream
 from rljob.networks.precision import Precision
-from rljob.transfers import own_stream
+from rljob.policies.torch_policy import TorchPolicy
 from rljob_learner.weights.snapshot import NotFinite, Snapshot
 
 MOST_REQUESTS = 1024
@@ -44,12 +44,12 @@ class _Replica:
     """Networks of its own, since those that are being trained change in mid-pass."""
 
     def __init__(
-        self, brains: Mapping[str, Brain], device: torch.device, precision: Precision
+        self, policies: Mapping[str, TorchPolicy], device: torch.device, precision: Precision
     ) -> None:
-        self._brains = {name: Brain(brain.blueprint) for name, brain in brains.items()}
-        for name, brain in self._brains.items():
-            brain.load_weights(brains[name].weights())
-            brain.move_to(device, precision)
+        self._policies = {name: TorchPolicy(policy.spec) for name, policy in policies.items()}
+        for name, policy in self._policies.items():
+            policy.load_weights(policies[name].weights())
+            policy.move_to(device, precision)
         self.wanted: Snapshot | None = None
         self._version: int | None = None
         self._stream = own_stream(device)
@@ -57,11 +57,11 @@ class _Replica:
     def respond(self, requests: Sequence[Request], training: bool) -> None:
         with self._stream:
             version, outputs = self._load(wait=not training), {}
-            for name, brain in self._brains.items():
+            for name, policy in self._policies.items():
                 each = [request.inputs[name] for request in requests]
                 positions = [request.positions[name] for request in requests if request.positions]
-                brain.acting.positions = torch.cat(positions) if training else None
-                outputs[name] = _split(brain.act(_join(each), explore=training), each)
+                policy.acting.positions = torch.cat(positions) if training else None
+                outputs[name] = _split(policy.act(_join(each), explore=training), each)
         for index, request in enumerate(requests):
             request.respond({name: each[index] for name, each in outputs.items()}, version)
 
@@ -72,9 +72,9 @@ class _Replica:
         if self._version is None or (
             self._version != wanted.version and (wait or wanted.weights.done())
         ):
-            for name, brain in self._brains.items():
+            for name, policy in self._policies.items():
                 if own := below(wanted.weights.result(), name):
-                    brain.load_weights(own)
+                    policy.load_weights(own)
             self._version = wanted.version
         return self._version
 
@@ -84,13 +84,13 @@ class InferenceServer:
 
     def __init__(
         self,
-        brains: Mapping[str, Brain],
+        policies: Mapping[str, TorchPolicy],
         device: torch.device,
         precision: Precision,
         evaluates: bool,
     ) -> None:
-        self._training = _Replica(brains, device, precision)
-        self._evaluation = _Replica(brains, device, "float32") if evaluates else None
+        self._training = _Replica(policies, device, precision)
+        self._evaluation = _Replica(policies, device, "float32") if evaluates else None
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._pass_seconds, self._clients = 0.0, 0
         self.submit = self._requests.put

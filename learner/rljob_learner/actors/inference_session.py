@@ -10,14 +10,14 @@ import optree
 import torch
 
 from rljob.algorithms.base import positions
-from rljob.body import Body
 from rljob.connectors import Inputs, Outputs
 from rljob.connectors.observations import RememberState, forget, push_frame
+from rljob.data.unroll import Unroll, join
+from rljob.data.unroll_builder import UnrollBuilder
+from rljob.data.unroll_spec import UnrollSpec
 from rljob.errors import TrainingError
-from rljob.layout import Layout
-from rljob.recorder import Recorder
+from rljob.policies.connectors import PolicyConnectors
 from rljob.spaces import Tree
-from rljob.unroll import Unroll, join
 from rljob_learner.actors.inference import InferenceServer, Request
 from rljob_proto.rows import Row, RowCodec, halve
 from rljob_proto.v1 import stream_pb2 as pb
@@ -30,8 +30,8 @@ class InferenceContext(NamedTuple):
     """What all inference sessions share."""
 
     server: InferenceServer
-    bodies: Mapping[str, Body]
-    layouts: Mapping[str, Layout]
+    policies: Mapping[str, PolicyConnectors]
+    unroll_specs: Mapping[str, UnrollSpec]
     envs: int
     evaluation_envs: int
 
@@ -43,9 +43,11 @@ class InferenceContext(NamedTuple):
 class _Lanes:
     """One policy's, in some of an actor's environments."""
 
-    def __init__(self, body: Body, envs: int) -> None:
-        self.codec = RowCodec(body, envs)
-        self._remembers = any(isinstance(c, RememberState) for c in body.agent_pipeline.connectors)
+    def __init__(self, policy: PolicyConnectors, envs: int) -> None:
+        self.codec = RowCodec(policy, envs)
+        self._remembers = any(
+            isinstance(c, RememberState) for c in policy.agent_pipeline.connectors
+        )
         self.inputs: Any = None
         self.executed: Tree = None
         self.outputs = Outputs(None)
@@ -69,12 +71,12 @@ class _Envs:
     """Environments that step together: all of an actor's, a half, or those of an evaluation."""
 
     def __init__(self, context: InferenceContext, count: int) -> None:
-        self.lanes = {name: _Lanes(body, count) for name, body in context.bodies.items()}
+        self.lanes = {name: _Lanes(policy, count) for name, policy in context.policies.items()}
         self.positions: Mapping[str, torch.Tensor] | None = None
         self.started = self.waiting = False
         self.time = self.version = 0
         # Only while an unroll is under way, so that credit bounds the memory that they take.
-        self.recorders: dict[str, Recorder] = {}
+        self.builders: dict[str, UnrollBuilder] = {}
 
     def take(self, messages: Any, fresh: bool) -> dict[str, Row]:
         if set(messages) != set(self.lanes):
@@ -83,19 +85,19 @@ class _Envs:
         self.started = True
         return rows
 
-    def begin(self, layouts: Mapping[str, Layout]) -> None:
-        for name, layout in layouts.items():
+    def begin(self, unroll_specs: Mapping[str, UnrollSpec]) -> None:
+        for name, unroll_spec in unroll_specs.items():
             lanes = self.lanes[name]
-            self.recorders[name] = Recorder(layout, lanes.executed, lanes.codec.lanes)
-            self.recorders[name].begin(lanes.inputs)
+            self.builders[name] = UnrollBuilder(unroll_spec, lanes.executed, lanes.codec.lanes)
+            self.builders[name].begin(lanes.inputs)
 
     def record(self, messages: Any) -> None:
         rows = self.take(messages, fresh=False)
-        for name, recorder in self.recorders.items():
+        for name, builder in self.builders.items():
             lanes, row = self.lanes[name], rows[name]
             outputs = lanes.outputs._replace(action=row.previous_action)
             overridden = np.flatnonzero(row.overridden).tolist()
-            recorder.record(self.time - 1, outputs, row.terminated, overridden, lanes.inputs)
+            builder.record(self.time - 1, outputs, row.terminated, overridden, lanes.inputs)
 
 
 class InferenceSession:
@@ -110,12 +112,12 @@ class InferenceSession:
         self._context, self._send = context, send
         self._halves = [_Envs(context, count) for count in halve(context.envs, halves)]
         self._evaluation: _Envs | None = None
-        self._steps = next(iter(context.layouts.values())).steps
+        self._steps = next(iter(context.unroll_specs.values())).steps
 
     def place(self, rank: int, actors: int) -> None:
         """Tells where the actor stands among all."""
         each = {}
-        for name in self._context.bodies:
+        for name in self._context.policies:
             sizes = [half.lanes[name].codec.lanes for half in self._halves]
             each[name] = positions(sum(sizes), rank, actors).split(sizes)
         for index, half in enumerate(self._halves):
@@ -137,7 +139,7 @@ class InferenceSession:
             else:
                 if question.fresh:
                     envs.take(question.rows, fresh=True)
-                envs.begin(self._context.layouts)
+                envs.begin(self._context.unroll_specs)
             envs.time += 1
         envs.waiting = True
         inputs = {name: lanes.inputs for name, lanes in envs.lanes.items()}
@@ -154,11 +156,11 @@ class InferenceSession:
             half.record(rows)
             half.time = 0
         unrolls = {}
-        for name, layout in self._context.layouts.items():
-            parts = [half.recorders.pop(name).unroll for half in self._halves]
+        for name, unroll_spec in self._context.unroll_specs.items():
+            parts = [half.builders.pop(name).unroll for half in self._halves]
             unrolls[name] = _joined(parts, observations[name])
             try:
-                layout.check(unrolls[name])
+                unroll_spec.check(unrolls[name])
             except ValueError as error:
                 # Every row has been checked, so the fault is the network's and not the actor's.
                 self._context.server.error = TrainingError(f"policy {name}: {error}")

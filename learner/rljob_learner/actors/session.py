@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from rljob.envs.agents import agents_from_json
-from rljob.episodes import Episodes
+from rljob.rollout.episodes import Episodes
 from rljob_learner.actors.context import RunContext
 from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.sources.base import EnvSpec, Experience
@@ -80,7 +80,9 @@ class ActorSession:
     def welcome(self, context: RunContext, slot: int, restart: int) -> None:
         welcome = pb.Welcome(slot=slot, restart=restart)
         welcome.MergeFrom(context.welcome)
-        self._codecs = {name: UnrollCodec(layout) for name, layout in context.layouts.items()}
+        self._codecs = {
+            name: UnrollCodec(unroll_spec) for name, unroll_spec in context.unroll_specs.items()
+        }
         if context.central and self._hello:
             welcome.halves = self._hello.halves and context.central.pays_to_halve
             self._inference = InferenceSession(context.central, welcome.halves, self.send)

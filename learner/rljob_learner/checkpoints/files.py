@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from rljob import states
 from rljob.errors import InputError
-from rljob.folders import PARTIAL, Folder
+from rljob.storage import states
+from rljob.storage.folders import PARTIAL, Folder
 
 log = logging.getLogger(__name__)
 

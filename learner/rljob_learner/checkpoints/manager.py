@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from rljob import runs
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
-from rljob.body import Weights
-from rljob.brain import Brain, weights_of
-from rljob.folders import Folder
+from rljob.policies.spec import Weights
+from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec.job import Spec
-from rljob.stopwatch import Stopwatch
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.checkpoints import replay_files, restore
 from rljob_learner.distributed.group import Group
@@ -29,7 +29,7 @@ class CheckpointManager:
     def __init__(
         self,
         spec: Spec,
-        brains: Mapping[str, Brain],
+        policies: Mapping[str, TorchPolicy],
         folder: RunFolder,
         group: Group,
         trainer: Trainer,
@@ -38,11 +38,11 @@ class CheckpointManager:
         actors: ActorPool,
         stopwatch: Stopwatch,
     ) -> None:
-        self._settings, self._brains, self._folder = spec.checkpoint, brains, folder
+        self._settings, self._policies, self._folder = spec.checkpoint, policies, folder
         self._group, self._trainer, self._stats = group, trainer, stats
         self._publisher, self._actors, self._stopwatch = publisher, actors, stopwatch
-        self._identity = restore.identity(spec, brains)
-        self._blueprints = [brain.blueprint for brain in brains.values()]
+        self._identity = restore.identity(spec, policies)
+        self._policy_specs = [policy.spec for policy in policies.values()]
         self._evaluated = spec.evaluation is not None
         self._saved_at = -math.inf
         self._policy_saved_at = time.monotonic()
@@ -66,7 +66,7 @@ class CheckpointManager:
         # The policy may be newer than the checkpoint, so it alone knows the return to beat.
         policy = restore.evaluated_policy(source) if self._evaluated else None
         if policy and self._stats.adopt_best(policy[1]) and self._group.is_leader:
-            self._folder.save_policy(self._blueprints, *policy)
+            self._folder.save_policy(self._policy_specs, *policy)
 
     def after(self, update: Update | None) -> None:
         self._stopwatch.switch("saving")
@@ -90,7 +90,7 @@ class CheckpointManager:
             "seconds": self._trainer.budget.seconds,
             "restarts": self._actors.next_restart,
             # Unlike those published, these have the statistics that came since the last update.
-            "weights": weights_of(self._brains),
+            "weights": weights_of(self._policies),
             "training": self._trainer.state_dict(),
             "scores": self._stats.state_dict(),
         }
@@ -111,7 +111,7 @@ class CheckpointManager:
         self._folder.writer.wait(names, lambda: time.monotonic() > deadline)
 
     def _save_policy(self, weights: Weights, notes: Mapping[str, str]) -> None:
-        self._folder.save_policy(self._blueprints, weights | self._publisher.frozen, notes)
+        self._folder.save_policy(self._policy_specs, weights | self._publisher.frozen, notes)
 
     def _submit_replays(self, deadline: float, only_small: bool) -> list[str]:
         names, env_steps = [], self._trainer.budget.env_steps

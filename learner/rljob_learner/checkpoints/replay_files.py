@@ -14,8 +14,8 @@ import safetensors.torch
 import torch
 
 from rljob.errors import StorageError
-from rljob.folders import Folder
 from rljob.replay import Replay
+from rljob.storage.folders import Folder
 from rljob_learner.checkpoints.files import FORMAT_VERSION, checksum
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rljob.outcome import Result
+from rljob.spec.outcome import Result
 
 
 class LearnerLost(Exception):

@@ -9,8 +9,8 @@ from typing import Any
 
 from rljob.algorithms import Update
 from rljob.algorithms.averaging import averaged_by
-from rljob.episodes import Episodes
-from rljob.outcome import Result
+from rljob.rollout.episodes import Episodes
+from rljob.spec.outcome import Result
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import gravest
 from rljob_learner.distributed.process_group import ProcessGroup
@@ -70,7 +70,7 @@ class LockstepTrainer(Trainer):
         if agreed and self._buffers_differ:
             # Statistics inside a network follow each learner's own unrolls.
             self._buffers_differ = False
-            networks = [brain.network for brain in self.brains.values()]
+            networks = [policy.network for policy in self.policies.values()]
             self._group.copy_from_leader([each for net in networks for each in net.buffers()])
         with averaged_by(self._group.start_average):
             return super()._update(agreed)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
-from rljob import states
+from rljob.storage import states
 from rljob_learner.distributed.group import Group, LearnerLost
 
 # Its stubs leave out most of what it exports.

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rljob.episodes import Episodes
-from rljob.outcome import Result
+from rljob.rollout.episodes import Episodes
 from rljob.spec.job import Spec
+from rljob.spec.outcome import Result
 
 
 class Means(NamedTuple):

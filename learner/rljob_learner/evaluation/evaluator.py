@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rljob.algorithms import Update
-from rljob.body import Weights
+from rljob.policies.spec import Weights
 from rljob.spec.job import Evaluation
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.actors.session import ActorSession, Evaluated

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from rljob.stopwatch import Stopwatch
+from rljob._runtime.stopwatch import Stopwatch
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.sources.base import POLL_SECONDS, EnvSpec, Experience, Source
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rljob.data.unroll import Unroll
 from rljob.envs.agents import AgentSpaces
-from rljob.episodes import Episodes
-from rljob.unroll import Unroll
+from rljob.rollout.episodes import Episodes
 
 POLL_SECONDS = 0.1
 """The longest that a source waits at a time, so that the loop still notices signals and timers."""

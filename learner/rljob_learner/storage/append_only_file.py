@@ -4,7 +4,7 @@ from collections import deque
 from pathlib import Path
 
 from rljob.errors import StorageError
-from rljob.folders import Folder
+from rljob.storage.folders import Folder
 
 
 class AppendOnlyFile:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from rljob import policy_files, runs
-from rljob.body import Blueprint, Weights
 from rljob.errors import InputError, StorageError
-from rljob.folders import Folder, Location
-from rljob.outcome import Result
+from rljob.policies import policy_files
+from rljob.policies.spec import PolicySpec, Weights
 from rljob.spec import RLJob, dump_job
+from rljob.spec.outcome import Result
+from rljob.storage import runs
+from rljob.storage.folders import Folder, Location
 from rljob_learner.checkpoints.files import CheckpointFiles, freeze
 from rljob_learner.storage.writer import Writer
 from rljob_learner.telemetry.metrics_logger import MetricsLogger
@@ -74,9 +75,9 @@ class RunFolder:
             self._write_metrics()
 
     def save_policy(
-        self, blueprints: Sequence[Blueprint], weights: Weights, notes: Mapping[str, str]
+        self, policy_specs: Sequence[PolicySpec], weights: Weights, notes: Mapping[str, str]
     ) -> None:
-        write = partial(policy_files.save, self.root / runs.POLICY, blueprints, weights, notes)
+        write = partial(policy_files.save, self.root / runs.POLICY, policy_specs, weights, notes)
         self.writer.submit(runs.POLICY, write)
 
     def save_checkpoint(self, state: dict[str, Any], keep: int) -> None:

@@ -5,8 +5,8 @@ import io
 import math
 from collections.abc import Iterable, Mapping
 
-from rljob import runs
-from rljob.folders import Folder
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_learner.storage.append_only_file import AppendOnlyFile
 from rljob_learner.telemetry.tensorboard import EventFile
 

@@ -3,9 +3,9 @@
 import logging
 import time
 
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
-from rljob.outcome import Progress
-from rljob.stopwatch import Stopwatch
+from rljob.spec.outcome import Progress
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.episode_stats import EpisodeStats

@@ -8,8 +8,8 @@ from typing import Any
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.record_writer import masked_crc32c
 
-from rljob import runs
-from rljob.folders import Folder
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_learner.storage.append_only_file import AppendOnlyFile
 
 

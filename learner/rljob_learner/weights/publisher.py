@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from rljob.body import Weights
-from rljob.brain import Brain
+from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import TrainingError
-from rljob.stopwatch import Stopwatch
+from rljob.policies.spec import Weights
+from rljob.policies.torch_policy import TorchPolicy
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.snapshot import Encoder, NotFinite, Snapshot
 
@@ -27,12 +27,12 @@ class WeightsPublisher:
 
     def __init__(
         self,
-        brains: Mapping[str, Brain],
+        policies: Mapping[str, TorchPolicy],
         max_age: int | None,
         stopwatch: Stopwatch,
         synchronous: bool,
     ) -> None:
-        self._encoder, self._stopwatch = Encoder(brains), stopwatch
+        self._encoder, self._stopwatch = Encoder(policies), stopwatch
         self.frozen = self._encoder.frozen
         self._max_age = 1 if synchronous else max_age or DEFAULT_MAX_AGE
         self._submit = _at_once if synchronous else ThreadPoolExecutor(1, "weights").submit
@@ -55,7 +55,7 @@ class WeightsPublisher:
     def publish(self, trainer: Trainer) -> Snapshot:
         if self._version != trainer.updates:
             self._version, self._published_at = trainer.updates, time.monotonic()
-            self.latest = Snapshot(trainer.updates, trainer.brains, self._encoder, self._submit)
+            self.latest = Snapshot(trainer.updates, trainer.policies, self._encoder, self._submit)
             self._unchecked.append(self.latest)
         return self.latest
 

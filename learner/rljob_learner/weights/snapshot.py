@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rljob.body import Weights
-from rljob.brain import Brain, weights_of
+from rljob.data.transfers import Download
 from rljob.networks.precision import image_weights
-from rljob.transfers import Download
+from rljob.policies.spec import Weights
+from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob_proto.weights import to_chunks
 
 Submit = Callable[..., Future[Any]]
@@ -32,18 +32,18 @@ class Encoding(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, brains: Mapping[str, Brain]) -> None:
-        self.frozen = weights_of({n: b for n, b in brains.items() if b.blueprint.frozen})
+    def __init__(self, policies: Mapping[str, TorchPolicy]) -> None:
+        self.frozen = weights_of({n: p for n, p in policies.items() if p.spec.frozen})
         self._unused = tuple(
-            f"{policy}/network/{module}."
-            for policy, brain in brains.items()
-            for module in brain.acting.unused
+            f"{name}/network/{module}."
+            for name, policy in policies.items()
+            for module in policy.acting.unused
         )
         self._images = {
-            f"{policy}/network/{name}"
-            for policy, brain in brains.items()
-            if not brain.blueprint.frozen
-            for name in image_weights(brain.network)
+            f"{name}/network/{weight}"
+            for name, policy in policies.items()
+            if not policy.spec.frozen
+            for weight in image_weights(policy.network)
         }
 
     def select(self, weights: Weights, encoding: Encoding) -> Weights:
@@ -63,10 +63,12 @@ class Snapshot:
     """The update thread only starts the copy. `submit` runs the rest, in order."""
 
     def __init__(
-        self, version: int, brains: Mapping[str, Brain], encoder: Encoder, submit: Submit
+        self, version: int, policies: Mapping[str, TorchPolicy], encoder: Encoder, submit: Submit
     ) -> None:
         self.version, self._encoder, self._submit = version, encoder, submit
-        tensors = {f"{p}/{k}": v for p, brain in brains.items() for k, v in brain.tensors().items()}
+        tensors = {
+            f"{p}/{k}": v for p, policy in policies.items() for k, v in policy.tensors().items()
+        }
         self.weights: Future[Weights] = submit(_finite, Download(tensors))
         """The trained policies'. Its result raises NotFinite rather than give such weights."""
         self._chunks: dict[Encoding, Future[list[bytes]]] = {}

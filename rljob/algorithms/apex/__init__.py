@@ -2,14 +2,14 @@
 
 from rljob.algorithms.apex.learning import ApexLearning
 from rljob.algorithms.base import Algorithm
-from rljob.algorithms.qlearning.acting import LadderActing
+from rljob.algorithms.qlearning.acting import EpsilonGreedyActing
 from rljob.algorithms.qlearning.network import DuellingNetwork
 from rljob.errors import InputError
 from rljob.networks import ModelDefaults, NetworkSpec
 
 
 class Apex(Algorithm):
-    acting = LadderActing
+    acting = EpsilonGreedyActing
     learning = ApexLearning
     model_defaults = ModelDefaults((128, 128), "relu")
     replays = True

@@ -4,9 +4,9 @@ from torch import Tensor
 from rljob.algorithms.qlearning.learning import Errors, PrioritisedQLearning
 from rljob.algorithms.qlearning.losses import NStep, n_step_returns, pick
 from rljob.algorithms.qlearning.network import DuellingNetwork
+from rljob.data.unroll import Unroll
 from rljob.replay import Replay
 from rljob.spec import algorithms as spec
-from rljob.unroll import Unroll
 
 
 class ApexLearning(PrioritisedQLearning):

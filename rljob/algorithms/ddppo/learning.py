@@ -6,7 +6,7 @@ from rljob.algorithms.ddppo.losses import lambda_returns
 from rljob.algorithms.ddppo.refits import Data, Refits
 from rljob.algorithms.sac.learning import Losses, SoftLearning, Transitions
 from rljob.algorithms.sac.network import SoftActorCritic
-from rljob.networks.flat import Flattener
+from rljob.networks.encoding.flat import Flattener
 from rljob.spaces import Tree
 from rljob.spec import algorithms as spec
 from rljob.world import WorldModel
@@ -34,22 +34,22 @@ class DdppoLearning(SoftLearning):
     @property
     def horizon(self) -> int:
         settings = self.settings
-        share = min(1, self.pace.env_steps / settings.horizon_steps)
+        share = min(1, self.rate_limiter.env_steps / settings.horizon_steps)
         rise = (settings.final_horizon or settings.horizon) - settings.horizon
         return settings.horizon + int(share * rise)
 
     def update(self, budget_spent: float) -> Update | None:
-        if self.ready() and self.refits.advance(self.pace.env_steps):
+        if self.ready() and self.refits.advance(self.rate_limiter.env_steps):
             # A refit replaces the world model's buffers.
             self.step.forget()
-            return Update(0, self.refits.figures)
+            return Update(0, self.refits.metrics)
         if self.horizon != self._horizon:
             self._horizon = self.horizon
             self.step.forget()
         update = super().update(budget_spent)
         if update is None:
             return None
-        own = {"horizon": self.horizon, **self.refits.figures}
+        own = {"horizon": self.horizon, **self.refits.metrics}
         return update._replace(metrics={**update.metrics, **own})
 
     def losses(self, batch: Transitions, temperature: Tensor) -> Losses:

@@ -25,11 +25,11 @@ class Refits:
         self._due = dict.fromkeys(self._models, 0)
         self._underway: Iterator[None] | None = None
         self._warned = False
-        self._figures: dict[str, float] = {"refit_seconds": 0.0}
+        self._metrics: dict[str, float] = {"refit_seconds": 0.0}
 
     @property
-    def figures(self) -> dict[str, float]:
-        return dict(self._figures)
+    def metrics(self) -> dict[str, float]:
+        return dict(self._metrics)
 
     def advance(self, env_steps: int) -> bool:
         """Does a slice of any refit that is due. False if there is none."""
@@ -41,16 +41,16 @@ class Refits:
         start = time.monotonic()
         if next(self._underway, True):
             self._underway = None
-        self._figures["refit_seconds"] += time.monotonic() - start
+        self._metrics["refit_seconds"] += time.monotonic() - start
         return True
 
     def state_dict(self) -> dict[str, Any]:
         """A refit that is underway is still due, so it starts again from the weights it reached."""
         optimizers = {name: m.optimizer.state_dict() for name, (m, _) in self._models.items()}
-        return {"due": self._due, "figures": self._figures, "optimizers": optimizers}
+        return {"due": self._due, "figures": self._metrics, "optimizers": optimizers}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._due, self._figures = dict(state["due"]), dict(state["figures"])
+        self._due, self._metrics = dict(state["due"]), dict(state["figures"])
         for name, (model, _) in self._models.items():
             moments = state["optimizers"][name]["state"]
             model.optimizer.load_state_dict(model.optimizer.state_dict() | {"state": moments})
@@ -65,9 +65,9 @@ class Refits:
             self._note(name, model)
 
     def _note(self, name: str, model: Dynamics) -> None:
-        self._figures[f"{name}_model_error"] = float(model.errors[model.elites].mean())
+        self._metrics[f"{name}_model_error"] = float(model.errors[model.elites].mean())
         if model is self._world.gradient:
-            self._figures["derivative_loss"] = float(model.derivative_errors[model.elites].mean())
+            self._metrics["derivative_loss"] = float(model.derivative_errors[model.elites].mean())
 
     def _check_terminations(self, real: Tensor, predicted: Tensor) -> None:
         if self._warned or (real != predicted).sum() <= (real & predicted).sum():

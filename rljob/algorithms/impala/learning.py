@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 
 from rljob.algorithms.base import Learning, Update
-from rljob.algorithms.batches import Batches
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.impala.losses import moments, policy_gradient, vtrace
 from rljob.algorithms.impala.network import ActorCritic
 from rljob.algorithms.optimizer import Optimizer
+from rljob.data.batches import Batches
+from rljob.data.transfers import upload
+from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
-from rljob.transfers import upload
-from rljob.unroll import Unroll
 
 # Keeps π/μ finite where the policies have drifted far apart.
 _MAX_LOG_RATIO = 20.0

@@ -8,7 +8,7 @@ from rljob.connectors import Inputs, Outputs
 from rljob.spec.algorithms import QLearning
 
 
-class LadderActing(Acting):
+class EpsilonGreedyActing(Acting):
     """ε-greedy, with a rate of its own for each lane of each actor."""
 
     network: DuellingNetwork

@@ -13,10 +13,10 @@ from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.optimizer import Optimizer
 from rljob.algorithms.qlearning.network import DuellingNetwork
-from rljob.replay import Pace, Replay
+from rljob.data.transfers import Download, upload
+from rljob.data.unroll import Unroll
+from rljob.replay import RateLimiter, Replay
 from rljob.spec.algorithms import QLearning
-from rljob.transfers import Download, upload
-from rljob.unroll import Unroll
 
 
 class Errors(NamedTuple):
@@ -41,7 +41,7 @@ class PrioritisedQLearning(Learning):
         "epsilon_min",
         "epsilon_max",
     )
-    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
+    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent", "rate_limiter": "pace"}
     network: DuellingNetwork
     settings: QLearning
     replay: Replay
@@ -55,7 +55,7 @@ class PrioritisedQLearning(Learning):
         self.target = copy.deepcopy(network).requires_grad_(False)
         self.optimizer = Optimizer(network, settings.optimizer, settings.max_gradient_norm)
         self.step = Graphed(self._step)
-        self.pace = Pace(replay, settings.replay_ratio, settings.learning_starts)
+        self.rate_limiter = RateLimiter(replay, settings.replay_ratio, settings.learning_starts)
         self._epsilons = (1.0, 0.0)
         self._underway: deque[tuple[np.ndarray, Download]] = deque()
 
@@ -75,20 +75,20 @@ class PrioritisedQLearning(Learning):
         extras = dict(unroll.extras)
         epsilons = extras.pop("epsilon")
         self.replay.add(unroll._replace(extras=extras), actor, self._first_priorities)
-        if not self.pace.refilling:
+        if not self.rate_limiter.refilling:
             self.network.standardizer.observe(unroll.observation, unroll.valid)
-        self.pace.count_added(unroll.steps)
+        self.rate_limiter.count_added(unroll.steps)
         least, most = self._epsilons
         self._epsilons = (min(least, float(epsilons.min())), max(most, float(epsilons.max())))
 
     def ready(self) -> bool:
-        return self.pace.due
+        return self.rate_limiter.due
 
     def update(self, budget_spent: float) -> Update | None:
         if not self.ready():
             return None
         settings = self.settings
-        if self.pace.updates % settings.target_period == 0:
+        if self.rate_limiter.updates % settings.target_period == 0:
             self.target.load_state_dict(self.network.state_dict())
 
         start, end = settings.importance_exponent, settings.final_importance_exponent
@@ -96,8 +96,8 @@ class PrioritisedQLearning(Learning):
         priorities, metrics = self.step(*upload((sample.unroll, sample.weights), self.device))
         self._reprioritise(sample.keys, priorities)
         trained = int(sample.unroll.valid[self.replay.trained].sum())
-        self.pace.count_update(trained)
-        metrics += (len(self.replay), self.replay.nbytes, self.pace.ratio, *self._epsilons)
+        self.rate_limiter.count_update(trained)
+        metrics += (len(self.replay), self.replay.nbytes, self.rate_limiter.ratio, *self._epsilons)
         return Update(trained, dict(zip(self.metrics, metrics, strict=True)))
 
     def _step(self, batch: Unroll, weights: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:

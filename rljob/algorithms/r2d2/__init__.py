@@ -1,7 +1,7 @@
 """R2D2 (Kapturowski et al. 2019)."""
 
 from rljob.algorithms.base import Algorithm
-from rljob.algorithms.qlearning.acting import LadderActing
+from rljob.algorithms.qlearning.acting import EpsilonGreedyActing
 from rljob.algorithms.qlearning.network import DuellingNetwork
 from rljob.algorithms.r2d2.learning import R2d2Learning
 from rljob.networks import ModelDefaults, NetworkSpec
@@ -9,7 +9,7 @@ from rljob.spec.agents import Core
 
 
 class R2d2(Algorithm):
-    acting = LadderActing
+    acting = EpsilonGreedyActing
     learning = R2d2Learning
     model_defaults = ModelDefaults((128,), "relu", Core(type="lstm", size=64))
     replays = True

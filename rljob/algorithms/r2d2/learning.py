@@ -9,9 +9,9 @@ from rljob.algorithms.qlearning.losses import n_step_returns, pick
 from rljob.algorithms.qlearning.network import DuellingNetwork
 from rljob.algorithms.r2d2.losses import mixed_priority, rescale, unscale
 from rljob.connectors import Inputs
+from rljob.data.unroll import Unroll
 from rljob.replay import Replay
 from rljob.spec import algorithms as spec
-from rljob.unroll import Unroll
 
 
 class R2d2Learning(PrioritisedQLearning):

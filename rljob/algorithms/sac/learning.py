@@ -12,10 +12,10 @@ from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.optimizer import Optimizer, backward
 from rljob.algorithms.sac.network import SoftActorCritic
-from rljob.replay import Pace, Replay
+from rljob.data.unroll import Unroll
+from rljob.replay import RateLimiter, Replay
 from rljob.spaces import Tree
 from rljob.spec import algorithms as spec
-from rljob.unroll import Unroll
 
 
 class Transitions(NamedTuple):
@@ -51,6 +51,7 @@ class SoftLearning(Learning):
     stored_names: ClassVar[Mapping[str, str]] = {
         "policy_optimizer": "policy_descent",
         "critic_optimizer": "critic_descent",
+        "rate_limiter": "pace",
     }
     network: SoftActorCritic
     settings: spec.Soft
@@ -61,7 +62,7 @@ class SoftLearning(Learning):
         self.replay = Replay(settings.capacity, 1)
         self.replay.device = self.device
         ratio = settings.updates_per_step * settings.batch_size
-        self.pace = Pace(self.replay, ratio, settings.learning_starts)
+        self.rate_limiter = RateLimiter(self.replay, ratio, settings.learning_starts)
         self.target = copy.deepcopy(network.critics).requires_grad_(False)
         # Listed once, since a walk through the modules costs as much as the step itself.
         self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
@@ -80,19 +81,19 @@ class SoftLearning(Learning):
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
         self.replay.add(unroll, actor)
-        if not self.pace.refilling:
+        if not self.rate_limiter.refilling:
             self.network.standardizer.observe(unroll.observation, unroll.valid)
-        self.pace.count_added(unroll.steps)
+        self.rate_limiter.count_added(unroll.steps)
 
     def ready(self) -> bool:
-        return self.pace.due
+        return self.rate_limiter.due
 
     def update(self, budget_spent: float) -> Update | None:
         if not self.ready():
             return None
         size = self.settings.batch_size
         metrics = self.step(self.replay.sample(size).unroll.to(self.device))
-        self.pace.count_update(size)
+        self.rate_limiter.count_update(size)
         metrics += (len(self.replay), self.replay.nbytes)
         return Update(size, dict(zip(SoftLearning.metrics, metrics, strict=True)))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from rljob.folders import Folder
+from rljob.storage.folders import Folder
 from tests.cli.cluster.support import manifest
 
 OLD, NEW = "walk-20300101-000000-aaaaa", "walk-20300102-000000-00000"

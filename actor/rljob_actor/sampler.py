@@ -1,0 +1,117 @@
+"""An actor's connectors and episodes, from a learner's welcome until its stream ends."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from rljob.connectors import Outputs, below
+from rljob.errors import TrainingError
+from rljob.policies.connectors import PolicyConnectors
+from rljob.policies.spec import PolicySpec, Weights
+from rljob.rollout.env_runner import EnvRunner, OnActivity, Transition
+from rljob.rollout.episodes import Episodes, EpisodeTracker
+from rljob.rollout.evaluation import Evaluation, evaluation
+from rljob.spec.job import Spec
+from rljob_actor.simulators import Simulators
+from rljob_proto import arrays
+from rljob_proto.rows import halve
+from rljob_proto.summaries import read_statistics, write_episodes
+from rljob_proto.v1 import stream_pb2 as pb
+
+P = TypeVar("P", bound=PolicyConnectors)
+
+_TRAINING, _EVALUATION = range(2)
+
+
+class SamplerContext(NamedTuple):
+    """What an actor lends to each of its samplers."""
+
+    simulators: Simulators
+    heartbeat: Callable[[], None] = lambda: None
+    """Is called whenever a simulator has answered."""
+    beside_learner: bool = False
+    """They share a machine."""
+
+
+class Half(NamedTuple):
+    """Environments that step together: all of them, or a half."""
+
+    runner: EnvRunner
+    trackers: dict[str, EpisodeTracker]
+
+
+class Sampler(Generic[P]):
+    def __init__(
+        self, spec: Spec, welcome: pb.Welcome, context: SamplerContext, kind: type[P]
+    ) -> None:
+        self._spec, self._context = spec, context
+        policy_specs = map(PolicySpec.model_validate_json, welcome.policies)
+        self._policies = {policy_spec.name: kind(policy_spec) for policy_spec in policy_specs}
+        self._trained = [name for name, policy in self._policies.items() if not policy.spec.frozen]
+        self._steps = spec.algorithm.settings.unroll_length
+        seed = np.random.SeedSequence([spec.seed, _TRAINING, welcome.slot, welcome.restart])
+        self._env_seeds = seed.spawn(3)
+        self._network_seed = self._env_seeds.pop(1)
+        self._count, self._sizes = welcome.envs, halve(welcome.envs, welcome.halves)
+        groups = {name: policy.group for name, policy in self._policies.items()}
+        context.simulators.serve(groups, welcome.envs, welcome.halves)
+
+    def load(self, weights: Weights) -> None:
+        for name, policy in self._policies.items():
+            if own := below(weights, name):
+                policy.load_weights(own)
+
+    @cached_property
+    def _halves(self) -> list[Half]:
+        """Made at the first credit, since the first observations need the first statistics."""
+        halves, keys = [], self._spec.environment.info_metrics
+        for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
+            envs = self._context.simulators.batch((_TRAINING, half), count, seed, training=True)
+            runner = EnvRunner(envs, self._policies, seed, training=True)
+            trackers = {name: EpisodeTracker(step, keys) for name, step in runner.start.items()}
+            halves.append(Half(runner, trackers))
+        return halves
+
+    def _step(
+        self, half: Half, outputs: dict[str, Outputs], on_activity: OnActivity
+    ) -> dict[str, Transition]:
+        transitions = half.runner.step(outputs, on_activity)
+        self._context.heartbeat()
+        for name, tracker in half.trackers.items():
+            tracker.count(transitions[name].step)
+        return transitions
+
+    def _summarise(self, message: pb.Experience) -> None:
+        for name in self._trained:
+            pipeline, own = self._policies[name].agent_pipeline, message.unrolls[name]
+            arrays.write_named(pipeline.take_observed(), own.statistics)
+            with self._as_a_fault_of(name):
+                read_statistics(own, pipeline.statistics())
+        keys = len(self._spec.environment.info_metrics)
+        episodes = {
+            name: Episodes.join([half.trackers[name].take() for half in self._halves], keys)
+            for name in self._policies
+        }
+        write_episodes(episodes, message.episodes)
+
+    def _evaluation(self, index: int) -> Evaluation:
+        settings, heartbeat = self._spec.evaluation, self._context.heartbeat
+        assert settings is not None
+        seed = np.random.SeedSequence([self._spec.seed, _EVALUATION, index])
+        count = min(settings.episodes, self._count // self._context.simulators.lanes_each)
+        envs = self._context.simulators.batch(_EVALUATION, count, seed, training=False)
+        return evaluation(
+            envs, self._policies, seed, settings.episodes, settings.max_episode_steps, heartbeat
+        )
+
+    @contextlib.contextmanager
+    def _as_a_fault_of(self, policy: str) -> Iterator[None]:
+        """The learner would only turn this actor away, and each one that took its place."""
+        try:
+            yield
+        except ValueError as error:
+            name = self._spec.environment.name
+            raise TrainingError(f"{name}, policy {policy}: {error}") from None

@@ -1,0 +1,1 @@
+"""What each program needs from its process: start-up, threads, timers, imports and HTTP."""

@@ -1,0 +1,1 @@
+"""Unrolls, their builder, batches of them, and transfers to a device."""

@@ -1,0 +1,136 @@
+"""Unrolls: what actors record and learners train on."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import optree
+import torch
+from numpy.lib.stride_tricks import as_strided
+
+from rljob.connectors import Inputs
+from rljob.data.transfers import upload
+from rljob.spaces import Tree
+
+
+class Unroll(NamedTuple):
+    """T steps of B lanes, as arrays or tensors. Time is every leaf's first axis, lanes its second.
+
+    An episode's last observation has a row of its own, which is not `valid`: its action goes
+    nowhere, and the row after it is `first`. One unroll's last row is the next one's first.
+    """
+
+    observation: Tree
+    """[T+1, B, ...]. A part that stacks k frames holds each once, as [T+k, B, ...]."""
+    action_mask: Any
+    """[T+1, B, choices], or None."""
+    first: Any
+    """[T+1, B]"""
+    valid: Any
+    """[T+1, B]"""
+    previous_action: Tree
+    """[T+1, B, ...], as it was executed, in the model's units."""
+    previous_reward: Any
+    """[T+1, B]"""
+    terminated: Any
+    """[T, B]. The step ended its episode, and not by a time limit."""
+    overridden: Any
+    """[T, B]. The environment took another action than the one that was chosen."""
+    extras: dict[str, Any]
+    """[T, B, ...], from `Outputs.extras`."""
+    state: Any
+    """[1, B, ...], the recurrent state at the first row, or None."""
+
+    @property
+    def action(self) -> Tree:
+        """[T, B, ...]"""
+        return optree.tree_map(lambda leaf: leaf[1:], self.previous_action)
+
+    @property
+    def reward(self) -> Any:
+        """[T, B]"""
+        return self.previous_reward[1:]
+
+    @property
+    def lanes(self) -> int:
+        return int(self.first.shape[1])
+
+    @property
+    def steps(self) -> int:
+        valid = self.valid[:-1]
+        return int(np.count_nonzero(valid) if isinstance(valid, np.ndarray) else valid.sum())
+
+    def select(self, lanes: slice | np.ndarray) -> "Unroll":
+        def pick(leaf: np.ndarray) -> np.ndarray:
+            return leaf[:, lanes] if isinstance(lanes, slice) else leaf.take(lanes, axis=1)
+
+        return _map(pick, self)
+
+    def to(self, device: torch.device) -> "Unroll":
+        """The unroll as tensors."""
+        return Unroll(*upload(self, device))
+
+    def inputs(self, rows: torch.Tensor | None = None) -> Inputs:
+        """What the network saw at all T+1 rows, or at each lane's `rows` [R, B]. Needs tensors."""
+        count, lanes = len(self.first), torch.arange(self.lanes, device=self.first.device)
+
+        def at_rows(leaf: torch.Tensor) -> torch.Tensor:
+            return leaf if rows is None else leaf[rows, lanes]
+
+        def stacked(leaf: torch.Tensor) -> torch.Tensor:
+            if len(leaf) == count:
+                return at_rows(leaf)
+            indices = at_rows(frame_indices(self.first, len(leaf) - count + 1))
+            # Copies whole frames, where `leaf[indices, lanes]` would copy byte by byte.
+            flat = (indices * self.lanes + lanes[:, None]).flatten()
+            frames = leaf.flatten(0, 1).index_select(0, flat)
+            return frames.view(*indices.shape, *leaf.shape[2:])
+
+        return Inputs(
+            observation=optree.tree_map(stacked, self.observation),
+            reward=at_rows(self.previous_reward),
+            first=at_rows(self.first),
+            valid=at_rows(self.valid),
+            action_mask=optree.tree_map(at_rows, self.action_mask),
+            previous_action=optree.tree_map(at_rows, self.previous_action),
+            state=optree.tree_map(lambda leaf: leaf[0], self.state),
+        )
+
+
+def join(unrolls: Sequence[Unroll]) -> Unroll:
+    """Unrolls side by side, as one with all their lanes."""
+    if len(unrolls) == 1:
+        return unrolls[0]
+    return _map(_side_by_side, *unrolls)
+
+
+def _side_by_side(*leaves: np.ndarray) -> np.ndarray:
+    """A learner unpacks observations next to each other, and those need no copy."""
+    first = leaves[0]
+    if first.base is None or any(leaf.base is not first.base for leaf in leaves):
+        return np.concatenate(leaves, axis=1)
+    lanes = 0
+    for leaf in leaves:
+        expected = first.ctypes.data + lanes * first.strides[1]
+        if (leaf.ctypes.data, leaf.strides, len(leaf)) != (expected, first.strides, len(first)):
+            return np.concatenate(leaves, axis=1)
+        lanes += leaf.shape[1]
+    return as_strided(first, (len(first), lanes, *first.shape[2:]))
+
+
+def frame_indices(first: torch.Tensor, depth: int) -> torch.Tensor:
+    """[T+1, B, depth]: which frames make up each row's stack.
+
+    The first `depth` frames are row 0's stack, and each later frame is a row's newest. No stack
+    reaches back past the start of its episode.
+    """
+    rows = torch.arange(len(first), device=first.device)[:, None]
+    oldest = torch.where(first & (rows > 0), rows + depth - 1, 0).cummax(dim=0).values
+    return torch.maximum(
+        rows[..., None] + torch.arange(depth, device=first.device), oldest[..., None]
+    )
+
+
+def _map(function: Any, *unrolls: Any) -> Unroll:
+    mapped: Any = optree.tree_map(function, *unrolls)
+    return Unroll(*mapped)

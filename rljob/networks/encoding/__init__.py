@@ -1,0 +1,1 @@
+"""From the parts of an observation to features."""

@@ -1,0 +1,73 @@
+"""Standardising observations inside a network."""
+
+from typing import Any
+
+import numpy as np
+import optree
+import torch
+from gymnasium.spaces import Box
+from torch import Tensor, nn
+
+from rljob import spaces
+from rljob.connectors.running import Moments, needs_normalizing
+from rljob.data.transfers import upload
+from rljob.networks.backbone import NetworkSpec
+from rljob.networks.torsos import picture_parts
+from rljob.spaces import Tree
+
+_CLIP = 10.0
+
+
+class Standardizer(nn.Module):
+    """For algorithms with a replay, which then holds raw values that never go out of date."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__()
+        parts, structure = optree.tree_flatten(spaces.as_tree(spec.observation_space))
+        pictures = picture_parts(spec.model.torso, parts)
+        self._indices = [
+            index
+            for index, part in enumerate(parts)
+            if needs_normalizing(part) and index not in pictures
+        ]
+        for index in self._indices:
+            parts[index] = Box(-_CLIP, _CLIP, parts[index].shape)
+        self.spec = spec._replace(observation_space=spaces.from_tree(structure.unflatten(parts)))
+        """For the layers after this one."""
+        self.parts = nn.ModuleList(_Part(parts[index].shape) for index in self._indices)
+
+    def forward(self, observation: Tree) -> Tree:
+        leaves, structure = optree.tree_flatten(observation)
+        for index, part in zip(self._indices, self.parts, strict=True):
+            leaves[index] = part(leaves[index])
+        return structure.unflatten(leaves)
+
+    def observe(self, observation: Tree, valid: np.ndarray) -> None:
+        """Takes an unroll's observations, as arrays."""
+        leaves = optree.tree_leaves(observation)
+        part: Any
+        for index, part in zip(self._indices, self.parts, strict=True):
+            part.observe(leaves[index][-len(valid) :][valid])
+
+
+class _Part(nn.Module):
+    samples: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        for name, array in Moments.of(np.empty((0, *shape)))._asdict().items():
+            self.register_buffer(name, torch.from_numpy(array))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        standard = (batch - self.mean.float()) * (self.variance.float() + 1e-12).rsqrt()
+        return standard.clamp(-_CLIP, _CLIP)
+
+    def observe(self, values: np.ndarray) -> None:
+        """The values of single frames serve for every place in a stack."""
+        if len(values):
+            own: Any = Moments(self.samples, self.mean, self.variance)  # type: ignore[arg-type]
+            seen = upload(Moments.of(values), self.mean.device)
+            for buffer, merged in zip(own, own.joined(seen), strict=True):
+                buffer.copy_(merged)

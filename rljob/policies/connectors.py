@@ -1,0 +1,48 @@
+"""One named policy without its network. None of this needs torch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import optree
+
+from rljob import spaces
+from rljob.connectors import ActionPipeline, AgentPipeline, Context, Inputs, Memory, Outputs
+from rljob.connectors.defaults import specs
+from rljob.connectors.pipelines import below, model_action_space
+from rljob.envs.batch import Group
+from rljob.policies.spec import PolicySpec
+from rljob.spaces import Tree
+
+
+class PolicyConnectors:
+    def __init__(self, policy_spec: PolicySpec) -> None:
+        self.spec = policy_spec
+        context = Context(
+            *map(spaces.from_json, (policy_spec.observation_space, policy_spec.action_space))
+        )
+        self.group = Group(policy_spec.agents, *context)
+        self.agent_pipeline = AgentPipeline(specs(policy_spec.connectors.agent), context)
+        self.action_pipeline = ActionPipeline(specs(policy_spec.connectors.action), context)
+        self.model_action_space = model_action_space(context.action_space)
+
+    def blank_inputs(self, lanes: int) -> Inputs:
+        """What the agent connectors make of observations that are all zeros."""
+        observation, yes = spaces.zeros(self.group.observation_space, lanes), np.ones(lanes, bool)
+        with np.errstate(all="ignore"):
+            return self.agent_pipeline(Inputs(observation, np.zeros(lanes), yes, yes), Memory())
+
+    def with_executed(self, outputs: Outputs, executed: Mapping[int, Any]) -> Outputs:
+        """The outputs with the actions that the environment took instead, by lane."""
+        taken = spaces.stack(self.group.action_space, list(executed.values()), "executed_action")
+
+        def replace(chosen: np.ndarray, instead: np.ndarray) -> np.ndarray:
+            chosen = chosen.copy()
+            chosen[list(executed)] = instead
+            return chosen
+
+        action: Tree = optree.tree_map(replace, outputs.action, self.action_pipeline.invert(taken))
+        return outputs._replace(action=action)
+
+    def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        self.agent_pipeline.load_statistics(below(weights, "connectors"))

@@ -1,0 +1,70 @@
+"""Choosing the device that a network runs on.
+
+`auto` goes by a count of operations and not by a timing, so that all learners choose alike and a
+run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks.gpu` times both choices.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+
+import torch
+
+from rljob.errors import InputError
+from rljob.policies.torch_policy import TorchPolicy
+from rljob.spec.job import Spec
+
+# A core does this in 4 ms, which is about what it takes to launch an update's kernels.
+_LEAST_UPDATE_FLOPS = 2e8
+# A core does this in 1 ms, which is about what a pass on a GPU takes with its two transfers.
+_LEAST_PASS_FLOPS = 5e7
+# Processes take a GPU in turns, so each pass also waits for the learner, and the learner for it.
+_LEAST_SHARED_PASS_FLOPS = 1e9
+# Each holds a CUDA context of some 500 MB. Central inference serves more.
+_MOST_SHARING_ACTORS = 4
+
+
+def for_learner(spec: Spec, policies: Collection[TorchPolicy], rank: int) -> torch.device:
+    def pays() -> bool:
+        # Critics do not act, so only their parameters show them.
+        per_step = max(max(_flops(policy), 2 * _parameters(policy)) for policy in policies)
+        batch = spec.algorithm.settings.share(spec.learner.replicas).batch_size
+        # A graph leaves almost nothing to launch.
+        return bool(spec.learner.cuda_graphs) or 3 * per_step * batch >= _LEAST_UPDATE_FLOPS
+
+    device = _choose(spec.learner.device, "learner.device", pays, rank)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device
+
+
+def for_actor(spec: Spec, lanes: Mapping[TorchPolicy, int], beside_learner: bool) -> torch.device:
+    def pays() -> bool:
+        flops = sum(_flops(policy) * count for policy, count in lanes.items())
+        if not beside_learner or spec.learner.device == "cpu":
+            return flops >= _LEAST_PASS_FLOPS and (few or not beside_learner)
+        return flops >= _LEAST_SHARED_PASS_FLOPS and few
+
+    few = spec.actors.replicas <= _MOST_SHARING_ACTORS
+    return _choose(spec.actors.device, "actors.device", pays, rank=0)
+
+
+def _choose(name: str, field: str, pays: Callable[[], bool], rank: int) -> torch.device:
+    """Learners that share a machine take its GPUs in turn."""
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"{field} is cuda, but torch finds no CUDA device on this machine")
+    if name == "cuda" or (name == "auto" and torch.cuda.is_available() and pays()):
+        return torch.device("cuda", rank % torch.cuda.device_count())
+    return torch.device("cpu")
+
+
+def _flops(policy: TorchPolicy) -> int:
+    """Of acting in one lane."""
+    # Imported late, since it takes a second and a machine with no GPU never needs it.
+    from torch.utils.flop_counter import FlopCounterMode
+
+    with FlopCounterMode(display=False) as counter:
+        policy.act(policy.blank_inputs(1), explore=False)
+    return int(counter.get_total_flops())
+
+
+def _parameters(policy: TorchPolicy) -> int:
+    return sum(parameter.numel() for parameter in policy.network.parameters())

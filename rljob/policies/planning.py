@@ -1,0 +1,139 @@
+"""From a manifest and an environment's spaces to the policies that will be trained."""
+
+import fnmatch
+from collections.abc import Mapping
+
+from rljob import spaces
+from rljob._runtime.imports import import_module
+from rljob.algorithms import base as algorithms
+from rljob.connectors import AgentPipeline, Context, defaults, registry
+from rljob.connectors.pipelines import below
+from rljob.envs.agents import AgentSpaces
+from rljob.envs.atari import is_atari
+from rljob.errors import InputError, suggestion
+from rljob.networks import torsos
+from rljob.policies import policy_files
+from rljob.policies.spec import PolicySpec
+from rljob.policies.torch_policy import TorchPolicy
+from rljob.spec import RLJob
+from rljob.spec.agents import Connectors, Policy
+from rljob.spec.job import Spec
+
+DEFAULT_POLICY = "default"
+
+
+def plan(job: RLJob, agents: Mapping[str, AgentSpaces]) -> tuple[RLJob, dict[str, TorchPolicy]]:
+    """The job with every default filled in, and its policies with their first weights."""
+    spec = job.spec
+    listed = spec.policies or [Policy(name=DEFAULT_POLICY, agents=["*"])]
+    built = {}
+    for policy, members in zip(listed, _assign(listed, list(agents)), strict=True):
+        context = _shared_spaces(policy, {agent: agents[agent] for agent in members})
+        build = _inherit if policy.init_from else _create
+        built[policy.name] = build(spec, policy, members, context)
+    return job.model_copy(update={"spec": _filled_in(spec, built)}), built
+
+
+def _assign(policies: list[Policy], agents: list[str]) -> list[list[str]]:
+    members, left = [], agents
+    for policy in policies:
+        # Otherwise a misspelt agent would quietly go to a later policy's pattern.
+        for pattern in policy.agents:
+            if not any(_matches(agent, pattern) for agent in agents):
+                raise InputError(
+                    f"the policy {policy.name}: {pattern} matches none of the environment's "
+                    f"agents ({_some(agents)}){suggestion(pattern, agents)}"
+                )
+        matched = [a for a in left if any(_matches(a, pattern) for pattern in policy.agents)]
+        if not matched:
+            raise InputError(f"the policy {policy.name} has no agent: those above it take them all")
+        members.append(matched)
+        left = [agent for agent in left if agent not in matched]
+    if left:
+        raise InputError(f"spec.policies has no policy for {_some(left)}")
+    return members
+
+
+def _matches(agent: str, pattern: str) -> bool:
+    return agent == pattern or fnmatch.fnmatchcase(agent, pattern)
+
+
+def _some(agents: list[str]) -> str:
+    return ", ".join(agents[:8]) + (", ..." if len(agents) > 8 else "")
+
+
+def _shared_spaces(policy: Policy, agents: Mapping[str, AgentSpaces]) -> Context:
+    (first, shared), *others = agents.items()
+    for agent, own in others:
+        if own != shared:
+            kind = "observation" if own.observation != shared.observation else "action"
+            raise InputError(
+                f"{first} and {agent} cannot share the policy {policy.name}, since their {kind} "
+                "spaces differ: give each kind of agent its own in spec.policies"
+            )
+    return Context(*shared)
+
+
+def _create(spec: Spec, policy: Policy, members: list[str], context: Context) -> TorchPolicy:
+    model, given = policy.model or spec.model, policy.connectors or spec.connectors
+    _import_registrations(spec, given)
+    algorithm = algorithms.load(spec.algorithm)
+    connectors = defaults.complete(
+        given,
+        context,
+        atari=is_atari(spec.environment),
+        recurrent=(model.core or algorithm.model_defaults.core).type != "none",
+        normalize=not algorithm.replays,
+    )
+    seen = AgentPipeline(defaults.specs(connectors.agent), context).observation_space
+    policy_spec = PolicySpec(
+        name=policy.name,
+        agents=members,
+        frozen=policy.frozen,
+        observationSpace=spaces.to_json(context.observation_space),
+        actionSpace=spaces.to_json(context.action_space),
+        algorithm=spec.algorithm,
+        model=torsos.complete(model, seen, algorithm.model_defaults),
+        connectors=connectors,
+    )
+    return TorchPolicy(policy_spec)
+
+
+def _import_registrations(spec: Spec, given: Connectors) -> None:
+    """A connector may be registered by the environment's module, which a learner seldom needs."""
+    names = [connector.name for connector in (*(given.agent or ()), *(given.action or ()))]
+    module, _, _ = spec.environment.name.rpartition(":")
+    if module and not all(":" in name or registry.is_registered(name) for name in names):
+        import_module(module)
+
+
+def _inherit(spec: Spec, policy: Policy, members: list[str], context: Context) -> TorchPolicy:
+    source = str(policy.init_from)
+    policy_specs, weights = policy_files.load(source)
+    named = [each for each in policy_specs if each.name == policy.name or len(policy_specs) == 1]
+    if not named:
+        names = ", ".join(each.name for each in policy_specs)
+        raise InputError(f"{source} has no policy named {policy.name}, only {names}")
+    changes = {"name": policy.name, "agents": members, "frozen": policy.frozen}
+    trained = {} if policy.frozen else {"algorithm": spec.algorithm}
+    built = TorchPolicy(named[0].model_copy(update=changes | trained))
+    for theirs, ours in zip(built.group[1:], context, strict=True):
+        if theirs != ours:
+            raise InputError(f"{source} was trained on {theirs}, but {members[0]} has {ours}")
+    built.load_stored_weights(below(weights, named[0].name), source)
+    return built
+
+
+def _filled_in(spec: Spec, built: Mapping[str, TorchPolicy]) -> Spec:
+    def chosen(name: str) -> dict[str, object]:
+        policy_spec = built[name].spec
+        return {"model": policy_spec.model, "connectors": policy_spec.connectors}
+
+    trained = next(policy for policy in built.values() if not policy.spec.frozen)
+    envs = max(1, trained.algorithm.lanes_per_actor() // len(trained.group.agents))
+    actors = spec.actors.model_copy(update={"envs_per_actor": spec.actors.envs_per_actor or envs})
+    if spec.policies is None:
+        return spec.model_copy(update={"actors": actors, **chosen(DEFAULT_POLICY)})
+    policies = [p if p.init_from else p.model_copy(update=chosen(p.name)) for p in spec.policies]
+    stop = spec.stop.model_copy(update={"policy": spec.stop.policy or trained.spec.name})
+    return spec.model_copy(update={"actors": actors, "policies": policies, "stop": stop})

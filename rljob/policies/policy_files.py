@@ -1,0 +1,105 @@
+"""The `policy/` folder: `policy.json` says how to build, and `weights.safetensors` what to load."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pydantic
+import safetensors
+import safetensors.numpy
+
+from rljob import spaces
+from rljob.errors import InputError, StorageError
+from rljob.policies.spec import PolicySpec, Weights
+from rljob.storage.folders import Folder, Location
+
+FORMAT_VERSION = 1
+_DESCRIPTION = "policy.json"
+_WEIGHTS = "weights.safetensors"
+
+
+def save(
+    location: Location | Folder,
+    policy_specs: Sequence[PolicySpec],
+    weights: Weights,
+    notes: Mapping[str, str] | None = None,
+) -> None:
+    """A run's description always fits its weights, so a reader always finds a whole policy."""
+    description = {
+        "formatVersion": FORMAT_VERSION,
+        "policies": [policy_spec.to_dict() for policy_spec in policy_specs],
+    }
+    folder, metadata = Folder(location), {**(notes or {}), "sha256": _checksum(weights)}
+    folder.write(_WEIGHTS, safetensors.numpy.save(weights, metadata))
+    folder.write(_DESCRIPTION, json.dumps(description, indent=2).encode())
+
+
+def exists(folder: Folder) -> bool:
+    return folder.read(_DESCRIPTION) is not None
+
+
+def load(location: Location | Folder) -> tuple[list[PolicySpec], Weights]:
+    folder = Folder(location)
+    try:
+        if (description := folder.read(_DESCRIPTION)) is None:
+            hint = f"; did you mean {folder / 'policy'}?" if exists(folder / "policy") else ""
+            raise InputError(f"{folder} is not a policy folder: it has no {_DESCRIPTION}{hint}")
+        return _policy_specs(description, f"{folder}/{_DESCRIPTION}"), load_weights(folder)[0]
+    except StorageError as error:
+        raise InputError(str(error)) from None
+
+
+def load_weights(folder: Folder) -> tuple[Weights, dict[str, str]]:
+    """The weights, and the notes that were saved with them."""
+    path, content = f"{folder}/{_WEIGHTS}", folder.read(_WEIGHTS)
+    if content is None:
+        raise InputError(f"{path} is damaged: there is no such file")
+    try:
+        weights = safetensors.numpy.load(content)
+    except (KeyError, TypeError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    # The library reads metadata from local files only.
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    notes = header.get("__metadata__") or {}
+    if notes.pop("sha256", None) != _checksum(weights):
+        raise InputError(f"{path} is damaged: its checksum does not match")
+    return weights, notes
+
+
+def _policy_specs(content: bytes, path: str) -> list[PolicySpec]:
+    try:
+        description = json.loads(content)
+        version = description["formatVersion"]
+        if version <= FORMAT_VERSION:
+            return _checked(list(map(PolicySpec.model_validate, description["policies"])))
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"])) or "policies"
+        raise InputError(f"{path} is damaged: {field}: {problem['msg']}") from None
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it has no {error}") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {' '.join(str(error).split()):.200}") from None
+    raise InputError(
+        f"{path} has format version {version}, and this rljob reads up to {FORMAT_VERSION}: "
+        "upgrade rljob"
+    )
+
+
+def _checked(policy_specs: list[PolicySpec]) -> list[PolicySpec]:
+    if not policy_specs or not all(policy_spec.agents for policy_spec in policy_specs):
+        raise ValueError("it needs a policy, and each policy an agent")
+    for policy_spec in policy_specs:
+        spaces.from_json(policy_spec.observation_space)
+        spaces.from_json(policy_spec.action_space)
+    return policy_specs
+
+
+def _checksum(weights: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        array = weights[name]
+        digest.update(f"{name} {array.dtype} {list(array.shape)}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

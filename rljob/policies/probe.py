@@ -1,0 +1,74 @@
+"""Running a policy once, to check its outputs and to find the form of its unrolls."""
+
+from typing import Any
+
+import numpy as np
+import optree
+
+from rljob import spaces
+from rljob.algorithms.base import positions
+from rljob.connectors import Outputs
+from rljob.data.unroll import Unroll
+from rljob.data.unroll_spec import UnrollSpec
+from rljob.errors import InputError
+from rljob.policies.torch_policy import TorchPolicy
+
+# Unlike the length that any other leading axis is likely to have.
+_PROBE_LANES = 7
+
+
+def find_unroll_spec(policy: TorchPolicy, steps: int, lanes: int) -> UnrollSpec:
+    """The actor and the learner each call it, and so agree."""
+    depths = policy.agent_pipeline.stacked_frames()
+    yes, inputs = np.ones(_PROBE_LANES, bool), policy.blank_inputs(_PROBE_LANES)
+    observation = spaces.zeros(policy.network_spec.observation_space, _PROBE_LANES)
+    _require_alike("the agent connectors give", inputs.observation, observation, "N")
+    before, policy.acting.positions = policy.acting.positions, positions(_PROBE_LANES)
+    outputs = policy.act(inputs._replace(observation=observation), explore=True)
+    policy.acting.positions = before
+    action = spaces.zeros(policy.network_spec.action_space, _PROBE_LANES)
+    _require_alike("the algorithm gives", outputs.action, action, "1, B")
+    _require_lanes(outputs)
+
+    def blank_of(rows: int, tree: Any) -> Any:
+        return optree.tree_map(
+            lambda leaf: np.broadcast_to(leaf[0], (rows, lanes, *leaf.shape[1:])), tree
+        )
+
+    def frames(depth: int, leaf: np.ndarray) -> Any:
+        return blank_of(steps + depth, leaf[:, 0] if depth > 1 else leaf)
+
+    example = Unroll(
+        observation=optree.tree_map(frames, depths, observation),
+        action_mask=blank_of(steps + 1, inputs.action_mask),
+        first=blank_of(steps + 1, yes),
+        valid=blank_of(steps + 1, yes),
+        previous_action=blank_of(steps + 1, action),
+        previous_reward=blank_of(steps + 1, np.zeros(1, np.float32)),
+        terminated=blank_of(steps, yes),
+        overridden=blank_of(steps, yes),
+        extras=blank_of(steps, dict(outputs.extras)),
+        state=blank_of(1, outputs.state),
+    )
+    network = policy.network_spec
+    return UnrollSpec(example, depths, network.observation_space, network.action_space)
+
+
+def _require_alike(who: str, given: Any, wanted: Any, batch_axes: str) -> None:
+    def describe(leaf: np.ndarray) -> str:
+        kind = "floats" if leaf.dtype.kind == "f" else "integers"
+        if leaf.shape[:1] != (_PROBE_LANES,):
+            return f"{kind} that do not start with the axes [{batch_axes}]"
+        return f"{kind} [{', '.join([batch_axes, *map(str, leaf.shape[1:])])}]"
+
+    described = [optree.tree_map(describe, tree) for tree in (given, wanted)]
+    if described[0] != described[1]:
+        raise InputError(f"{who} {described[0]}, but the space needs {described[1]}")
+
+
+def _require_lanes(outputs: Outputs) -> None:
+    for name, leaf in outputs.extras.items():
+        if np.shape(leaf)[:1] != (_PROBE_LANES,):
+            raise InputError(f"the algorithm's extras[{name!r}] must be one tensor [1, B, ...]")
+    if any(leaf.shape[:1] != (_PROBE_LANES,) for leaf in optree.tree_leaves(outputs.state)):
+        raise InputError("the algorithm's state must consist of tensors [B, ...]")

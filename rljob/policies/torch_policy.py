@@ -1,0 +1,103 @@
+"""One named policy: its connectors and its network, as every process builds them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import optree
+import torch
+from torch import Tensor, nn
+
+from rljob.algorithms import base as algorithms
+from rljob.connectors import Inputs, Outputs, below
+from rljob.data.transfers import Download
+from rljob.errors import InputError
+from rljob.networks import NetworkSpec
+from rljob.networks.precision import Precision, set_precision
+from rljob.policies.connectors import PolicyConnectors
+from rljob.policies.spec import PolicySpec, Weights
+
+
+class TorchPolicy(PolicyConnectors):
+    def __init__(self, policy_spec: PolicySpec) -> None:
+        super().__init__(policy_spec)
+        self.network_spec = NetworkSpec(
+            policy_spec.model, self.agent_pipeline.observation_space, self.model_action_space
+        )
+        self.algorithm = algorithms.load(policy_spec.algorithm)
+        self.algorithm.check_actions(self.group.action_space)
+        self.network = _repeatable(self.algorithm.make_network(self.network_spec))
+        self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
+        self._device = torch.device("cpu")
+
+    def move_to(self, device: torch.device, precision: Precision = "float32") -> None:
+        self._device = device
+        set_precision(self.network.to(device), precision)
+
+    @torch.inference_mode()
+    def act(self, inputs: Inputs, explore: bool) -> Outputs:
+        """Runs the network on the agent pipeline's result. Takes and gives arrays [B, ...]."""
+        timeless: Any = inputs._replace(state=None, reward=inputs.reward.astype(np.float32))
+        tensors: Any = optree.tree_map(_with_time, timeless)
+        state = optree.tree_map(torch.from_numpy, inputs.state)
+        outputs = self._forward(tensors._replace(state=state), explore)
+        action, extras = optree.tree_map(_without_time, (outputs.action, outputs.extras))
+        return Outputs(action, optree.tree_map(torch.Tensor.numpy, outputs.state), extras)
+
+    def _forward(self, inputs: Inputs, explore: bool) -> Any:
+        if self._device.type == "cpu":
+            return self.acting.act(inputs, explore)
+        outputs = self.acting.act(optree.tree_map(lambda t: t.to(self._device), inputs), explore)
+        return optree.tree_map(torch.Tensor.cpu, outputs)
+
+    def weights(self) -> Weights:
+        """A copy of all that has been learned: the network's tensors and connectors' statistics."""
+        return dict(Download(self.tensors()).wait())
+
+    def tensors(self) -> dict[str, Tensor]:
+        """What `weights` copies."""
+        statistics = self.agent_pipeline.statistics().items()
+        tensors = {f"network/{name}": each for name, each in self.network.state_dict().items()}
+        return tensors | {f"connectors/{k}": torch.from_numpy(np.array(v)) for k, v in statistics}
+
+    def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Those that are not given stay as they are."""
+        tensors = {name: torch.from_numpy(v) for name, v in below(weights, "network").items()}
+        self.network.load_state_dict(tensors, strict=False)
+        super().load_weights(weights)
+
+    def load_stored_weights(self, weights: Mapping[str, np.ndarray], source: str) -> None:
+        """As `load_weights`, for weights that may have been made for another network."""
+        own = {name: array.shape for name, array in self.weights().items()}
+        given = {name: array.shape for name, array in weights.items()}
+        for name in sorted(own.keys() | given.keys()):
+            if own.get(name) != given.get(name):
+                raise InputError(
+                    f"the weights in {source} do not fit the policy {self.spec.name}: {name} "
+                    f"is {given.get(name, 'absent')} there and {own.get(name, 'absent')} here"
+                )
+        self.load_weights(weights)
+
+
+def weights_of(policies: Mapping[str, TorchPolicy]) -> Weights:
+    return {
+        f"{name}/{k}": v for name, policy in policies.items() for k, v in policy.weights().items()
+    }
+
+
+def _repeatable(network: nn.Module) -> nn.Module:
+    """Dropout or batch statistics would make the learner's outputs differ from the actor's."""
+    for module in network.eval().modules():
+        # cuDNN differentiates a recurrent layer only in training mode.
+        if isinstance(module, nn.RNNBase):
+            module.train().dropout = 0.0
+    return network
+
+
+def _with_time(array: np.ndarray) -> torch.Tensor:
+    # A connector may give a reversed view, which torch cannot share.
+    return torch.from_numpy(np.ascontiguousarray(array)[None])
+
+
+def _without_time(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.numpy()[0]  # type: ignore[no-any-return]

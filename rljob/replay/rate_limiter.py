@@ -1,0 +1,66 @@
+"""Holding the replay ratio."""
+
+from rljob.replay.buffer import Replay
+
+# A trained policy forgets on a replay as small as a new one can start from.
+_REFILL_FACTOR = 10
+
+
+class RateLimiter:
+    """Says when an update is due.
+
+    While updates are due the learner takes no unroll and grants no credit, so actors that are
+    ahead wait. While none is, the learner waits. A replay's first `starts` steps earn no update,
+    nor do those that refill one which was lost in a restart.
+    """
+
+    def __init__(self, replay: Replay, ratio: float, starts: int) -> None:
+        self._replay, self._ratio, self._starts = replay, ratio, starts
+        self._held = 0
+        self.env_steps = 0
+        """Since learning started."""
+        self.updates = self._trained_steps = 0
+        # A balance rather than a quotient, so that a new ratio is not applied to the past.
+        self._owed = 0.0
+
+    @property
+    def due(self) -> bool:
+        filled = self._replay.env_steps >= self._starts and self._replay.ready
+        return filled and self._owed >= 0
+
+    @property
+    def refilling(self) -> bool:
+        """No update follows these steps, so a network's scales must not move with them."""
+        return self.updates > 0 and self._replay.env_steps < self._starts
+
+    @property
+    def ratio(self) -> float:
+        """Trained steps per env step since learning started."""
+        return self._trained_steps / max(1, self.env_steps)
+
+    def count_added(self, steps: int) -> None:
+        """Call after the replay has taken them."""
+        earning = max(0, min(steps, self._replay.env_steps - self._starts))
+        self.env_steps += earning
+        self._owed += self._ratio * earning
+
+    def count_update(self, trained_steps: int) -> None:
+        self.updates += 1
+        self._trained_steps += trained_steps
+        self._owed = self._owed - trained_steps if self._ratio else 0
+
+    def state_dict(self) -> dict[str, float]:
+        return {
+            "env_steps": self.env_steps,
+            "updates": self.updates,
+            "trained_steps": self._trained_steps,
+            "owed": self._owed,
+            "held": max(self._held, self._replay.env_steps),
+        }
+
+    def load_state_dict(self, state: dict[str, float]) -> None:
+        self.env_steps, self.updates = int(state["env_steps"]), int(state["updates"])
+        self._trained_steps = int(state["trained_steps"])
+        self._owed = state["owed"] if self._ratio else 0
+        self._held = min(int(state["held"]), self._replay.capacity)
+        self._starts = max(self._starts, min(self._held, _REFILL_FACTOR * self._starts))

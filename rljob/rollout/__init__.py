@@ -1,0 +1,1 @@
+"""Stepping environments with policies, and counting their episodes."""

@@ -1,0 +1,66 @@
+"""Counting returns, in the environment's own rewards."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rljob.envs.batch import Step
+from rljob.errors import TrainingError
+
+
+class Episodes(NamedTuple):
+    """N finished episodes, each of one agent."""
+
+    returns: np.ndarray
+    lengths: np.ndarray
+    infos: np.ndarray
+    """[N, keys]: the `infoMetrics` at each episode's end, or NaN where one was absent."""
+
+    @classmethod
+    def join(cls, each: Sequence["Episodes"], keys: int) -> "Episodes":
+        none = cls(np.empty(0), np.empty(0), np.empty((0, keys)))
+        return cls(*map(np.concatenate, zip(none, *each, strict=True)))
+
+
+class EpisodeTracker:
+    def __init__(self, start: Step, info_keys: Sequence[str]) -> None:
+        self._keys = info_keys
+        self._last = start
+        self._returns, self._lengths = np.zeros((2, len(start.valid)))
+        self._finished: list[Episodes] = []
+
+    def count(self, step: Step, lanes: np.ndarray | None = None) -> None:
+        """Counts a step, in all lanes or in those of the mask `lanes`."""
+        acted = self._last.valid if lanes is None else self._last.valid & lanes
+        self._last = step
+        self._returns += step.reward * acted
+        self._lengths += acted
+        self._finish(acted & ~step.valid)
+
+    def cut_short(self) -> None:
+        """Ends the episodes that are still going, with what they have earned."""
+        self._finish(self._lengths > 0)
+
+    def take(self) -> Episodes:
+        finished, self._finished = self._finished, []
+        return Episodes.join(finished, len(self._keys))
+
+    def _finish(self, ended: np.ndarray) -> None:
+        if not ended.any():
+            return
+        lanes = np.flatnonzero(ended)
+        infos = np.empty((len(lanes), len(self._keys)))
+        for row, lane in enumerate(lanes.tolist() if self._keys else ()):
+            info = self._last.info(lane)
+            infos[row] = [_number(key, info.get(key, math.nan)) for key in self._keys]
+        self._finished.append(Episodes(self._returns[lanes], self._lengths[lanes], infos))
+        self._returns[lanes] = self._lengths[lanes] = 0
+
+
+def _number(key: str, value: Any) -> float:
+    try:
+        return float(np.array(value, float).item())
+    except (ValueError, TypeError):
+        raise TrainingError(f"infoMetrics: info[{key!r}] is {value!r:.60}, not a number") from None

@@ -1,0 +1,144 @@
+"""Reading and writing manifests."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rljob.errors import InputError, suggestion
+from rljob.spec.job import GROUP, KIND, RLJob
+from rljob.spec.metadata import CLUSTER_FIELDS
+from rljob.spec.parsing.documents import read_documents, write_document
+from rljob.spec.parsing.messages import describe
+from rljob.spec.parsing.overrides import apply_override
+from rljob.spec.parsing.values import MAX_BYTES, Sender
+
+# `kubectl apply` keeps a copy of the object in an annotation, and annotations have this limit.
+_MAX_JOB_BYTES = 2**18
+
+
+def parse_job(document: dict[str, Any]) -> RLJob:
+    """The job that a decoded manifest, or an object from the API server, describes."""
+    written = {key: value for key, value in document.items() if key != "status"}
+    if isinstance(metadata := written.get("metadata"), dict):
+        written["metadata"] = {k: v for k, v in metadata.items() if k not in CLUSTER_FIELDS}
+    try:
+        return RLJob.model_validate(Sender().copy(written))
+    except ValidationError as error:
+        raise InputError(_one_line(describe(error))) from None
+
+
+def load_job(path: Path, overrides: Sequence[str] = ()) -> RLJob:
+    """The one RLJob in a file, with `PATH=VALUE` overrides applied below `spec`."""
+    with _blaming(str(path)):
+        documents = _job_documents(path)
+        if len(documents) > 1:
+            names = ", ".join(map(_name, documents[:5]))
+            raise InputError(f"holds {len(documents)} RLJobs ({names}), and one is needed")
+        for override in overrides:
+            with _blaming(f"--set {override[:80]}"):
+                apply_override(documents[0], override)
+    with _blaming(f"{path} with --set" if overrides else str(path)):
+        return _parse_applied(documents[0])
+
+
+def load_jobs(path: Path) -> list[RLJob]:
+    """Every RLJob in a file. There is at least one."""
+    with _blaming(str(path)):
+        documents = _job_documents(path)
+    jobs = []
+    for document in documents:
+        with _blaming(f"{path}: {_name(document)}" if len(documents) > 1 else str(path)):
+            jobs.append(_parse_applied(document))
+    return jobs
+
+
+def dump_job(job: RLJob) -> str:
+    """YAML that `load_job` and kubectl both read back as `job`."""
+    return write_document(job.to_dict())
+
+
+@contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(_one_line(f"{source}: {error}")) from None
+
+
+def _one_line(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _parse_applied(document: dict[str, Any]) -> RLJob:
+    job = parse_job(document)
+    size = len(json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode())
+    if size > _MAX_JOB_BYTES:
+        raise InputError(f"the RLJob is {size:,} bytes as JSON; the limit is {_MAX_JOB_BYTES:,}")
+    return job
+
+
+def _job_documents(path: Path) -> list[dict[str, Any]]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(f"no such file{_similar_file(path)}") from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {str(error.strerror).lower()}") from None
+
+    documents = [document for document in read_documents(data) if document is not None]
+    if not documents:
+        raise InputError("the file is empty")
+    objects = [
+        item
+        for number, document in enumerate(documents, start=1)
+        for item in _objects(document, f"document {number}: " if len(documents) > 1 else "")
+    ]
+    jobs = [item for item in objects if _meant_as_job(item)]
+    if not jobs:
+        kinds = ", ".join(sorted({item["kind"] for item in objects})[:5]) or "an empty list"
+        raise InputError(f"holds no RLJob, only {kinds}")
+    return jobs
+
+
+def _similar_file(path: Path) -> str:
+    try:
+        return suggestion(path.name, (other.name for other in path.parent.iterdir()))
+    except OSError:
+        return ""
+
+
+def _objects(document: Any, where: str) -> Iterator[dict[str, Any]]:
+    _check_identity(document, where)
+    if document["kind"].endswith("List") and isinstance(document.get("items"), list):
+        for index, item in enumerate(document["items"]):
+            _check_identity(item, f"{where}items[{index}]: ")
+            yield item
+    else:
+        yield document
+
+
+def _check_identity(document: Any, where: str) -> None:
+    if not isinstance(document, dict):
+        raise InputError(f"{where}not a manifest: expected a mapping with apiVersion and kind")
+    for field in ("apiVersion", "kind"):
+        if not document.get(field) or not isinstance(document[field], str):
+            near = next((key for key in document if key != field and suggestion(key, [field])), "")
+            hint = f"; is {near} a misspelling of it?" if near else ""
+            raise InputError(f"{where}{field}: required, as text{hint}")
+
+
+def _meant_as_job(document: dict[str, Any]) -> bool:
+    """A slip in one of `apiVersion` and `kind` must not pass a job off as some other object."""
+    return bool(
+        document["kind"].lower() == KIND.lower() or document["apiVersion"].startswith(f"{GROUP}/")
+    )
+
+
+def _name(document: dict[str, Any]) -> str:
+    metadata = document.get("metadata")
+    return str(metadata.get("name", "unnamed"))[:63] if isinstance(metadata, dict) else "unnamed"

@@ -1,0 +1,30 @@
+import pytest
+
+from rljob._runtime import threads
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 2),
+        ({"cpu.max": "50000 100000\n"}, 1),
+        ({"cpu.max": "max 100000\n"}, None),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
+        ({}, None),
+    ],
+)
+def test_the_limit_is_the_containers_quota_in_whole_cores(tmp_path, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert threads.cpu_limit(tmp_path) == cores
+
+
+def test_threads_follow_the_limit_and_not_the_host(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(threads, "cpu_limit", lambda: 3)
+    assert threads.thread_count(unlimited=8) == 3
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    assert threads.thread_count(unlimited=8) == 5

@@ -1,0 +1,128 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+
+from rljob.envs.agents import agents_of
+from rljob.envs.make import make_one
+from rljob.envs.vectorize import batch_of, make_batch
+from rljob.errors import TrainingError
+from rljob.policies.planning import plan
+from rljob.rollout.env_runner import EnvRunner
+from rljob.rollout.evaluation import evaluation, play
+from tests.envs.support import SEED, Scripted, register
+from tests.support import advance, job
+
+
+class Lasting(gym.Env):
+    """Pays 10 a step, for `steps` steps."""
+
+    observation_space, action_space = Box(0, 9, (1,)), Discrete(2)
+
+    def __init__(self, steps=1):
+        self._steps = steps
+
+    def reset(self, *, seed=None, options=None):
+        self._time = 0
+        return [0], {}
+
+    def step(self, action):
+        self._time += 1
+        return [1], 10, self._time == self._steps, False, {}
+
+
+def evaluate(envs, policies, *arguments, **keywords):
+    return play(evaluation(envs, policies, *arguments, **keywords), policies)
+
+
+def prepared(environment, count=2, **spec):
+    manifest = job(environment, **spec)
+    _, policies = plan(manifest, agents_of(make_one(manifest.spec.environment)))
+    return make_batch(
+        manifest.spec.environment, {"default": policies["default"].group}, count
+    ), policies
+
+
+def lasting(*steps, **spec):
+    _, policies = prepared({"factory": f"{__name__}:Lasting"}, **spec)
+    groups = {"default": policies["default"].group}
+    return batch_of("lasting", groups, [Lasting(each) for each in steps]), policies
+
+
+def test_an_executed_action_is_recorded_and_remembered_in_the_models_units(monkeypatch):
+    report = {"info": {"executed_action": [4.5]}}
+    register(monkeypatch, lambda: Scripted(lambda _: report, Box(0, 6)))
+    environment = {"id": "Test-v0", "vectorization": "plain"}
+    envs, policies = prepared(environment, model={"core": {"type": "lstm", "size": 4}})
+    runner = EnvRunner(envs, policies, SEED, training=False)
+    outputs, step = advance(runner)["default"]
+    assert list(step.executed) == [0, 1]
+    assert (
+        outputs.action.tolist() == runner.inputs["default"].previous_action.tolist() == [[0.5]] * 2
+    )
+
+
+def failing(batch):
+    raise ValueError("mine")
+
+
+def test_an_exception_in_the_users_inverse_is_not_laid_at_the_environments_door(monkeypatch):
+    register(monkeypatch, lambda: Scripted(lambda _: {"info": {"executed_action": [0]}}, Box(0, 6)))
+    parameters = {"function": "numpy:exp", "inverse": f"{__name__}:failing"}
+    connectors = {"action": [{"name": "MapActions", "parameters": parameters}]}
+    envs, policies = prepared({"id": "Test-v0", "vectorization": "plain"}, connectors=connectors)
+    with pytest.raises(ValueError, match=r"^mine$"):
+        advance(EnvRunner(envs, policies, SEED, training=True))
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(
+    ("function", "weight", "message"),
+    [
+        ("numpy:arccosh", 0.0, r"after the connectors, observation\[0\] is nan"),
+        ("numpy:abs", np.nan, r"action\[0\] is nan"),
+    ],
+)
+def test_a_nan_of_the_policys_own_never_reaches_the_environment(
+    monkeypatch, function, weight, message
+):
+    register(monkeypatch, lambda: Scripted(pytest.fail, Box(0, 6)))
+    connectors = {"agent": [{"name": "MapObservations", "parameters": {"function": function}}]}
+    envs, policies = prepared({"id": "Test-v0", "vectorization": "plain"}, connectors=connectors)
+    policy = policies["default"]
+    policy.load_weights({name: np.full_like(old, weight) for name, old in policy.weights().items()})
+    with pytest.raises(TrainingError, match=f"Test-v0, policy default: {message}"):
+        advance(EnvRunner(envs, policies, SEED, training=True))
+
+
+def test_the_network_sees_clipped_rewards_and_returns_stay_true():
+    envs, policies = lasting(3, connectors={"agent": [{"name": "ClipRewards"}]})
+    runner = EnvRunner(envs, policies, SEED, training=True)
+    assert advance(runner)["default"].step.reward.tolist() == [10]
+    assert runner.inputs["default"].reward.tolist() == [1]
+    assert evaluate(envs, policies, SEED, 1, 100)["default"].returns.tolist() == [30]
+
+
+@pytest.mark.parametrize(("training", "samples"), [(True, 2), (False, 0)])
+def test_only_training_feeds_the_statistics_and_never_with_a_last_observation(training, samples):
+    envs, policies = lasting(2)
+    runner = EnvRunner(envs, policies, SEED, training)
+    advance(runner)
+    advance(runner)
+    assert policies["default"].agent_pipeline.take_observed()["0/0/samples"] == samples
+
+
+def test_evaluation_does_not_favour_short_episodes():
+    episodes = evaluate(*lasting(1, 9), SEED, episodes=5, max_steps=100)["default"]
+    assert sorted(episodes.lengths) == [1, 1, 1, 9, 9]
+
+
+def test_evaluation_cuts_an_endless_episode_short():
+    episodes = evaluate(*lasting(1, -1), SEED, episodes=2, max_steps=4)["default"]
+    assert sorted(episodes.returns) == [10, 40]
+
+
+def test_an_evaluation_repeats_with_its_seed():
+    envs, policies = prepared("CartPole-v1")
+    first, again = (evaluate(envs, policies, np.random.SeedSequence(3), 5, 20) for _ in range(2))
+    np.testing.assert_equal(first, again)
