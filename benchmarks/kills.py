@@ -15,7 +15,7 @@ import torch
 from rljob.spec import load_job
 from rljob.storage import runs
 from rljob.storage.folders import PARTIAL, Folder
-from rljob_cli import single_process
+from rljob_cli.run import single_process
 from rljob_learner.checkpoints.files import CheckpointFiles
 from rljob_learner.trainer import Trainer
 

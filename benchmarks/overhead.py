@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.spec import load_job
-from rljob_cli.single_process import SingleProcess
+from rljob_cli.run.single_process import SingleProcess
 from rljob_learner.telemetry.prometheus import LearnerMetrics
 
 REPEATS = 500

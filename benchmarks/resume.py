@@ -12,7 +12,7 @@ import torch
 
 from rljob.spec import RLJob, load_job
 from rljob.storage import runs
-from rljob_cli.single_process import SingleProcess
+from rljob_cli.run.single_process import SingleProcess
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # Each with the env steps between its evaluations.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rljob.rollout.env_runner import choose
 from rljob.spec import parse_job
-from rljob_cli import single_process
+from rljob_cli.run import single_process
 
 
 def job(environment="CartPole-v1", **spec):

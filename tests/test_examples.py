@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rljob.spec import load_job
-from rljob_cli import single_process
+from rljob_cli.run import single_process
 
 ROOT = Path(__file__).parents[1]
 # DeepMind Lab's engine cannot be installed from a package. Its example has a test of its own.

@@ -23,7 +23,7 @@ _READ_SECONDS = 0.25
 
 
 class View:
-    """One job's progress, wherever the figures come from."""
+    """One job's progress, wherever its metrics come from."""
 
     def __init__(self, name: str, spec: Spec, live: bool = True) -> None:
         self._title = f"{name}: {spec.algorithm.name} on {spec.environment.name}"
@@ -65,7 +65,7 @@ class Display(View):
         super().__init__(job.metadata.name, job.spec, live)
         self._stop = job.spec.stop
         self._reader = runs.ProgressReader(folder)
-        # A resumed run's old rows are no news.
+        # A resumed run's old rows are not shown again.
         self._reader.new_rows()
         self._read_at = 0.0
 
@@ -86,10 +86,10 @@ def line(stop: Stop, row: Mapping[str, float]) -> str:
         f"{row['env_steps']:,.0f} steps",
         f"{rate:,.0f} steps/s",
         f"{row['updates_per_second']:.1f} updates/s",
-        f"return {figure(row.get('mean_return'))}",
+        f"return {number(row.get('mean_return'))}",
     ]
     if "evaluation_return" in row:
-        parts.append(f"evaluated {figure(row['evaluation_return'])}")
+        parts.append(f"evaluated {number(row['evaluation_return'])}")
     if stop.mean_return is not None:
         parts.append(f"target {stop.mean_return:g}")
     if left < datetime.timedelta.max.days:
@@ -102,7 +102,7 @@ def summary(result: Result) -> str:
     if result.env_steps:
         text += (
             f"\n{result.env_steps:,} steps, {result.updates:,} updates and {result.episodes:,} "
-            f"episodes in {clock(result.seconds)}; mean return {figure(result.mean_return)}"
+            f"episodes in {clock(result.seconds)}; mean return {number(result.mean_return)}"
         )
     return text
 
@@ -112,7 +112,7 @@ def verdict(phase: str, message: str) -> str:
     return f"{phase}:{separator}{message}"
 
 
-def figure(value: float | None) -> str:
+def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"

@@ -43,12 +43,12 @@ def evaluate(folder: Path, episodes: int, video: Path | None, as_json: bool) -> 
     with _output_to_stderr():
         played = _play(spec, folder, episodes, video)
 
-    figures = {name: _figures(each, episodes) for name, each in played.items() if len(each.returns)}
+    metrics = {name: _metrics(each, episodes) for name, each in played.items() if len(each.returns)}
     if as_json:
-        judged = figures.get(spec.stop.policy or next(iter(played)), {})
-        print(json.dumps(judged | ({"policies": figures} if spec.policies else {})))
+        judged = metrics.get(spec.stop.policy or next(iter(played)), {})
+        print(json.dumps(judged | ({"policies": metrics} if spec.policies else {})))
         return
-    for name, each in figures.items():
+    for name, each in metrics.items():
         print(
             f"{f'{name}: ' if spec.policies else ''}mean return {each['meanReturn']:g} over "
             f"{episodes} episode{'s' * (episodes > 1)} (from {min(each['returns']):g} to "
@@ -92,7 +92,7 @@ def _check_unchanged(name: str, env: Any, groups: Mapping[str, Group]) -> None:
             )
 
 
-def _figures(played: Episodes, episodes: int) -> dict[str, Any]:
+def _metrics(played: Episodes, episodes: int) -> dict[str, Any]:
     return {
         "episodes": episodes,
         "meanReturn": float(played.returns.mean()),

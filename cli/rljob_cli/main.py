@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from rljob.errors import InputError, StorageError, TrainingError
-from rljob_cli.cluster import commands as cluster_commands
-from rljob_cli.trials.command import run_presets
+from rljob_cli import cluster_commands as cluster_commands
+from rljob_cli.test.command import run_presets
 
 app = typer.Typer(
     add_completion=False,
@@ -58,7 +58,7 @@ def run(
     ] = False,
 ) -> None:
     """Train on this machine."""
-    from rljob_cli.run import run
+    from rljob_cli.run.command import run
 
     raise typer.Exit(run(file, out, overrides or [], resume, single_process))
 

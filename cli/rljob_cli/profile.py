@@ -12,7 +12,7 @@ import torch
 from rljob._runtime import process
 from rljob.errors import InputError, TrainingError
 from rljob.spec import load_job
-from rljob_cli.single_process import SingleProcess
+from rljob_cli.run.single_process import SingleProcess
 
 _LEAST_START = 1000
 # Enough for a replay's samples to miss the processor's caches, as a full one's do.

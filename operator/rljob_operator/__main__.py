@@ -11,9 +11,9 @@ from contextlib import suppress
 from kubernetes import client, config
 
 from rljob._runtime.serving import serve
-from rljob_operator.api import Api
 from rljob_operator.controller import Controller
-from rljob_operator.lease import Lease
+from rljob_operator.kube.api import Api
+from rljob_operator.kube.lease import Lease
 from rljob_operator.names import METRICS_PORT
 from rljob_operator.observed import Settings
 
@@ -40,7 +40,7 @@ def main() -> None:
         config.load_kube_config(args.kubeconfig, client_configuration=configuration)
     else:
         config.load_incluster_config(configuration)
-    # Each watch holds a connection. The queue and the mirrors do the retrying.
+    # Each watch holds a connection. The queue and the informers do the retrying.
     configuration.connection_pool_maxsize = 16 * (1 + max(1, len(args.watch_namespace)))
     configuration.retries = 1
     api = Api(client.ApiClient(configuration))

@@ -9,17 +9,18 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from rljob_operator import children, obstacles
-from rljob_operator.api import MANAGER, Api, ApiError
+from rljob_operator.kube.api import MANAGER, Api, ApiError
+from rljob_operator.kube.informer import Informer
+from rljob_operator.kube.objects import Key, Object, label, name_of, owner_uid, revision, timestamp
+from rljob_operator.kube.workqueue import WorkQueue
 from rljob_operator.metrics import Metrics
-from rljob_operator.mirror import Mirror
 from rljob_operator.names import JOB_LABEL
-from rljob_operator.objects import Key, Object, label, name_of, owner_uid, revision, timestamp
 from rljob_operator.observed import Cause, Observed, Refusal, Settings
+from rljob_operator.policies import diagnostics
 from rljob_operator.progress import ProgressReader
 from rljob_operator.reconcile import reconcile
 from rljob_operator.report import FINAL, Event
-from rljob_operator.workqueue import WorkQueue
+from rljob_operator.resources import children
 from rljob_proto.keys import make_keys
 
 log = logging.getLogger(__name__)
@@ -50,8 +51,8 @@ class Controller:
         self._api, self._settings, self._is_leader = api, settings, is_leader
         self.queue = WorkQueue()
         scopes: Sequence[str | None] = namespaces or [None]
-        self.mirrors = {
-            (kind, namespace): Mirror(api, kind, namespace, self.queue.add)
+        self.informers = {
+            (kind, namespace): Informer(api, kind, namespace, self.queue.add)
             for kind in ("RLJob", "Event", *_CHILD_KINDS)
             for namespace in scopes
         }
@@ -60,18 +61,18 @@ class Controller:
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
-        for mirror in self.mirrors.values():
-            self._start(mirror.run)
+        for informer in self.informers.values():
+            self._start(informer.run)
         # Before its children are known, a job would seem to have lost them.
-        for mirror in self.mirrors.values():
-            mirror.synced.wait()
+        for informer in self.informers.values():
+            informer.synced.wait()
         log.info("watching RLJobs; the default trainer image is %s", self._settings.trainer_image)
         for _ in range(_WORKERS):
             self._start(self._work)
         self._start(lambda: asyncio.run(self._progress.run(lambda: self._led("Pod"))))
 
     def is_healthy(self) -> bool:
-        watching = all(m.synced.is_set() and m.is_alive() for m in self.mirrors.values())
+        watching = all(m.synced.is_set() and m.is_alive() for m in self.informers.values())
         return watching and all(thread.is_alive() for thread in self._threads)
 
     def process(self, key: Key) -> None:
@@ -102,11 +103,11 @@ class Controller:
 
     def _led(self, kind: str) -> list[Object]:
         """Nothing for a standby, so that no job is polled or counted twice."""
-        mirrors = [m for (k, _), m in self.mirrors.items() if k == kind and self._is_leader()]
-        return [obj for mirror in mirrors for obj in mirror.all()]
+        informers = [m for (k, _), m in self.informers.items() if k == kind and self._is_leader()]
+        return [obj for informer in informers for obj in informer.all()]
 
-    def _mirrored(self, kind: str, key: Key) -> list[Object]:
-        return (self.mirrors.get((kind, None)) or self.mirrors[kind, key.namespace]).of_job(key)
+    def _cached(self, kind: str, key: Key) -> list[Object]:
+        return (self.informers.get((kind, None)) or self.informers[kind, key.namespace]).of_job(key)
 
     def _writer(self, kind: str) -> Api:
         if not self._is_leader():
@@ -116,9 +117,9 @@ class Controller:
 
     def _reconcile(self, key: Key) -> bool:
         """False if a child was refused."""
-        if not self._mirrored("RLJob", key):
+        if not self._cached("RLJob", key):
             return True
-        # Never the mirror's copy: one from before the last status write would undo a decision.
+        # Never the informer's copy: one from before the last status write would undo a decision.
         job = self._api.get("RLJob", *key)
         if job is None:
             return True
@@ -147,7 +148,7 @@ class Controller:
         return not observed.refusal
 
     def _observe(self, key: Key, job: Object) -> Observed:
-        observed = Observed(job, [o for kind in _CHILD_KINDS for o in self._mirrored(kind, key)])
+        observed = Observed(job, [o for kind in _CHILD_KINDS for o in self._cached(kind, key)])
         if job.get("status", {}).get("phase") in FINAL:
             return observed
         return replace(
@@ -159,16 +160,16 @@ class Controller:
 
     def _warnings(self, key: Key, observed: Observed) -> dict[str, str]:
         by_uid: dict[str, list[Object]] = {}
-        for event in self._mirrored("Event", key):
+        for event in self._cached("Event", key):
             by_uid.setdefault(event["involvedObject"].get("uid"), []).append(event)
-        warned = [obj for obj in obstacles.waiting(observed) if obj["metadata"]["uid"] in by_uid]
+        warned = [obj for obj in diagnostics.waiting(observed) if obj["metadata"]["uid"] in by_uid]
         others = [obj["metadata"]["uid"] for obj in warned if obj["kind"] != "Pod"]
-        found = {uid: obstacles.current_warning(by_uid[uid]) for uid in others}
+        found = {uid: diagnostics.current_warning(by_uid[uid]) for uid in others}
         # Only an ordinary event, which is not watched, shows that a pod has got past a warning.
         for uid in [obj["metadata"]["uid"] for obj in warned if obj["kind"] == "Pod"][:2]:
             selector = f"involvedObject.uid={uid}"
             pages = self._api.pages("Event", key.namespace, fieldSelector=selector)
-            found[uid] = obstacles.current_warning([e for page in pages for e in page["items"]])
+            found[uid] = diagnostics.current_warning([e for page in pages for e in page["items"]])
         return {uid: text for uid, text in found.items() if text}
 
     def _access_modes(self, key: Key, observed: Observed) -> list[str] | None:

@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from rljob.spec.status import Phase
-from rljob_operator.objects import Object, name_of
+from rljob_operator.kube.objects import Object, name_of
 from rljob_operator.report import FINAL
 
 # Prometheus gives `namespace` the value of the operator's own.

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from rljob.spec.outcome import Progress
 from rljob_operator import names
-from rljob_operator.objects import Object, label, name_of, owner_uid
+from rljob_operator.kube.objects import Object, label, name_of, owner_uid
 
 
 @dataclass(frozen=True)

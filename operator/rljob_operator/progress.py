@@ -9,8 +9,8 @@ from itertools import count
 
 from rljob.spec.outcome import Progress
 from rljob_operator import names
-from rljob_operator.mirror import job_of
-from rljob_operator.objects import Key, Object, index_of, is_running, label
+from rljob_operator.kube.informer import job_of
+from rljob_operator.kube.objects import Key, Object, index_of, is_running, label
 from rljob_operator.observed import Reading
 
 log = logging.getLogger(__name__)

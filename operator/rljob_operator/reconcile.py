@@ -13,18 +13,8 @@ from rljob.errors import InputError
 from rljob.spec import RLJob, parse_job
 from rljob.spec.job import Actors
 from rljob.spec.status import Autoscaler, LearnerStatus, Phase, RunFolder, Status
-from rljob_operator import (
-    actors,
-    autoscaling,
-    children,
-    deadlines,
-    learners,
-    leftovers,
-    names,
-    obstacles,
-    report,
-)
-from rljob_operator.objects import (
+from rljob_operator import names, report
+from rljob_operator.kube.objects import (
     Object,
     changed,
     created,
@@ -34,7 +24,16 @@ from rljob_operator.objects import (
     is_suspended,
 )
 from rljob_operator.observed import Cause, Observed, Refusal, Settings
-from rljob_operator.pods import Run
+from rljob_operator.policies import (
+    actor_failure,
+    autoscaling,
+    cleanup,
+    deadlines,
+    diagnostics,
+    learner_failure,
+)
+from rljob_operator.resources import children
+from rljob_operator.resources.pods import Run
 
 # For a cause that may pass with no change to any object.
 RECHECK_SECONDS = 5.0
@@ -103,19 +102,19 @@ class _Pass:
         run = Run(job, observed.uid, status.image, status.run_folder, has_run)
         status = changed(status, autoscaler=self._autoscale(job.spec.actors))
         learner_job = observed.learner_job(learner.restarts)
-        fate = learner_job and learners.judge(learner_job, observed.pods_of(learner_job))
-        if isinstance(fate, learners.Finished):
-            if fate.result:
-                status = changed(status, progress=report.final_progress(fate.result))
-            return self._finish(status, fate.phase, fate.cause)
+        outcome = learner_job and learner_failure.judge(learner_job, observed.pods_of(learner_job))
+        if isinstance(outcome, learner_failure.Finished):
+            if outcome.result:
+                status = changed(status, progress=report.final_progress(outcome.result))
+            return self._finish(status, outcome.phase, outcome.cause)
         if job.spec.suspend:
             return self._suspend(status)
         left = deadlines.until_deadline(observed.job, status, self.now)
         if left is not None and left <= 0:
             late = f"The job was active for its {job.spec.active_deadline_seconds} seconds"
             return self._finish(status, "Failed", Cause("DeadlineExceeded", late))
-        if isinstance(fate, learners.Lost):
-            return self._after_loss(run, status, learner, fate)
+        if isinstance(outcome, learner_failure.Lost):
+            return self._after_loss(run, status, learner, outcome)
         return self._keep_going(run, status, learner)
 
     def _admit(self, job: RLJob) -> Plan:
@@ -144,23 +143,23 @@ class _Pass:
             return autoscaling.begin(spec.replicas, spec.autoscale, self.now)
         if self.stored.observed_generation != self.generation:
             state = autoscaling.forget(state)
-        shortage = obstacles.shortage(observed)
+        shortage = diagnostics.shortage(observed)
         return autoscaling.decide(state, spec.autoscale, observed.readings, shortage, self.now)
 
     def _suspend(self, status: Status) -> Plan:
         """The learner writes a checkpoint when it is told to stop."""
         observed = self.observed
-        status = report.at_rest(status, learners.last_words(observed.pods("learner")))
+        status = report.at_rest(status, learner_failure.last_result(observed.pods("learner")))
         status = changed(status, actors=report.actors(observed, desired=0))
         delete = observed.children("Job") + observed.children("Deployment")
         pods = observed.pods("learner") + observed.pods("actor")
-        if delete or any(leftovers.may_be_running(pod, self.now) for pod in pods):
+        if delete or any(cleanup.may_be_running(pod, self.now) for pod in pods):
             status = self._in_phase(status, "Pending", report.SUSPENDING)
             return Plan(status, delete=delete, wake_after=RECHECK_SECONDS)
         return Plan(self._in_phase(status, "Suspended", report.SUSPENDED))
 
     def _after_loss(
-        self, run: Run, status: Status, learner: LearnerStatus, lost: learners.Lost
+        self, run: Run, status: Status, learner: LearnerStatus, lost: learner_failure.Lost
     ) -> Plan:
         crashes = learner.crashes + lost.crashes
         learner = changed(learner, crashes=crashes, last_failure=lost.cause.message)
@@ -178,9 +177,9 @@ class _Pass:
         observed = self.observed
         learner_job = observed.learner_job(learner.restarts)
         replaced = [job for job in observed.children("Job") if job is not learner_job]
-        if learner_job is None and (leftover := leftovers.find(observed, self.now)):
-            status = report.at_rest(status, learners.last_words(observed.pods("learner")))
-            status = self._in_phase(status, "Pending", leftover)
+        if learner_job is None and (blocker := cleanup.find(observed, self.now)):
+            status = report.at_rest(status, learner_failure.last_result(observed.pods("learner")))
+            status = self._in_phase(status, "Pending", blocker)
             return Plan(status, delete=replaced, wake_after=RECHECK_SECONDS)
 
         desired = 0 if self._holds_actors(learner_job) else _wanted(run.job, status)
@@ -201,7 +200,7 @@ class _Pass:
             return self._finish(status, "Failed", refusal.cause)
 
         status = self._with_progress(status, learner_job)
-        if cause := actors.judge(status.actor_crashes, observed.pods("actor")):
+        if cause := actor_failure.judge(status.actor_crashes, observed.pods("actor")):
             return self._finish(status, "Failed", cause)
         phase, cause = self._state(run, status, learner_job, refusal)
         deployment = observed.deployment
@@ -230,11 +229,11 @@ class _Pass:
             return report.at_rest(status) if learner_job and is_suspended(learner_job) else status
         progress = observed.readings[-1].progress
         before = status.progress.env_steps if status.progress else 0
-        # A new learner has no figures until its first actor has joined.
+        # A new learner has no progress until its first actor has joined.
         if progress.env_steps or not before:
             status = changed(status, progress=report.live_progress(progress))
         stepped = progress.env_steps not in (0, before)
-        crashes = actors.count_crashes(status.actor_crashes, observed.pods("actor"), stepped)
+        crashes = actor_failure.count_crashes(status.actor_crashes, observed.pods("actor"), stepped)
         status = changed(status, actor_crashes=crashes)
         return report.with_storage(status, progress.storage_error, self.generation, self.now)
 
@@ -247,13 +246,13 @@ class _Pass:
         learning = sum(map(is_running, observed.pods_of(learner_job))) >= replicas
         acting = any(map(is_running, observed.pods("actor")))
         running = learning and (acting or status.phase == "Running")
-        obstacle = (
+        problem = (
             (refusal and refusal.cause)
-            or (learner_job and obstacles.of_learners(observed, learner_job, replicas, self.now))
-            or obstacles.of_actors(observed, self.now)
+            or (learner_job and diagnostics.of_learners(observed, learner_job, replicas, self.now))
+            or diagnostics.of_actors(observed, self.now)
         )
         ordinary = report.TRAINING if running else report.STARTING
-        cause = obstacle or (ordinary if _wanted(run.job, status) else report.NO_ACTORS)
+        cause = problem or (ordinary if _wanted(run.job, status) else report.NO_ACTORS)
         return "Running" if running else "Pending", cause
 
     def _finish(self, status: Status, phase: Phase, cause: Cause) -> Plan:
@@ -270,7 +269,7 @@ class _Pass:
         waits = False
         for job in observed.children("Job"):
             pods = observed.pods_of(job)
-            if learners.are_leaving(pods, self.now):
+            if learner_failure.are_leaving(pods, self.now):
                 waits = True
             elif not pods or not all(map(has_ended, pods)):
                 delete.append(job)

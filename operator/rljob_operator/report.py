@@ -6,7 +6,7 @@ from datetime import datetime
 from rljob.spec.outcome import Progress, Result
 from rljob.spec.status import ActorsStatus, Condition, Phase, Status, TrainingProgress
 from rljob_operator import names
-from rljob_operator.objects import changed, is_running, timestamp
+from rljob_operator.kube.objects import changed, is_running, timestamp
 from rljob_operator.observed import Cause, Observed
 
 FINAL: tuple[Phase, ...] = ("Succeeded", "Failed")

@@ -70,8 +70,8 @@ def test_it_prints_the_mean_return(run, evaluate):
 
 
 def test_json_is_all_that_it_prints(run, evaluate):
-    figures = json.loads(evaluate(run, "--json", "--episodes", 3))
-    assert figures == {"episodes": 3, "meanReturn": 10, "meanLength": 4, "returns": [10] * 3}
+    metrics = json.loads(evaluate(run, "--json", "--episodes", 3))
+    assert metrics == {"episodes": 3, "meanReturn": 10, "meanLength": 4, "returns": [10] * 3}
 
 
 def test_it_plays_different_episodes_and_the_same_ones_each_time(tmp_path, evaluate):
@@ -90,10 +90,10 @@ def test_each_policy_is_reported_and_the_judged_one_leads(tmp_path, evaluate):
     policies = [{"name": "rest", "agents": ["steady", "twice"]}, {"name": "one", "agents": ["*"]}]
     trained(tmp_path, "tests.learning.games:Shifts", policies=policies, stop={"policy": "one"})
 
-    figures = json.loads(evaluate(tmp_path, "--json", "--episodes", 4))
+    metrics = json.loads(evaluate(tmp_path, "--json", "--episodes", 4))
 
-    each = figures.pop("policies")
-    assert figures == each["one"]
+    each = metrics.pop("policies")
+    assert metrics == each["one"]
     assert [(f["episodes"], len(f["returns"])) for f in each.values()] == [(4, 12), (4, 4)]
     assert each["rest"]["meanLength"] == pytest.approx((6 + 1 + 3) / 3)
     assert [line.split(":")[0] for line in evaluate(tmp_path).splitlines()] == ["rest", "one"]

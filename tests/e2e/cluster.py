@@ -49,12 +49,12 @@ def manifest(name, **spec):
     }
 
 
-def puppet(name, script=None, **spec):
-    """A job that needs neither PyTorch nor a volume. Its namespace needs `add_code("puppets")`."""
+def fake_job(name, script=None, **spec):
+    """A job that needs neither PyTorch nor a volume. Its namespace needs `add_code("fakes")`."""
     defaults = {
-        "environment": {"id": "Puppet-v0", "kwargs": script or {}},
+        "environment": {"id": "Fake-v0", "kwargs": script or {}},
         "image": OPERATOR_IMAGE,
-        "code": {"configMap": "puppets"},
+        "code": {"configMap": "fakes"},
         "storage": {"uri": "memory://runs"},
     }
     return manifest(name, **defaults | spec)

@@ -17,14 +17,14 @@ from tests.cli.cluster.support import invoke
 from tests.e2e.cluster import (
     OPERATOR_IMAGE,
     ROOT,
+    fake_job,
     manifest,
-    puppet,
     run,
     until,
 )
 
 BIN = Path(sys.executable).parent
-PUPPETS = ROOT / "tests/e2e/puppets"
+FAKES = ROOT / "tests/e2e/fakes"
 WINS, LOSES = [0, "Succeeded", "BudgetSpent"], [3, "Failed", "TargetNotReached"]
 ECHO = manifest(
     "echo",
@@ -32,7 +32,7 @@ ECHO = manifest(
     algorithm={"impala": {"learningRate": 5e-3}},
     stop={"meanReturn": 9, "envSteps": 300_000},
 )
-# Python runs this as a puppet starts, which gives the puppet a log and a run folder.
+# Python runs this as a fake pod starts, which gives the fake pod a log and a run folder.
 CHATTER = """
 import os, pathlib, sys
 print("hello from", os.urandom(4).hex(), flush=True)
@@ -131,7 +131,7 @@ def test_a_running_job_is_followed_across_pods_and_pulled_but_never_changed(
     namespace, rljob, start
 ):
     Path("sitecustomize.py").write_text(CHATTER)
-    submit = ("submit", written(puppet("walk", storage={})), "--code", PUPPETS, "--code", ".")
+    submit = ("submit", written(fake_job("walk", storage={})), "--code", FAKES, "--code", ".")
     assert rljob(*submit).status == 0
     screen, terminal = pty.openpty()
     watch, logs = start("watch", "walk", stdout=terminal), start("logs", "walk")
@@ -140,7 +140,7 @@ def test_a_running_job_is_followed_across_pods_and_pulled_but_never_changed(
     shown = b""
     while b"steps/s" not in shown:
         shown += os.read(screen, 4096)
-    assert "walk: impala on Puppet-v0" in shown.decode(errors="ignore")
+    assert "walk: impala on Fake-v0" in shown.decode(errors="ignore")
     assert "━".encode() in shown
     watch.send_signal(signal.SIGINT)
     assert watch.wait(30) == 130
@@ -172,8 +172,8 @@ def test_a_running_job_is_followed_across_pods_and_pulled_but_never_changed(
 
 def test_a_sweep_that_is_waited_for_fails_if_one_of_its_jobs_does(namespace, rljob):
     sweep = f"--sweep=environment.kwargs.end={json.dumps(WINS)},{json.dumps(LOSES)}"
-    job = puppet("try", actors={"replicas": 0})
-    status, out, _ = rljob("submit", written(job), "--code", PUPPETS, sweep, "--wait")
+    job = fake_job("try", actors={"replicas": 0})
+    status, out, _ = rljob("submit", written(job), "--code", FAKES, sweep, "--wait")
     assert (status, out.splitlines()[-1]) == (1, "1 of 2 succeeded")
     assert re.search(r"^try-1 +Failed +1,000,000 .* TargetNotReached +environment", out, re.M), out
 
@@ -187,7 +187,7 @@ def test_a_submission_that_cannot_be_whole_leaves_nothing(namespace, rljob, caps
     def objects():
         return namespace.kubectl("get", "rljobs,configmaps,pvc,jobs", "--output=name").split()
 
-    submit = ("submit", written(manifest("walk")), "--code", PUPPETS, "--sweep", "seed=0,1,2")
+    submit = ("submit", written(manifest("walk")), "--code", FAKES, "--sweep", "seed=0,1,2")
     viewer = functools.partial(invoke, capsys, *submit, "--kubeconfig")
     assert "ask for the role edit" in viewer(sign_in(namespace, "view", tmp_path)).refusal()
     assert "there is no namespace" in invoke(capsys, *submit, "-n", "rljob-e2e-none").refusal()

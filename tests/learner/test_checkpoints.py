@@ -15,7 +15,7 @@ from rljob.spec import load_job
 from rljob.storage import runs, states
 from rljob.storage.folders import Folder
 from rljob_actor.local_inference import LocalInference
-from rljob_cli import single_process
+from rljob_cli.run import single_process
 from rljob_learner.checkpoints import files as checkpoints
 from rljob_learner.checkpoints import replay_files
 from rljob_learner.checkpoints.files import CheckpointFiles

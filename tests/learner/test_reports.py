@@ -11,7 +11,7 @@ from tensorboard.util.tensor_util import make_ndarray
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.storage import runs
 from rljob_actor.metrics import ActorMetrics
-from rljob_cli.single_process import SingleProcess
+from rljob_cli.run.single_process import SingleProcess
 from rljob_learner.actors.failures import ActorFailures
 from rljob_learner.actors.session import ActorSession, Failed, Joined, Left
 from rljob_learner.telemetry.prometheus import LearnerMetrics

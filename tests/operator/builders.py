@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from rljob.spec.outcome import Progress, Result
 from rljob_operator import names
-from rljob_operator.objects import timestamp
+from rljob_operator.kube.objects import timestamp
 from rljob_operator.observed import Observed, Reading, Settings
 from rljob_operator.reconcile import reconcile
 
@@ -62,8 +62,8 @@ def read(**progress):
     return [Reading(NOW, Progress(**progress))]
 
 
-def reported(phase, reason, message="Done", **figures):
-    result = Result(phase=phase, reason=reason, message=message, **figures)
+def reported(phase, reason, message="Done", **metrics):
+    result = Result(phase=phase, reason=reason, message=message, **metrics)
     return exited(int(result.exit_status), result.to_json())
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from rljob_operator.api import ApiError
 from rljob_operator.controller import Controller
+from rljob_operator.kube.api import ApiError
 from tests.operator.builders import SETTINGS, rljob
 
 
@@ -62,8 +62,8 @@ class Server:
 
     def settle(self):
         for _ in range(6):
-            for mirror in self.controller.mirrors.values():
-                mirror.follow()
+            for informer in self.controller.informers.values():
+                informer.follow()
             while key := self.controller.queue.take(block=False):
                 self.controller.process(key)
         return self

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rljob_operator import pods
 from rljob_operator.reconcile import ADMISSION, Plan
+from rljob_operator.resources import pods
 from tests.operator.builders import (
     Life,
     exited,

@@ -77,7 +77,7 @@ class _Follower:
 
     def __init__(self, api: Api, job: Job, role: Role, last: int | None) -> None:
         self._api, self._job, self._role, self._last = api, job, role, last
-        self._news: queue.Queue[bytes | Exception | None] = queue.Queue(maxsize=1000)
+        self._output: queue.Queue[bytes | Exception | None] = queue.Queue(maxsize=1000)
         self._readers: dict[str, threading.Thread] = {}
         self._live: set[str] = set()
         self._lock, self._places = threading.Lock(), threading.Semaphore(_MOST_STREAMS)
@@ -85,17 +85,17 @@ class _Follower:
     def lines(self) -> Iterator[bytes]:
         self._start(self._watch_pods)
         self._start(self._watch_job)
-        while (news := self._news.get()) is not None:
-            if isinstance(news, Exception):
-                raise news
-            yield news
+        while (item := self._output.get()) is not None:
+            if isinstance(item, Exception):
+                raise item
+            yield item
 
     def _start(self, work: Callable[[], None]) -> threading.Thread:
         def report_failure() -> None:
             try:
                 work()
             except Exception as error:
-                self._news.put(error)
+                self._output.put(error)
 
         thread = threading.Thread(target=report_failure, daemon=True)
         thread.start()
@@ -110,9 +110,9 @@ class _Follower:
         deadline = time.monotonic() + _DRAIN_SECONDS
         for reader in list(self._readers.values()):
             # A pod on a dead node never ends, but a slow reader of our output must lose nothing.
-            while reader.is_alive() and (time.monotonic() < deadline or not self._news.empty()):
+            while reader.is_alive() and (time.monotonic() < deadline or not self._output.empty()):
                 reader.join(_RETRY_SECONDS)
-        self._news.put(None)
+        self._output.put(None)
 
     def _watch_pods(self) -> None:
         for found in self._api.follow("Pod", labelSelector=self._job.selector(self._role)):
@@ -138,7 +138,7 @@ class _Follower:
                 live = log.pod in self._live
                 try:
                     for line in log.new_lines(follow="true"):
-                        self._news.put(line)
+                        self._output.put(line)
                 except Unreachable as error:
                     if not live:
                         print(f"The end of {log.pod}'s log is lost: {error}", file=sys.stderr)

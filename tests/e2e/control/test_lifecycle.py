@@ -4,27 +4,27 @@ import json
 
 import pytest
 
-from tests.e2e.cluster import puppet, restricted_namespace, until
+from tests.e2e.cluster import fake_job, restricted_namespace, until
 
 JOBS = [
-    puppet("paused"),
-    puppet("edited"),
-    puppet("queued"),
-    puppet("late", activeDeadlineSeconds=5, ttlSecondsAfterFinished=5),
-    puppet("full", {"progress": {"storageError": "no space left on device"}}),
-    puppet(
+    fake_job("paused"),
+    fake_job("edited"),
+    fake_job("queued"),
+    fake_job("late", activeDeadlineSeconds=5, ttlSecondsAfterFinished=5),
+    fake_job("full", {"progress": {"storageError": "no space left on device"}}),
+    fake_job(
         "hungry", {"progress": {"learnerWaiting": 0.6}}, actors={"autoscale": {"maxReplicas": 4}}
     ),
-    puppet("pair", learner={"replicas": 2}, actors={"replicas": 2}, storage={}),
-    puppet("bucket", storage={"uri": "s3://$(PASSWORD)/a$$", "secretName": "bucket"}),
-    puppet("again", {"end": [3, "Failed", "TargetNotReached"]}, storage={}),
+    fake_job("pair", learner={"replicas": 2}, actors={"replicas": 2}, storage={}),
+    fake_job("bucket", storage={"uri": "s3://$(PASSWORD)/a$$", "secretName": "bucket"}),
+    fake_job("again", {"end": [3, "Failed", "TargetNotReached"]}, storage={}),
 ]
 
 
 @pytest.fixture(scope="module")
 def jobs(operator):
     with restricted_namespace() as namespace:
-        namespace.add_code("puppets")
+        namespace.add_code("fakes")
         namespace.kubectl("create", "secret", "generic", "bucket", "--from-literal=PASSWORD=shh")
         namespace.apply({"apiVersion": "v1", "kind": "List", "items": JOBS})
         yield namespace
@@ -124,7 +124,7 @@ def test_a_job_applied_again_does_not_inherit_the_old_outcome(jobs):
     assert (first["phase"], first["reason"]) == ("Failed", "TargetNotReached")
 
     jobs.kubectl("delete", "rljob", "again", "--wait=false")
-    jobs.apply(puppet("again", {"end": [0, "Succeeded", "BudgetSpent"]}, storage={}))
+    jobs.apply(fake_job("again", {"end": [0, "Succeeded", "BudgetSpent"]}, storage={}))
     second = jobs.finished("again")
     assert (second["phase"], second["reason"]) == ("Succeeded", "BudgetSpent")
     assert second["runFolder"]["claimName"] == first["runFolder"]["claimName"]

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.e2e.cluster import RELEASE, install, puppet, restricted_namespace, run, until
+from tests.e2e.cluster import RELEASE, fake_job, install, restricted_namespace, run, until
 
 LEASE = f"{RELEASE}-operator"
 
@@ -13,8 +13,8 @@ LEASE = f"{RELEASE}-operator"
 @pytest.fixture(scope="module")
 def team(operator):
     with restricted_namespace() as namespace:
-        namespace.add_code("puppets")
-        namespace.apply(puppet("steady"))
+        namespace.add_code("fakes")
+        namespace.apply(fake_job("steady"))
         namespace.wait("steady", lambda status: status["reason"] == "Training")
         yield namespace
 

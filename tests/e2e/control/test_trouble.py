@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.cluster import puppet, restricted_namespace, until
+from tests.e2e.cluster import fake_job, restricted_namespace, until
 
 IDLE = {"replicas": 0}
 SINGLE = {
@@ -95,9 +95,9 @@ CASES = {
 def troubled(operator):
     """All the jobs at once, which also shows that none holds up another."""
     with restricted_namespace() as namespace:
-        namespace.add_code("puppets")
+        namespace.add_code("fakes")
         namespace.apply(SINGLE)
-        jobs = [puppet(name, **spec) for name, (spec, *_) in CASES.items()]
+        jobs = [fake_job(name, **spec) for name, (spec, *_) in CASES.items()]
         namespace.apply({"apiVersion": "v1", "kind": "List", "items": jobs})
         yield namespace
 
@@ -109,8 +109,8 @@ def assert_warned(namespace, job, reason):
 def test_a_full_quota_is_named_and_the_job_goes_on_once_it_is_lifted(namespace):
     namespace.kubectl("create", "quota", "full", "--hard=pods=0")
     until(lambda: namespace.get("quota", "full").get("status"))
-    namespace.add_code("puppets")
-    namespace.apply(puppet("quota", learner=running("learner", "pass"), actors=IDLE))
+    namespace.add_code("fakes")
+    namespace.apply(fake_job("quota", learner=running("learner", "pass"), actors=IDLE))
     status = namespace.wait("quota", lambda status: status["reason"] == "QuotaExceeded")
     assert "exceeded quota: full" in status["message"]
     assert_warned(namespace, "quota", "QuotaExceeded")
@@ -122,7 +122,7 @@ def test_a_full_quota_is_named_and_the_job_goes_on_once_it_is_lifted(namespace):
 
 def test_an_object_of_the_users_is_not_taken_over(namespace):
     namespace.kubectl("create", "configmap", "taken-manifest", "--from-literal=mine=yes")
-    namespace.apply(puppet("taken"))
+    namespace.apply(fake_job("taken"))
     namespace.wait("taken", lambda status: status["reason"] == "NameTaken")
     assert namespace.get("configmap", "taken-manifest")["data"] == {"mine": "yes"}
 
@@ -130,7 +130,7 @@ def test_an_object_of_the_users_is_not_taken_over(namespace):
 def test_a_template_cannot_name_the_operators_service_account(operator):
     (pod,) = operator.get("pods", "--selector=app.kubernetes.io/name=rljob")["items"]
     template = {"spec": {"serviceAccountName": pod["spec"]["serviceAccountName"]}}
-    operator.apply(puppet("borrower", learner={"template": template}))
+    operator.apply(fake_job("borrower", learner={"template": template}))
     status = operator.finished("borrower")
     assert (status["phase"], status["reason"]) == ("Failed", "InvalidJob")
     assert operator.pods("borrower", "learner") == []

@@ -18,7 +18,7 @@ from rljob.envs.agents import agents_of
 from rljob.networks.distributions import ActionDistribution
 from rljob.policies import planning
 from rljob.spec import dump_job
-from rljob_cli.single_process import SingleProcess
+from rljob_cli.run.single_process import SingleProcess
 from rljob_learner.actors import inference as central
 from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.sources.actors import ActorSource

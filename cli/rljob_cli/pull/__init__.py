@@ -1,0 +1,1 @@
+"""`rljob pull`: copying a run's folder from a cluster."""

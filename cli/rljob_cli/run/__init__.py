@@ -1,0 +1,1 @@
+"""`rljob run`: training on this machine."""

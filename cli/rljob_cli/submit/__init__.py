@@ -1,0 +1,1 @@
+"""`rljob submit`: sending jobs to a cluster."""

@@ -1,0 +1,1 @@
+"""`rljob watch`: following jobs on a cluster."""

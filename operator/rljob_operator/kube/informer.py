@@ -1,0 +1,141 @@
+"""A copy of one kind of object, kept current by a watch."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+
+from rljob_operator.kube.api import WATCH_SECONDS, Api, ApiError
+from rljob_operator.kube.objects import Key, Object, label, name_of
+from rljob_operator.names import JOB_LABEL, REVISION_ANNOTATION, job_behind
+
+log = logging.getLogger(__name__)
+
+SILENCE_SECONDS = 5 * WATCH_SECONDS
+_LONGEST_RETRY_SECONDS = 10
+_QUERIES: dict[str, dict[str, str]] = {
+    "RLJob": {},
+    # Events have no labels. A pod's own status already says why it is not scheduled.
+    "Event": {"fieldSelector": "type=Warning,reason!=FailedScheduling"},
+}
+_KEPT_METADATA = (
+    *("name", "namespace", "uid", "labels", "ownerReferences"),
+    *("generation", "creationTimestamp", "deletionTimestamp"),
+)
+_KEPT_SPEC = ("replicas", "completions", "suspend")
+_KEPT_OF_EVENTS = ("type", "reason", "message", "lastTimestamp", "involvedObject")
+
+
+class Informer:
+    def __init__(
+        self,
+        api: Api,
+        kind: str,
+        namespace: str | None,
+        on_change: Callable[[Key], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._api = api
+        self._kind = kind
+        self._namespace = namespace
+        self._query = _QUERIES.get(kind, {"labelSelector": JOB_LABEL})
+        self._on_change = on_change
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._objects: dict[tuple[str, str], Object] = {}
+        self._by_job: dict[Key, dict[str, Object]] = {}
+        self._version: str | None = None
+        self._heard = clock()
+        self.synced = threading.Event()
+
+    def of_job(self, key: Key) -> list[Object]:
+        with self._lock:
+            return list(self._by_job.get(key, {}).values())
+
+    def all(self) -> list[Object]:
+        with self._lock:
+            return list(self._objects.values())
+
+    def is_alive(self) -> bool:
+        return self._clock() - self._heard < SILENCE_SECONDS
+
+    def run(self) -> None:
+        failures = 0
+        while True:
+            try:
+                self.follow()
+                failures = 0
+            except Exception as error:
+                log.warning("watching %ss: %s", self._kind, error)
+                failures += 1
+            time.sleep(min(0.1 * 2 ** min(failures, 10), _LONGEST_RETRY_SECONDS))
+
+    def follow(self) -> None:
+        """One watch, from where the last one ended."""
+        self._version = self._version or self._relist()
+        try:
+            for event in self._api.watch(self._kind, self._namespace, self._version, **self._query):
+                obj = event["object"]
+                if event["type"] != "BOOKMARK":
+                    self._store(_id(obj), None if event["type"] == "DELETED" else self._slim(obj))
+                self._version = obj["metadata"]["resourceVersion"]
+                self._heard = self._clock()
+        except ApiError as error:
+            self._version = None
+            if error.code != HTTPStatus.GONE:
+                raise
+        self._heard = self._clock()
+
+    def _relist(self) -> str:
+        listed: dict[tuple[str, str], Object | None] = {}
+        for page in self._api.pages(self._kind, self._namespace, **self._query):
+            listed |= {_id(obj): self._slim(obj) for obj in page["items"]}
+        for identity in listed.keys() | self._objects.keys():
+            self._store(identity, listed.get(identity))
+        self.synced.set()
+        return str(page["metadata"]["resourceVersion"])
+
+    def _store(self, identity: tuple[str, str], new: Object | None) -> None:
+        _, name = identity
+        with self._lock:
+            old = self._objects.pop(identity, None)
+            if old:
+                siblings = self._by_job[job_of(old)]
+                del siblings[name]
+                if not siblings:
+                    del self._by_job[job_of(old)]
+            if new:
+                self._objects[identity] = new
+                self._by_job.setdefault(job_of(new), {})[name] = new
+        if old != new:
+            for key in {job_of(obj) for obj in (old, new) if obj}:
+                self._on_change(key)
+
+    def _slim(self, obj: Object) -> Object | None:
+        """Pod templates and field ownership are most of an object, and decide nothing."""
+        metadata = _only(_KEPT_METADATA, obj["metadata"])
+        slim = {"kind": self._kind, "metadata": metadata}
+        if self._kind == "Event":
+            slim |= _only(_KEPT_OF_EVENTS, obj)
+            return slim if job_of(slim).name else None
+        annotations = obj["metadata"].get("annotations", {})
+        metadata["annotations"] = _only((REVISION_ANNOTATION,), annotations)
+        spec = _only(_KEPT_SPEC, obj.get("spec", {}))
+        return slim | {"spec": spec, "status": obj.get("status", {})}
+
+
+def job_of(obj: Object) -> Key:
+    if obj["kind"] == "Event":
+        name = job_behind(obj["involvedObject"].get("name", ""))
+    else:
+        name = name_of(obj) if obj["kind"] == "RLJob" else label(obj, JOB_LABEL)
+    return Key(obj["metadata"]["namespace"], name or "")
+
+
+def _only(keys: tuple[str, ...], part: Object) -> Object:
+    return {key: part[key] for key in keys if key in part}
+
+
+def _id(obj: Object) -> tuple[str, str]:
+    return obj["metadata"]["namespace"], name_of(obj)

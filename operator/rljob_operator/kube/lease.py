@@ -1,0 +1,93 @@
+"""Leader election. Only the holder of the Lease writes, and the others only keep watching."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from rljob_operator.kube.api import Api
+from rljob_operator.kube.objects import Object
+
+log = logging.getLogger(__name__)
+
+DURATION_SECONDS = 15
+# The holder stops well before another may start, which covers clocks that run at different rates.
+TRUSTED_SECONDS = 10
+_RENEW_SECONDS = 2
+_TIMEOUT_SECONDS = 3
+
+
+class Lease:
+    """No clocks are compared: a Lease has expired once it has been seen not to change."""
+
+    def __init__(
+        self,
+        api: Api,
+        namespace: str,
+        name: str,
+        identity: str,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._api, self._identity, self._clock = api, identity, clock
+        self._metadata = {"namespace": namespace, "name": name}
+        self._lock = threading.Lock()
+        self._seen: tuple[str | None, float] = (None, clock())
+        self._held_until = float("-inf")
+        self._released = False
+
+    def is_held(self) -> bool:
+        """Lapses by itself, so a renewal that hangs cannot prolong it."""
+        return self._clock() < self._held_until
+
+    def run(self) -> None:
+        was_held = False
+        while True:
+            try:
+                self.renew()
+            except Exception as error:
+                log.warning("renewing the Lease: %s", error)
+            if self.is_held() != was_held:
+                was_held = not was_held
+                log.info("leading" if was_held else "standing by")
+            time.sleep(_RENEW_SECONDS)
+
+    def renew(self) -> None:
+        """Takes or keeps the Lease, if it may. Of two that try at once, the server refuses one."""
+        with self._lock:
+            if self._released:
+                return
+            started, lease = self._clock(), self._read()
+            version = lease["metadata"].get("resourceVersion")
+            if version != self._seen[0]:
+                self._seen = (version, self._clock())
+            spec, now = lease["spec"], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            if spec.get("holderIdentity") != self._identity:
+                self._held_until = float("-inf")
+                if spec.get("holderIdentity") and started - self._seen[1] < DURATION_SECONDS:
+                    return
+                spec |= {
+                    "acquireTime": now,
+                    "leaseTransitions": spec.get("leaseTransitions", -1) + 1,
+                }
+            spec |= {
+                "holderIdentity": self._identity,
+                "leaseDurationSeconds": DURATION_SECONDS,
+                "renewTime": now,
+            }
+            write = self._api.replace if version else self._api.create
+            write(lease, timeout=_TIMEOUT_SECONDS)
+            self._held_until = started + TRUSTED_SECONDS
+
+    def release(self) -> None:
+        """So that the next operator need not wait for the Lease to expire."""
+        with self._lock:
+            self._released, self._held_until = True, float("-inf")
+            lease = self._read()
+            if lease["spec"].pop("holderIdentity", None) == self._identity:
+                self._api.replace(lease, timeout=_TIMEOUT_SECONDS)
+
+    def _read(self) -> Object:
+        lease = self._api.get("Lease", **self._metadata, timeout=_TIMEOUT_SECONDS)
+        new = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": self._metadata}
+        return {"spec": {}} | (lease or new)

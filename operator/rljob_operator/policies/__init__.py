@@ -1,0 +1,1 @@
+"""The rules of a job's life, one to a file. Each is a pure function of what was observed."""

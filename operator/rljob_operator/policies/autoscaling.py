@@ -1,0 +1,160 @@
+"""The autoscaling policy: the fewest actors that keep the learner busy.
+
+Who waits for whom says which way to go and how far. Each move is then judged by the steps that it
+brought, and one that did not pay becomes a floor or a ceiling for a while, so it is not repeated.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import takewhile
+from statistics import fmean
+
+from rljob.spec.job import Autoscale
+from rljob.spec.status import Autoscaler, Baseline
+from rljob_operator.kube.objects import changed, timestamp
+from rljob_operator.observed import Reading
+
+# A smaller share of time spent waiting is noise, and so is a smaller loss of speed.
+TOLERANCE = 0.1
+# New actors must bring this much of what each of the old ones does.
+WORTHWHILE = 1 / 3
+MEMORY = timedelta(minutes=15)
+# Long enough for a node autoscaler to answer the pods that are waiting.
+DELETION_GRACE = timedelta(minutes=5)
+
+_MOST_GROWTH = 1.5
+_MOST_SHRINKAGE = 0.5
+# A reading covers the 10 s before it, so the first two after a change still see the old fleet.
+_MIXED_READINGS = 2
+_FEWEST_READINGS = 3
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """The cluster has had no room for some of the actors."""
+
+    since: datetime
+    placed: int
+
+
+@dataclass(frozen=True)
+class _Measure:
+    rate: float
+    learner_waiting: float
+    actors_waiting: float
+
+    @property
+    def starved(self) -> bool:
+        return self.learner_waiting > TOLERANCE
+
+    @property
+    def crowded(self) -> bool:
+        return self.actors_waiting > TOLERANCE
+
+
+def begin(replicas: int, bounds: Autoscale, now: datetime) -> Autoscaler:
+    return Autoscaler.model_validate(
+        {
+            "replicas": _within(bounds, replicas),
+            "initialReplicas": replicas,
+            "lastScaleTime": timestamp(now),
+            "message": f"spec.actors.replicas is {replicas}",
+        }
+    )
+
+
+def forget(state: Autoscaler) -> Autoscaler:
+    return changed(state, baseline=None, floor=None, ceiling=None)
+
+
+def decide(
+    state: Autoscaler,
+    bounds: Autoscale,
+    readings: Sequence[Reading],
+    shortage: Shortage | None,
+    now: datetime,
+) -> Autoscaler:
+    count = state.replicas
+    if (allowed := _within(bounds, count)) != count:
+        return _move(forget(state), allowed, "the bounds changed", now)
+    if shortage and now - shortage.since >= DELETION_GRACE:
+        room = _within(bounds, shortage.placed)
+        if room < count:
+            why = "the cluster has no room for more"
+            return _move(changed(forget(state), ceiling=room), room, why, now)
+    if now - datetime.fromisoformat(state.last_scale_time) >= MEMORY:
+        state = forget(state)
+
+    measure = _measure(state, readings)
+    if measure is None:
+        return state
+    if state.baseline:
+        state = _judge(changed(state, baseline=None), state.baseline, measure, now)
+        if state.replicas != count:
+            return state
+
+    baseline = Baseline.model_validate({"replicas": count, "envStepsPerSecond": measure.rate})
+    if measure.starved and not shortage:
+        growth = 1 / max(1 - measure.learner_waiting, 1 / _MOST_GROWTH)
+        more = min(math.ceil(count * growth), state.ceiling or math.inf, bounds.max_replicas)
+        if more > count:
+            why = f"the learner waits for data {measure.learner_waiting:.0%} of the time"
+            return _move(changed(state, baseline=baseline), int(more), why, now)
+    if measure.crowded:
+        busy = math.ceil(count * max(1 - measure.actors_waiting, _MOST_SHRINKAGE))
+        fewer = max(busy, state.floor or 0, bounds.min_replicas)
+        if fewer < count:
+            why = f"they wait for credit {measure.actors_waiting:.0%} of the time"
+            return _move(changed(state, baseline=baseline), fewer, why, now)
+    return state
+
+
+def _judge(state: Autoscaler, before: Baseline, measure: _Measure, now: datetime) -> Autoscaler:
+    """Takes back what the last move got wrong."""
+    count, rate = state.replicas, before.env_steps_per_second
+    speedup = measure.rate / rate
+    speeds = f"{measure.rate:.0f} steps/s, against {rate:.0f} with {before.replicas}"
+    if count > before.replicas:
+        if speedup - 1 >= WORTHWHILE * (count / before.replicas - 1):
+            return changed(state, floor=before.replicas + 1)
+        if measure.starved:
+            why = f"more actors brought too few steps ({speeds})"
+            return _move(changed(state, ceiling=before.replicas), before.replicas, why, now)
+    # With actors to spare and a busy learner, a loss of speed has some other cause.
+    elif speedup < 1 - TOLERANCE and (measure.starved or not measure.crowded):
+        needed = min(math.ceil(count / speedup), before.replicas)
+        why = f"fewer actors were too few ({speeds})"
+        return _move(changed(state, floor=needed), needed, why, now)
+    return state
+
+
+def _measure(state: Autoscaler, readings: Sequence[Reading]) -> _Measure | None:
+    """The latest readings in one, if the fleet has been whole and training for long enough."""
+    since = datetime.fromisoformat(state.last_scale_time)
+
+    def is_steady(reading: Reading) -> bool:
+        progress = reading.progress
+        # A large fleet on spot machines is never quite whole.
+        whole = abs(progress.actors - state.replicas) <= state.replicas // 20
+        training = progress.updates > 0 and progress.env_steps_per_second > 0
+        return reading.time > since and whole and training
+
+    steady = [r.progress for r in takewhile(is_steady, reversed(readings))][:-_MIXED_READINGS]
+    if len(steady) < _FEWEST_READINGS:
+        return None
+    return _Measure(
+        fmean(progress.env_steps_per_second for progress in steady),
+        # The least, so that only a wait that lasts moves anything.
+        min(progress.learner_waiting for progress in steady),
+        min(progress.actors_waiting or 0 for progress in steady),
+    )
+
+
+def _move(state: Autoscaler, replicas: int, why: str, now: datetime) -> Autoscaler:
+    return changed(state, replicas=replicas, message=why, last_scale_time=timestamp(now))
+
+
+def _within(bounds: Autoscale, replicas: int) -> int:
+    return min(max(replicas, bounds.min_replicas), bounds.max_replicas)

@@ -1,0 +1,39 @@
+"""What must be gone before a new learner starts."""
+
+from datetime import datetime, timedelta
+
+from rljob_operator import names
+from rljob_operator.kube.objects import Object, has_ended, is_deleted, label, name_of
+from rljob_operator.observed import Cause, Observed
+
+# A pod on a dead node stays Terminating until someone removes the node.
+DELETION_GRACE = timedelta(seconds=15)
+
+
+def find(observed: Observed, now: datetime) -> Cause | None:
+    """Two learners must not share a run folder, nor a deleted job's actors feed a new job."""
+    for obj in observed.labelled:
+        if _is_in_the_way(obj, observed, now):
+            what = f"{obj['kind']} {name_of(obj)}"
+            return Cause("WaitingForCleanup", f"Waiting for the earlier {what} to go")
+    return None
+
+
+def may_be_running(pod: Object, now: datetime) -> bool:
+    if has_ended(pod):
+        return False
+    if is_deleted(pod):
+        # The timestamp is the end of the grace period, not its start.
+        return now < datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + DELETION_GRACE
+    return True
+
+
+def _is_in_the_way(obj: Object, observed: Observed, now: datetime) -> bool:
+    if obj["kind"] != "Pod":
+        owners = obj["metadata"].get("ownerReferences", [])
+        return any(owner["kind"] == "RLJob" and owner["uid"] != observed.uid for owner in owners)
+
+    uid = label(obj, names.UID_LABEL)
+    if uid is None or (uid == observed.uid and label(obj, names.ROLE_LABEL) == "actor"):
+        return False
+    return may_be_running(obj, now)

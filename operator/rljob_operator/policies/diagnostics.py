@@ -1,0 +1,129 @@
+"""Why a pod cannot start."""
+
+import re
+from datetime import datetime, timedelta
+
+from rljob_operator.kube.objects import (
+    Object,
+    condition,
+    has_ended,
+    is_deleted,
+    is_running,
+    last_exit,
+)
+from rljob_operator.observed import Cause, Observed
+from rljob_operator.policies.autoscaling import Shortage
+from rljob_operator.policies.learner_failure import describe_exit
+
+# A container that has run this long since its last crash has recovered.
+RECOVERY = timedelta(seconds=60)
+
+_IMAGE_REASONS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+_ORDINARY_REASONS = {"ContainerCreating", "PodInitializing"}
+# These parts of a message differ from one attempt to the next, while the cause stays the same.
+_NOISE = re.compile(r'^.*?pods "[^"]*" is forbidden: |^Back-off pulling .*?Pull: ')
+
+
+def waiting(observed: Observed) -> list[Object]:
+    """The objects whose trouble, if they have any, is told only in their events."""
+    objects = observed.children("Job")
+    if observed.claim and observed.claim.get("status", {}).get("phase") == "Pending":
+        objects.append(observed.claim)
+    pods = _live(observed.pods("learner") + observed.pods("actor"))
+    return objects + [pod for pod in pods if _is_being_created(pod)]
+
+
+def current_warning(events: list[Object]) -> str | None:
+    """Of one waiting object's events, the latest warning that its status does not supersede."""
+    # An event about a container shows that its pod got volumes and a network after all.
+    if any("fieldPath" in event["involvedObject"] for event in events):
+        return None
+    warnings = [e for e in events if e["type"] == "Warning" and e["reason"] != "FailedScheduling"]
+    latest = max(warnings, key=lambda event: event.get("lastTimestamp") or "", default=None)
+    return latest["message"] if latest else None
+
+
+def of_learners(observed: Observed, job: Object, replicas: int, now: datetime) -> Cause | None:
+    pods = _live(observed.pods_of(job))
+    if len(pods) < replicas:
+        warning = _warning(observed, job)
+        return _refused("The learner's pod", warning) if warning else None
+    if observed.claim and (warning := _warning(observed, observed.claim)):
+        return Cause("ClaimNotBound", f"The job's volume is not ready: {warning}")
+    causes = (_of_pod(observed, pod, "Learner", "The learner", now) for pod in pods)
+    return next(filter(None, causes), None)
+
+
+def of_actors(observed: Observed, now: datetime) -> Cause | None:
+    if observed.deployment and (failure := condition(observed.deployment, "ReplicaFailure")):
+        return _refused("An actor's pod", failure["message"])
+    pods = [pod for pod in observed.pods("actor") if not is_deleted(pod)]
+    causes = (
+        _of_pod(observed, pod, "Actor", "An actor", now)
+        for pod in pods
+        if pod["status"].get("phase") != "Failed"
+    )
+    return next(filter(None, causes), None)
+
+
+def shortage(observed: Observed) -> Shortage | None:
+    """Of room for actors, on the nodes or under a quota."""
+    pods = _live(observed.pods("actor"))
+    unplaced = list(filter(None, (condition(pod, "PodScheduled", "False") for pod in pods)))
+    refused = observed.deployment and condition(observed.deployment, "ReplicaFailure")
+    times = [c.get("lastTransitionTime") for c in (*unplaced, refused) if c]
+    if not (since := min(filter(None, times), default=None)):
+        return None
+    return Shortage(datetime.fromisoformat(since), len(pods) - len(unplaced))
+
+
+def _of_pod(observed: Observed, pod: Object, role: str, who: str, now: datetime) -> Cause | None:
+    if unscheduled := condition(pod, "PodScheduled", "False"):
+        why = unscheduled.get("message", "").partition(" preemption:")[0]
+        return Cause(unscheduled["reason"], f"{who} cannot be scheduled: {why}")
+
+    for container in _containers(pod):
+        wait = container.get("state", {}).get("waiting", {})
+        reason, message = wait.get("reason"), _NOISE.sub("", wait.get("message", ""))
+        if reason in _IMAGE_REASONS:
+            return Cause("ImagePullFailed", f"{who} cannot get {container['image']}: {message}")
+        if crash := _recent_crash(container, now):
+            how = f"{who}'s container {container['name']!r} {describe_exit(crash)}"
+            reason = "OOMKilled" if crash["reason"] == "OOMKilled" else f"{role}Crashed"
+            return Cause(reason, how, may_pass=True)
+        if reason and reason not in _ORDINARY_REASONS:
+            return Cause(reason, f"{who} cannot start: {message}")
+
+    if warning := _warning(observed, pod):
+        return Cause("PodCannotStart", f"{who} cannot start: {warning}", may_pass=True)
+    return None
+
+
+def _recent_crash(container: Object, now: datetime) -> Object | None:
+    running = container.get("state", {}).get("running")
+    if running and now - datetime.fromisoformat(running["startedAt"]) >= RECOVERY:
+        return None
+    crash = last_exit(container)
+    return crash if crash and crash["exitCode"] != 0 else None
+
+
+def _refused(what: str, message: str) -> Cause:
+    reason = "QuotaExceeded" if "exceeded quota" in message else "PodRefused"
+    return Cause(reason, f"{what} was refused: {_NOISE.sub('', message)}")
+
+
+def _warning(observed: Observed, obj: Object) -> str | None:
+    return observed.warnings.get(obj["metadata"]["uid"])
+
+
+def _live(pods: list[Object]) -> list[Object]:
+    return [pod for pod in pods if not (is_deleted(pod) or has_ended(pod))]
+
+
+def _containers(pod: Object) -> list[Object]:
+    status = pod["status"]
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+
+
+def _is_being_created(pod: Object) -> bool:
+    return condition(pod, "PodScheduled") is not None and not is_running(pod)

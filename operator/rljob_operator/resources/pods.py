@@ -1,0 +1,213 @@
+"""The pod templates of the learner and the actors."""
+
+import math
+from dataclasses import dataclass
+
+from rljob.errors import InputError
+from rljob.spec import RLJob
+from rljob.spec.job import Pods
+from rljob.spec.status import RunFolder
+from rljob_operator import names
+from rljob_operator.kube.objects import Object
+from rljob_operator.observed import Settings
+from rljob_operator.resources.privileges import forbidden_privilege
+from rljob_operator.resources.templates import RESTRICTED, merge_template
+
+MANIFEST_FILE = "job.yaml"
+
+_USER_ID = 65532
+_MANIFEST_FOLDER = "/etc/rljob/manifest"
+_CODE_FOLDER = "/etc/rljob/code"
+_KEYS_FOLDER = "/etc/rljob/keys"
+_RUNS_FOLDER = "/runs"
+_GRACE_SECONDS = 30
+_PROBE_SECONDS = 5
+_LONGEST_START_SECONDS = 1800
+_FROZEN_SECONDS = 60
+_THREADS = "OMP_NUM_THREADS"
+_TERMINATION_LOG = "/dev/termination-log"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A job, with the choices that were pinned in its status."""
+
+    job: RLJob
+    uid: str
+    image: str
+    folder: RunFolder
+    has_run: bool
+    """An earlier learner may have left work in the folder."""
+
+    @property
+    def name(self) -> str:
+        return self.job.metadata.name
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return (self.job.metadata.labels or {}) | {names.JOB_LABEL: self.name}
+
+    def selector(self, role: names.Role) -> dict[str, str]:
+        return names.selector(self.name, self.uid, role)
+
+
+def learner_template(run: Run, job_name: str, settings: Settings) -> Object:
+    spec, folder = run.job.spec, run.folder
+    pod = _base(run, "learner", spec.learner, _FROZEN_SECONDS)
+    (container,) = pod["spec"]["containers"]
+    container["command"] += [
+        # The kubelet expands $(NAME) in a command, and makes $ of $$.
+        f"--out={(folder.uri or f'{_RUNS_FOLDER}/{folder.path}').replace('$', '$$')}",
+        f"--listen=0.0.0.0:{names.LEARNER_PORT}",
+        f"--termination-log={_TERMINATION_LOG}",
+    ]
+    if run.has_run:
+        # A first learner fails on a folder that it cannot write. For a later one it is an outage.
+        container["command"].append("--wait-for-storage")
+    if spec.learner.replicas > 1:
+        hosts = (f"{job_name}-{i}.{names.service(run.name)}" for i in range(spec.learner.replicas))
+        peers = ",".join(f"{host}:{names.LEARNER_PORT}" for host in hosts)
+        container["command"] += ["--rank=$(JOB_COMPLETION_INDEX)", f"--peers={peers}"]
+    container["ports"].append({"name": "grpc", "containerPort": names.LEARNER_PORT})
+    if folder.claim_name:
+        _mount(pod, "runs", _RUNS_FOLDER, persistentVolumeClaim={"claimName": folder.claim_name})
+    pod["spec"]["terminationGracePeriodSeconds"] = _GRACE_SECONDS
+    pod = _merged(pod, run, spec.learner, "spec.learner.template", settings)
+
+    (container,) = pod["spec"]["containers"]
+    grace = str(pod["spec"]["terminationGracePeriodSeconds"])
+    container["env"] = [{"name": "RLJOB_GRACE_SECONDS", "value": grace}, *container["env"]]
+    if secret := spec.storage.secret_name:
+        source = {"secretRef": {"name": secret}}
+        if why := forbidden_privilege(source, run.job.metadata.namespace, settings):
+            raise InputError(f"spec.storage.secretName: {why}")
+        container["envFrom"] = [*container.get("envFrom", []), source]
+    # An Indexed Job names each pod's host, and this puts that name under the Service's.
+    pod["spec"]["subdomain"] = names.service(run.name)
+    return _seal(pod, run, "learner", "Never")
+
+
+def actor_template(run: Run, settings: Settings) -> Object:
+    actors = run.job.spec.actors
+    # A simulator may hold the interpreter for a whole step, and the actor's own timeout says more.
+    pod = _base(run, "actor", actors, actors.step_timeout_seconds + _FROZEN_SECONDS)
+    (container,) = pod["spec"]["containers"]
+    container["command"].append(f"--learner={names.service(run.name)}:{names.LEARNER_PORT}")
+    # An actor has nothing to save.
+    pod["spec"]["terminationGracePeriodSeconds"] = 5
+    pod = _merged(pod, run, actors, "spec.actors.template", settings)
+    return _seal(pod, run, "actor", "Always")
+
+
+def _base(run: Run, role: names.Role, pods: Pods, frozen_after: float) -> Object:
+    container: Object = {
+        "name": role,
+        "image": run.image,
+        "command": [
+            "python",
+            "-m",
+            f"rljob_{role}",
+            f"--job={_MANIFEST_FOLDER}/{MANIFEST_FILE}",
+            f"--keys={_KEYS_FOLDER}",
+            f"--metrics-port={names.METRICS_PORT}",
+        ],
+        "env": [
+            {"name": "HOME", "value": "/tmp"},
+            # PyTorch asks for the user's name, and the image may have none for this user id.
+            {"name": "USER", "value": "rljob"},
+            # A simulator that segfaults then leaves a stack for the status to show.
+            {"name": "PYTHONFAULTHANDLER", "value": "1"},
+        ],
+        "ports": [{"name": "metrics", "containerPort": names.METRICS_PORT}],
+        "startupProbe": _probe(_LONGEST_START_SECONDS),
+        "readinessProbe": _probe(3 * _PROBE_SECONDS),
+        "livenessProbe": _probe(frozen_after),
+        "resources": pods.resources or {},
+        "securityContext": RESTRICTED | {"readOnlyRootFilesystem": True},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [],
+    }
+    pod = {
+        "metadata": {
+            "labels": run.labels,
+            "annotations": {
+                "prometheus.io/scrape": "true",
+                "prometheus.io/port": str(names.METRICS_PORT),
+            },
+        },
+        "spec": {
+            "containers": [container],
+            "enableServiceLinks": False,
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": _USER_ID,
+                "runAsGroup": _USER_ID,
+                "fsGroup": _USER_ID,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            # As process 1, Python would ignore a SIGTERM that came while it was still importing,
+            # and would leave a simulator's orphans unreaped.
+            "shareProcessNamespace": True,
+            "volumes": [],
+        },
+    }
+    _mount(pod, "manifest", _MANIFEST_FOLDER, configMap={"name": names.config_map(run.name)})
+    keys = {"secretName": names.secret(run.name, run.uid), "defaultMode": 0o440}
+    _mount(pod, "keys", _KEYS_FOLDER, secret=keys)
+    _mount(pod, "tmp", "/tmp", emptyDir={})
+    _mount(pod, "shm", "/dev/shm", emptyDir={"medium": "Memory"})
+    if code := run.job.spec.code:
+        _mount(pod, "code", _CODE_FOLDER, configMap={"name": code.config_map})
+        container["env"].append({"name": "PYTHONPATH", "value": _CODE_FOLDER})
+    return pod
+
+
+def _probe(seconds: float) -> Object:
+    """One that fails after this long without an answer."""
+    return {
+        "httpGet": {"path": "/healthz", "port": "metrics"},
+        "periodSeconds": _PROBE_SECONDS,
+        "timeoutSeconds": _PROBE_SECONDS,
+        "failureThreshold": min(math.ceil(seconds / _PROBE_SECONDS), 2**31 - 1),
+    }
+
+
+def _merged(pod: Object, run: Run, pods: Pods, where: str, settings: Settings) -> Object:
+    template = pods.template or {}
+    if why := forbidden_privilege(template, run.job.metadata.namespace, settings):
+        raise InputError(f"{where}.{why}")
+    return merge_template(pod, template, where)
+
+
+def _with_threads(container: Object) -> Object:
+    """Without a CPU limit to follow, each pod would start a thread for every core of its node."""
+    resources, env = container["resources"], container["env"]
+    if "cpu" in resources.get("limits", {}) or _THREADS in (entry.get("name") for entry in env):
+        return container
+    threads: Object = {"value": "1"}
+    if "cpu" in resources.get("requests", {}):
+        threads = {"valueFrom": {"resourceFieldRef": {"resource": "requests.cpu", "divisor": "1"}}}
+    return container | {"env": [*env, {"name": _THREADS, **threads}]}
+
+
+def _mount(pod: Object, name: str, path: str, **source: Object) -> None:
+    pod["spec"]["volumes"].append({"name": f"rljob-{name}", **source})
+    pod["spec"]["containers"][0]["volumeMounts"].append(
+        {"name": f"rljob-{name}", "mountPath": path}
+    )
+
+
+def _seal(pod: Object, run: Run, role: names.Role, restart: str) -> Object:
+    """Adds what no template may change, and what follows from the merged resources."""
+    spec = pod["spec"]
+    metadata = pod["metadata"]
+    return pod | {
+        "metadata": metadata | {"labels": metadata["labels"] | run.selector(role)},
+        "spec": spec
+        | {
+            "containers": [_with_threads(*spec["containers"])],
+            "automountServiceAccountToken": False,
+            "restartPolicy": restart,
+        },
+    }

@@ -1,0 +1,119 @@
+"""`rljob test`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from rljob import InputError
+from rljob.algorithms.impala import Impala
+from rljob.algorithms.impala.learning import ImpalaLearning
+from rljob.spec import dump_job
+from rljob.spec.algorithms import Algorithm
+from rljob.spec.algorithms import Impala as ImpalaSettings
+from rljob_cli.test import presets, series
+from rljob_cli.test.outcomes import Outcome, Standing, verdict_of
+from tests.learner.small import small
+from tests.support import job
+
+ROOT = Path(__file__).parents[2]
+
+
+def titles(names=(), ignored=(), algorithms=(), seeds=1):
+    return [trial.title for trial in presets.choose(names, ignored, algorithms, seeds)]
+
+
+def test_by_default_each_built_in_algorithm_runs_once_with_seed_0():
+    chosen = [trial.job.spec for trial in presets.choose([], [], [], 1)]
+    assert sorted(spec.algorithm.name for spec in chosen) == sorted(
+        Algorithm.model_fields.keys() - {"custom"}
+    )
+    assert {spec.seed for spec in chosen} == {0}
+
+
+def test_presets_are_chosen_ignored_filtered_and_repeated():
+    assert titles(["pendulum"], seeds=2) == ["pendulum, seed 0", "pendulum, seed 1"]
+    assert titles(ignored=["cartpole"], algorithms=["impala", "sac"]) == ["pendulum-sac, seed 0"]
+    [trial] = presets.choose([str(ROOT / "examples/cartpole-r2d2.yaml")], [], [], 1)
+    assert [path.name for path in trial.modules] == ["cartpole_blind.py"]
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        ({"names": ["cartpol"]}, "did you mean cartpole"),
+        ({"ignored": ["cartpol"]}, "did you mean cartpole"),
+        ({"names": ["breakout-apex"]}, "has no target"),
+        ({"algorithms": ["impla"]}, "did you mean impala"),
+        ({"algorithms": ["custom"]}, "no preset is left"),
+    ],
+)
+def test_a_choice_that_would_test_nothing_is_refused(choice, words):
+    with pytest.raises(InputError, match=words):
+        titles(**choice)
+
+
+def test_a_failure_stops_the_rest_if_asked_and_any_log_fits_the_xml(tmp_path, capsys, monkeypatch):
+    def run(trial, watch):
+        standing = Standing(5, 1.0)
+        return Outcome(
+            trial, verdict_of("TrainingError", standing, False), standing, 1, "[red]", "\x1b[0m<&"
+        )
+
+    monkeypatch.setattr(series, "caught_signals", list)
+    options = series.Options(1, fail_fast=True, show_log=True, junit=tmp_path / "junit.xml")
+    assert series.run_all(presets.choose(["cartpole"], [], [], 3), run, options) == 1
+    out = capsys.readouterr().out
+    assert "crashed: [red]\n[red]\n\x1b[0m<&" in out
+    assert out.endswith("0 passed, 1 failed, 2 not run\n")
+    suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert [suite.get(key) for key in ("tests", "errors", "skipped")] == ["3", "1", "2"]
+
+
+class Uphill(ImpalaLearning):
+    def policy_loss(self, log_ratios, advantages):
+        return -super().policy_loss(log_ratios, advantages)
+
+
+class Flipped(Impala):
+    learning = Uphill
+
+    def __init__(self, settings):
+        super().__init__(ImpalaSettings())
+
+
+@pytest.mark.slow
+def test_each_kind_of_failure_is_told_apart_and_no_process_is_left(tmp_path):
+    target = {"envSteps": 50_000, "meanReturn": 40}
+    flipped = {"custom": {"name": "tests.cli.test_trials:Flipped"}}
+    poisoned = {"factory": "tests.simulators:Faulty", "kwargs": {"fault": "nan", "after": 50}}
+    jobs = {
+        "passed": job(stop=target),
+        "return too low": job(algorithm=flipped, stop=target),
+        "crashed": job(**small("impala", 1, environment=poisoned, stop=target)),
+        "never started": job("CartPol-v1", stop=target),
+    }
+    for index, each in enumerate([*jobs.values(), job(stop={"seconds": 999, "meanReturn": 501})]):
+        (tmp_path / f"{index}.yaml").write_text(dump_job(each))
+
+    def rljob_test(*arguments):
+        command = [sys.executable, "-m", "rljob_cli", "test", "--junit=junit.xml", *arguments]
+        env = {**os.environ, "PYTHONPATH": str(ROOT), "TMPDIR": str(tmp_path)}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (1, "")
+        cases = ElementTree.parse(tmp_path / "junit.xml").getroot()
+        return done.stdout, [case[0].get("type") if len(case) else "passed" for case in cases]
+
+    out, verdicts = rljob_test(*(f"{index}.yaml" for index in range(4)))
+    assert verdicts == list(jobs)
+    assert "short of the target 40" in out
+    assert out.endswith("1 passed, 3 failed\n")
+    assert rljob_test("4.yaml", "--timeout=20")[1] == ["timed out"]
+    assert not [
+        p for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in str(p.info["cmdline"])
+    ]
+    assert not list(tmp_path.glob("rljob-*"))
