@@ -7,14 +7,14 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
-from kubernetes import client, config
-
+from rljob._kube import kubeconfig
+from rljob._kube.client import Client
 from rljob._runtime.serving import serve
 from rljob_operator.controller import Controller
-from rljob_operator.kube.api import Api
 from rljob_operator.kube.lease import Lease
-from rljob_operator.names import METRICS_PORT
+from rljob_operator.names import MANAGER, METRICS_PORT
 from rljob_operator.observed import Settings
 
 
@@ -29,27 +29,23 @@ def main() -> None:
         "--watch-namespace", action="append", default=[], help="serve only these namespaces"
     )
     parser.add_argument("--metrics-port", type=int, default=METRICS_PORT)
-    parser.add_argument("--kubeconfig", help="to run outside the cluster")
+    parser.add_argument("--kubeconfig", type=Path, help="to run outside the cluster")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # All state is in the cluster, so there is nothing to finish first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
-    configuration = client.Configuration()
-    if args.kubeconfig:
-        config.load_kube_config(args.kubeconfig, client_configuration=configuration)
-    else:
-        config.load_incluster_config(configuration)
+    configuration, _ = kubeconfig.load(args.kubeconfig, context=None)
     # Each watch holds a connection. The queue and the informers do the retrying.
     configuration.connection_pool_maxsize = 16 * (1 + max(1, len(args.watch_namespace)))
     configuration.retries = 1
-    api = Api(client.ApiClient(configuration))
+    client = Client(configuration, fieldManager=MANAGER)
     # A container that restarts has the same identity, and so need not wait for its own Lease.
     lease = Lease(
-        api, args.namespace, args.service_account, f"{socket.gethostname()}_{os.getpid()}"
+        client, args.namespace, args.service_account, f"{socket.gethostname()}_{os.getpid()}"
     )
     settings = Settings(args.trainer_image, args.namespace, args.service_account)
-    controller = Controller(api, settings, lease.is_held, args.watch_namespace)
+    controller = Controller(client, settings, lease.is_held, args.watch_namespace)
     serve(args.metrics_port, controller.metrics.registry, healthy=controller.is_healthy)
     try:
         controller.start()

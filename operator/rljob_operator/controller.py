@@ -9,12 +9,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from rljob_operator.kube.api import MANAGER, Api, ApiError
+from rljob._kube.client import ApiError, Client
 from rljob_operator.kube.informer import Informer
 from rljob_operator.kube.objects import Key, Object, label, name_of, owner_uid, revision, timestamp
 from rljob_operator.kube.workqueue import WorkQueue
 from rljob_operator.metrics import Metrics
-from rljob_operator.names import JOB_LABEL
+from rljob_operator.names import JOB_LABEL, MANAGER
 from rljob_operator.observed import Cause, Observed, Refusal, Settings
 from rljob_operator.policies import diagnostics
 from rljob_operator.progress import ProgressReader
@@ -42,17 +42,17 @@ class _NotLeadingError(Exception):
 class Controller:
     def __init__(
         self,
-        api: Api,
+        client: Client,
         settings: Settings,
         is_leader: Callable[[], bool],
         namespaces: Sequence[str] = (),
     ) -> None:
         """With no `namespaces`, it serves them all."""
-        self._api, self._settings, self._is_leader = api, settings, is_leader
+        self._client, self._settings, self._is_leader = client, settings, is_leader
         self.queue = WorkQueue()
         scopes: Sequence[str | None] = namespaces or [None]
         self.informers = {
-            (kind, namespace): Informer(api, kind, namespace, self.queue.add)
+            (kind, namespace): Informer(client, kind, namespace, self.queue.add)
             for kind in ("RLJob", "Event", *_CHILD_KINDS)
             for namespace in scopes
         }
@@ -109,18 +109,18 @@ class Controller:
     def _cached(self, kind: str, key: Key) -> list[Object]:
         return (self.informers.get((kind, None)) or self.informers[kind, key.namespace]).of_job(key)
 
-    def _writer(self, kind: str) -> Api:
+    def _writer(self, kind: str) -> Client:
         if not self._is_leader():
             raise _NotLeadingError
         self.metrics.writes.labels(kind).inc()
-        return self._api
+        return self._client
 
     def _reconcile(self, key: Key) -> bool:
         """False if a child was refused."""
         if not self._cached("RLJob", key):
             return True
         # Never the informer's copy: one from before the last status write would undo a decision.
-        job = self._api.get("RLJob", *key)
+        job = self._client.get("RLJob", *key)
         if job is None:
             return True
         observed, now = self._observe(key, job), datetime.now(UTC)
@@ -133,7 +133,9 @@ class Controller:
             self._writer(obj["kind"]).delete(obj)
         refusal = next(filter(None, (self._apply(child, observed) for child in plan.apply)), None)
         if plan.scale is not None and observed.deployment:
-            self._writer("Deployment").scale(observed.deployment, plan.scale)
+            self._writer("Deployment").patch(
+                observed.deployment, {"spec": {"replicas": plan.scale}}
+            )
         if refusal:
             observed = replace(observed, refusal=refusal)
             plan = reconcile(observed, self._settings, now)
@@ -168,7 +170,7 @@ class Controller:
         # Only an ordinary event, which is not watched, shows that a pod has got past a warning.
         for uid in [obj["metadata"]["uid"] for obj in warned if obj["kind"] == "Pod"][:2]:
             selector = f"involvedObject.uid={uid}"
-            pages = self._api.pages("Event", key.namespace, fieldSelector=selector)
+            pages = self._client.pages("Event", key.namespace, fieldSelector=selector)
             found[uid] = diagnostics.current_warning([e for page in pages for e in page["items"]])
         return {uid: text for uid, text in found.items() if text}
 
@@ -177,12 +179,12 @@ class Controller:
         shared = observed.job["spec"].get("learner", {}).get("replicas", 1) > 1
         if not (name and shared) or observed.children("Job"):
             return None
-        claim = self._api.get("PersistentVolumeClaim", key.namespace, name)
+        claim = self._client.get("PersistentVolumeClaim", key.namespace, name)
         return claim["spec"]["accessModes"] if claim else None
 
     def _try(self, child: Object) -> Refusal | None:
         try:
-            self._api.apply(child, dry_run=True)
+            self._client.apply(child, dry_run=True)
         except ApiError as error:
             refusal = _refusal(child["kind"], name_of(child), error)
             # The child that it replaces still takes up quota.
@@ -196,7 +198,7 @@ class Controller:
                 self._writer(kind).create(children.with_keys(child, make_keys()))
                 return None
             # Apply would take over, and later delete, whatever already has the name.
-            existing = self._api.get(kind, child["metadata"]["namespace"], name)
+            existing = self._client.get(kind, child["metadata"]["namespace"], name)
             if existing and (
                 owner_uid(existing) != owner_uid(child)
                 or label(existing, JOB_LABEL) != observed.name

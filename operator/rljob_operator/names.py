@@ -13,6 +13,8 @@ UID_LABEL = "rljob.dev/uid"
 REVISION_ANNOTATION = "rljob.dev/revision"
 INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 
+MANAGER = "rljob-operator"
+
 LEARNER_PORT = 50051
 METRICS_PORT = 9090
 

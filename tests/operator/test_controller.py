@@ -1,7 +1,7 @@
 import pytest
 
+from rljob._kube.client import ApiError
 from rljob_operator.controller import Controller
-from rljob_operator.kube.api import ApiError
 from tests.operator.builders import SETTINGS, rljob
 
 
@@ -44,8 +44,8 @@ class Server:
             raise ApiError(409, "exists")
         self.apply(obj)
 
-    def scale(self, obj, replicas):
-        self.objects[obj["kind"], obj["metadata"]["name"]]["spec"]["replicas"] = replicas
+    def patch(self, obj, changes):
+        self.objects[obj["kind"], obj["metadata"]["name"]]["spec"] |= changes["spec"]
 
     def edit(self, **spec):
         job = self.objects["RLJob", "pong"]

@@ -5,23 +5,23 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from rljob._kube.kubeconfig import load
 from rljob.errors import InputError
 from rljob.spec import RLJob
 from rljob.spec.job import KIND
 from rljob.spec.section import DNS_LABEL
 from rljob.spec.status import Status
 from rljob_cli.cluster import submission
-from rljob_cli.cluster.api import Api
 from rljob_cli.cluster.code import content, gather
 from rljob_cli.cluster.jobs import get
-from rljob_cli.cluster.kubeconfig import load
 from rljob_cli.cluster.logs import tail
+from rljob_cli.cluster.namespace import ClusterNamespace
 
 
 class Cluster:
     """Every failure is an `InputError` of one line."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: ClusterNamespace) -> None:
         self.api = api
 
     def submit(self, jobs: Sequence[RLJob], code: Sequence[Path]) -> None:
@@ -48,4 +48,4 @@ def connect(namespace: str | None, context: str | None, kubeconfig: Path | None)
     settings, default = load(kubeconfig, context)
     options = {"-n": namespace, "--context": context, "--kubeconfig": kubeconfig}
     flags = " ".join(f"{flag} {shlex.quote(str(v))}" for flag, v in options.items() if v)
-    return Cluster(Api(settings, namespace or default, flags))
+    return Cluster(ClusterNamespace(settings, namespace or default, flags))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from rljob._kube.client import Object
 from rljob.errors import InputError, suggestion
 from rljob.spec import RLJob
 from rljob.spec.job import KIND, Spec
@@ -14,7 +15,7 @@ from rljob.spec.parsing.messages import describe
 from rljob.spec.section import Section
 from rljob.spec.status import Status
 from rljob_cli.cluster import names
-from rljob_cli.cluster.api import Api, Object
+from rljob_cli.cluster.namespace import ClusterNamespace
 
 _Part = TypeVar("_Part", bound=Section)
 
@@ -98,22 +99,22 @@ class Job:
             del section[first["ctx"]["name"]]
 
 
-def find(api: Api, name: str) -> Job | None:
+def find(api: ClusterNamespace, name: str) -> Job | None:
     # With no name, the request would be for the whole list.
     obj = api.get(KIND, name) if name.strip(".") and not {"/", "%"} & set(name) else None
     return Job(obj) if obj else None
 
 
-def get(api: Api, name: str) -> Job:
+def get(api: ClusterNamespace, name: str) -> Job:
     if (job := find(api, name)) is None:
         raise unknown(api, name)
     return job
 
 
-def unknown(api: Api, name: str) -> InputError:
+def unknown(api: ClusterNamespace, name: str) -> InputError:
     others = (obj["metadata"]["name"] for obj in api.items(KIND))
     hint = suggestion(name, others) or "; list them with kubectl get rljobs --all-namespaces"
-    return InputError(f"there is no RLJob {name!r} in the namespace {api.namespace}{hint}")
+    return InputError(f"there is no RLJob {name!r} in the namespace {api.name}{hint}")
 
 
 def as_written(job: RLJob) -> Object:

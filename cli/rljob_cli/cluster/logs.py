@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from http import HTTPStatus
 
+from rljob._kube.client import Object
 from rljob.spec.job import KIND
-from rljob_cli.cluster.api import Api, Missing, Object, Refused, Unreachable
 from rljob_cli.cluster.jobs import Job
 from rljob_cli.cluster.names import Role
+from rljob_cli.cluster.namespace import ClusterNamespace, Missing, Refused, Unreachable
 
 _TAIL_LINES = 100
 # Each takes a thread here, and a connection to the API server and to a kubelet.
@@ -20,7 +21,7 @@ _RETRY_SECONDS = 1
 _DRAIN_SECONDS = 30
 
 
-def logs(api: Api, job: Job, role: Role, follow: bool, last: int | None) -> None:
+def logs(api: ClusterNamespace, job: Job, role: Role, follow: bool, last: int | None) -> None:
     if follow and not job.finished:
         lines = _Follower(api, job, role, last).lines()
     else:
@@ -34,11 +35,11 @@ def logs(api: Api, job: Job, role: Role, follow: bool, last: int | None) -> None
         print(f"No {role} of {job.name} has a log: only a pod keeps one.", file=sys.stderr)
 
 
-def tail(api: Api, job: Job) -> str:
+def tail(api: ClusterNamespace, job: Job) -> str:
     return b"".join(_so_far(api, job, "learner", _TAIL_LINES)).decode(errors="replace")
 
 
-def _so_far(api: Api, job: Job, role: Role, last: int | None) -> Iterator[bytes]:
+def _so_far(api: ClusterNamespace, job: Job, role: Role, last: int | None) -> Iterator[bytes]:
     pods = api.items("Pod", labelSelector=job.selector(role))
     for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"]):
         yield from _Log(api, job, role, pod, last).new_lines()
@@ -47,7 +48,9 @@ def _so_far(api: Api, job: Job, role: Role, last: int | None) -> Iterator[bytes]
 class _Log:
     """One pod's log. Timestamps let it go on after a lost connection or a container's restart."""
 
-    def __init__(self, api: Api, job: Job, role: Role, pod: Object, last: int | None) -> None:
+    def __init__(
+        self, api: ClusterNamespace, job: Job, role: Role, pod: Object, last: int | None
+    ) -> None:
         self._api, self._role, self._last = api, role, last
         self.pod: str = pod["metadata"]["name"]
         several = role == "actor" or job.spec.learner.replicas > 1
@@ -75,7 +78,7 @@ class _Log:
 class _Follower:
     """Threads watch the job, watch its pods and read their logs, and all report to one queue."""
 
-    def __init__(self, api: Api, job: Job, role: Role, last: int | None) -> None:
+    def __init__(self, api: ClusterNamespace, job: Job, role: Role, last: int | None) -> None:
         self._api, self._job, self._role, self._last = api, job, role, last
         self._output: queue.Queue[bytes | Exception | None] = queue.Queue(maxsize=1000)
         self._readers: dict[str, threading.Thread] = {}

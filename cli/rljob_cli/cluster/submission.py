@@ -7,14 +7,15 @@ operator makes nothing for them, and are let go once every object is in.
 from collections.abc import Sequence
 from http import HTTPStatus
 
+from rljob._kube.client import Object
 from rljob.errors import InputError
 from rljob.spec import RLJob
 from rljob.spec.job import KIND
 from rljob_cli.cluster import jobs, names
-from rljob_cli.cluster.api import Api, Object, Refused
+from rljob_cli.cluster.namespace import ClusterNamespace, Refused
 
 
-def send(api: Api, wanted: Sequence[RLJob], code: Object | None) -> None:
+def send(api: ClusterNamespace, wanted: Sequence[RLJob], code: Object | None) -> None:
     manifests = [_manifest(api, job, code) for job in wanted]
     for manifest in manifests:
         accepted = _create(api, manifest, dry_run=True)
@@ -40,11 +41,11 @@ def send(api: Api, wanted: Sequence[RLJob], code: Object | None) -> None:
         raise
 
 
-def _manifest(api: Api, job: RLJob, code: Object | None) -> Object:
+def _manifest(api: ClusterNamespace, job: RLJob, code: Object | None) -> Object:
     name, namespace = job.metadata.name, job.metadata.namespace
-    if namespace and namespace != api.namespace:
+    if namespace and namespace != api.name:
         raise InputError(
-            f"{name} has metadata.namespace {namespace}, not {api.namespace}: pass -n {namespace}"
+            f"{name} has metadata.namespace {namespace}, not {api.name}: pass -n {namespace}"
         )
     manifest = jobs.as_written(job)
     if code:
@@ -68,7 +69,7 @@ def _config_map(job: Object, code: Object) -> Object:
     }
 
 
-def _create(api: Api, manifest: Object, dry_run: bool = False) -> Object:
+def _create(api: ClusterNamespace, manifest: Object, dry_run: bool = False) -> Object:
     try:
         return api.create(manifest, dry_run)
     except Refused as error:
@@ -82,7 +83,7 @@ def _create(api: Api, manifest: Object, dry_run: bool = False) -> Object:
         ) from None
 
 
-def _create_noted(api: Api, manifest: Object, made: dict[str, str | None]) -> Object:
+def _create_noted(api: ClusterNamespace, manifest: Object, made: dict[str, str | None]) -> Object:
     """Noted beforehand, since a request that is cut off may still have made the job."""
     name = manifest["metadata"]["name"]
     made[name] = None
@@ -95,7 +96,7 @@ def _create_noted(api: Api, manifest: Object, made: dict[str, str | None]) -> Ob
     return job
 
 
-def _removed(api: Api, name: str, uid: str | None) -> bool:
+def _removed(api: ClusterNamespace, name: str, uid: str | None) -> bool:
     try:
         api.delete(KIND, name, uid)
     except InputError:

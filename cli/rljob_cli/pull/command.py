@@ -11,7 +11,7 @@ from rljob.errors import InputError, StorageError
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.cluster import jobs, names
-from rljob_cli.cluster.api import Api
+from rljob_cli.cluster.namespace import ClusterNamespace
 from rljob_cli.pull import reader, target
 from rljob_cli.pull.reader import ClaimFolder
 
@@ -22,7 +22,7 @@ _PLAIN_NAME = re.compile(r"\w[-.\w]*", re.ASCII)
 
 
 def pull(
-    connect: Callable[[], Api],
+    connect: Callable[[], ClusterNamespace],
     name: str,
     out: Path | None,
     force: bool,
@@ -46,7 +46,7 @@ def pull(
 
 @contextlib.contextmanager
 def _run_folder(
-    connect: Callable[[], Api], name: str, storage: str | None, image: str | None
+    connect: Callable[[], ClusterNamespace], name: str, storage: str | None, image: str | None
 ) -> Iterator[Source]:
     if storage and "://" in storage:
         with _bucket(storage) as root:

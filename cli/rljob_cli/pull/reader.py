@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from rljob._kube.client import Object
 from rljob.errors import InputError
 from rljob.spec.job import GROUP, KIND, VERSION
 from rljob_cli.cluster import jobs, names
-from rljob_cli.cluster.api import Api, Object, Refused
 from rljob_cli.cluster.jobs import Job
+from rljob_cli.cluster.namespace import ClusterNamespace, Refused
 from rljob_cli.pull import reader_pod
 
 _T = TypeVar("_T")
@@ -44,7 +45,7 @@ except OSError as error:
 class ClaimFolder:
     """The reading half of `rljob.folders.Folder`, for a folder on a mounted claim."""
 
-    api: Api
+    api: ClusterNamespace
     pod: str
     claim: str
     path: str = ""
@@ -71,7 +72,9 @@ class ClaimFolder:
 
 
 @contextlib.contextmanager
-def mounted(api: Api, claim: str, job: Job | None, image: str | None) -> Iterator[ClaimFolder]:
+def mounted(
+    api: ClusterNamespace, claim: str, job: Job | None, image: str | None
+) -> Iterator[ClaimFolder]:
     """The root of the claim. `job`, if it still exists, knows the image and who may read."""
     holder = _holder(api, claim)
     image = image or (job and job.status.image) or _default_image(api)
@@ -84,11 +87,11 @@ def mounted(api: Api, claim: str, job: Job | None, image: str | None) -> Iterato
         yield ClaimFolder(api, _started(api, name, claim), claim)
 
 
-def _holder(api: Api, name: str) -> Object | None:
+def _holder(api: ClusterNamespace, name: str) -> Object | None:
     """A pod that ties the claim to its node."""
     if (claim := api.get("PersistentVolumeClaim", name)) is None:
         raise InputError(
-            f"there is no claim {name!r} in the namespace {api.namespace}: "
+            f"there is no claim {name!r} in the namespace {api.name}: "
             f"list them with {api.command('kubectl get pvc')}"
         )
     if claim["status"].get("phase") != "Bound":
@@ -110,7 +113,7 @@ def _holder(api: Api, name: str) -> Object | None:
     return None
 
 
-def _default_image(api: Api) -> str:
+def _default_image(api: ClusterNamespace) -> str:
     """Only the operator knows it, and pins it on any job, even one that is never to run."""
     name = names.unique("rljob-pull")
     spec = {"environment": {"id": "None"}, "algorithm": {"impala": {}}, "stop": {"envSteps": 1}}
@@ -130,7 +133,7 @@ def _default_image(api: Api) -> str:
     raise InputError(f"no image is known to read the claim with, as {cause}: name one with --image")
 
 
-def _started(api: Api, job: str, claim: str) -> str:
+def _started(api: ClusterNamespace, job: str, claim: str) -> str:
     said, said_at = "", time.monotonic()
 
     def running() -> str | None:
@@ -162,7 +165,7 @@ def _is_running(pod: Object) -> bool:
     return False
 
 
-def _last_event(api: Api, name: str) -> str:
+def _last_event(api: ClusterNamespace, name: str) -> str:
     events = api.items("Event", fieldSelector=f"involvedObject.name={name}")
     return " ".join(events[-1]["message"].split()) if events else "nothing has happened to it"
 
@@ -175,7 +178,7 @@ def _poll(check: Callable[[], _T | None], seconds: float) -> _T | None:
 
 
 @contextlib.contextmanager
-def _temporary(api: Api, obj: Object) -> Iterator[None]:
+def _temporary(api: ClusterNamespace, obj: Object) -> Iterator[None]:
     kind, name, refused = obj["kind"], obj["metadata"]["name"], False
     try:
         try:

@@ -1,6 +1,6 @@
 """The pod that `rljob pull` reads a claim through."""
 
-from rljob_cli.cluster.api import Object
+from rljob._kube.client import Object
 from rljob_cli.cluster.jobs import Job
 
 MOUNT = "/runs"

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from rljob.errors import InputError
 from rljob.spec.job import KIND
 from rljob_cli.cluster import jobs
-from rljob_cli.cluster.api import Api
 from rljob_cli.cluster.jobs import Job
+from rljob_cli.cluster.namespace import ClusterNamespace
 from rljob_cli.display import View, clock, number, verdict
 from rljob_cli.watch.table import Table
 
 
-def watch(api: Api, names: Sequence[str], selector: str | None) -> int:
+def watch(api: ClusterNamespace, names: Sequence[str], selector: str | None) -> int:
     """Returns 0 if every job succeeded."""
     if names and selector:
         raise InputError("choose jobs by name or with -l, not both")
@@ -29,7 +29,7 @@ def watch(api: Api, names: Sequence[str], selector: str | None) -> int:
     if not first:
         which = f"matches {selector!r}" if selector else "is"
         raise InputError(
-            f"no RLJob {which} in the namespace {api.namespace}: "
+            f"no RLJob {which} in the namespace {api.name}: "
             "list them with kubectl get rljobs --all-namespaces"
         )
 
@@ -42,7 +42,7 @@ def watch(api: Api, names: Sequence[str], selector: str | None) -> int:
     return int(any(job.status.phase != "Succeeded" for job in ended))
 
 
-def _show_one(api: Api, job: Job, states: Iterator[list[Job]]) -> list[Job]:
+def _show_one(api: ClusterNamespace, job: Job, states: Iterator[list[Job]]) -> list[Job]:
     with View(job.name, job.spec) as view:
         for (job,) in states:
             if job.over:
@@ -62,7 +62,9 @@ def _show_many(states: Iterator[list[Job]]) -> list[Job]:
     return state
 
 
-def _states(api: Api, wanted: set[str], selectors: dict[str, str]) -> Iterator[list[Job]]:
+def _states(
+    api: ClusterNamespace, wanted: set[str], selectors: dict[str, str]
+) -> Iterator[list[Job]]:
     """A job that is deleted stays, as it was last seen. A later job of its name is another."""
     known: dict[str, Job] = {}
     awaited = set(wanted)
@@ -87,7 +89,7 @@ def _row(job: Job) -> dict[str, float] | None:
     return metrics | {"seconds": job.seconds(datetime.now(UTC))}
 
 
-def _summary(api: Api, job: Job) -> str:
+def _summary(api: ClusterNamespace, job: Job) -> str:
     status = job.status
     if not job.finished:
         return f"{job.name} was deleted before it finished"

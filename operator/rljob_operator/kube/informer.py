@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 
-from rljob_operator.kube.api import WATCH_SECONDS, Api, ApiError
+from rljob._kube.client import WATCH_SECONDS, ApiError, Client
 from rljob_operator.kube.objects import Key, Object, label, name_of
 from rljob_operator.names import JOB_LABEL, REVISION_ANNOTATION, job_behind
 
@@ -30,13 +30,13 @@ _KEPT_OF_EVENTS = ("type", "reason", "message", "lastTimestamp", "involvedObject
 class Informer:
     def __init__(
         self,
-        api: Api,
+        client: Client,
         kind: str,
         namespace: str | None,
         on_change: Callable[[Key], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._api = api
+        self._client = client
         self._kind = kind
         self._namespace = namespace
         self._query = _QUERIES.get(kind, {"labelSelector": JOB_LABEL})
@@ -75,7 +75,9 @@ class Informer:
         """One watch, from where the last one ended."""
         self._version = self._version or self._relist()
         try:
-            for event in self._api.watch(self._kind, self._namespace, self._version, **self._query):
+            for event in self._client.watch(
+                self._kind, self._namespace, self._version, **self._query
+            ):
                 obj = event["object"]
                 if event["type"] != "BOOKMARK":
                     self._store(_id(obj), None if event["type"] == "DELETED" else self._slim(obj))
@@ -89,7 +91,7 @@ class Informer:
 
     def _relist(self) -> str:
         listed: dict[tuple[str, str], Object | None] = {}
-        for page in self._api.pages(self._kind, self._namespace, **self._query):
+        for page in self._client.pages(self._kind, self._namespace, **self._query):
             listed |= {_id(obj): self._slim(obj) for obj in page["items"]}
         for identity in listed.keys() | self._objects.keys():
             self._store(identity, listed.get(identity))

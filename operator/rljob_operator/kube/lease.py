@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from rljob_operator.kube.api import Api
+from rljob._kube.client import Client
 from rljob_operator.kube.objects import Object
 
 log = logging.getLogger(__name__)
@@ -23,13 +23,13 @@ class Lease:
 
     def __init__(
         self,
-        api: Api,
+        client: Client,
         namespace: str,
         name: str,
         identity: str,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._api, self._identity, self._clock = api, identity, clock
+        self._client, self._identity, self._clock = client, identity, clock
         self._metadata = {"namespace": namespace, "name": name}
         self._lock = threading.Lock()
         self._seen: tuple[str | None, float] = (None, clock())
@@ -75,7 +75,7 @@ class Lease:
                 "leaseDurationSeconds": DURATION_SECONDS,
                 "renewTime": now,
             }
-            write = self._api.replace if version else self._api.create
+            write = self._client.replace if version else self._client.create
             write(lease, timeout=_TIMEOUT_SECONDS)
             self._held_until = started + TRUSTED_SECONDS
 
@@ -85,9 +85,9 @@ class Lease:
             self._released, self._held_until = True, float("-inf")
             lease = self._read()
             if lease["spec"].pop("holderIdentity", None) == self._identity:
-                self._api.replace(lease, timeout=_TIMEOUT_SECONDS)
+                self._client.replace(lease, timeout=_TIMEOUT_SECONDS)
 
     def _read(self) -> Object:
-        lease = self._api.get("Lease", **self._metadata, timeout=_TIMEOUT_SECONDS)
+        lease = self._client.get("Lease", **self._metadata, timeout=_TIMEOUT_SECONDS)
         new = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": self._metadata}
         return {"spec": {}} | (lease or new)

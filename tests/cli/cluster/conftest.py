@@ -23,7 +23,7 @@ def rljob(capsys):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("rljob_cli.cluster.api._RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("rljob_cli.cluster.namespace._RETRY_SECONDS", 0.01)
     with scripted_server() as server:
         Path("config").write_text(json.dumps(kubeconfig(server.url)))
         yield server

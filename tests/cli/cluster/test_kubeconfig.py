@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rljob_cli.cluster.kubeconfig import load
+from rljob._kube.kubeconfig import load
 from tests.cli.cluster.support import kubeconfig
 
 

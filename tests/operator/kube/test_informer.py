@@ -1,6 +1,6 @@
 import pytest
 
-from rljob_operator.kube.api import ApiError
+from rljob._kube.client import ApiError
 from rljob_operator.kube.informer import SILENCE_SECONDS, Informer
 from rljob_operator.kube.objects import Key
 

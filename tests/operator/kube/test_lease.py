@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from rljob_operator.kube.api import ApiError
+from rljob._kube.client import ApiError
 from rljob_operator.kube.lease import DURATION_SECONDS, TRUSTED_SECONDS, Lease
 
 

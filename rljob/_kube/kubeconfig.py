@@ -4,14 +4,14 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any
 
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException, load_incluster_config, load_kube_config
+from kubernetes.config.kube_config import KubeConfigMerger
 
 from rljob.errors import InputError, suggestion
 
@@ -24,19 +24,24 @@ def load(kubeconfig: Path | None, context: str | None) -> tuple[Configuration, s
         raise InputError(f"--kubeconfig: there is no file {kubeconfig}")
     listed = filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep))
     paths = [kubeconfig] if kubeconfig else [*map(Path, listed)] or [Path.home() / ".kube/config"]
-    files = {str(path): content for path in paths if (content := _read(path))}
     where, settings = ", ".join(map(str, paths)), Configuration()
     try:
-        if files:
-            context, namespace = _choose(list(files.values()), context, where)
+        # kubectl passes over an empty file, which the client refuses.
+        if files := os.pathsep.join(str(p) for p in paths if p.exists() and p.stat().st_size):
+            context, namespace = _choose(KubeConfigMerger(files), context, where)
             with _logged_errors_raised():
-                load_kube_config(os.pathsep.join(files), context, settings)
+                load_kube_config(files, context, settings)
             return settings, namespace
         if "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or context):
             load_incluster_config(settings)
             return settings, _OWN_NAMESPACE.read_text().strip()
     except InputError:
         raise
+    except yaml.YAMLError:
+        # The parser's message quotes the file, which holds credentials.
+        raise InputError(f"{where} is not YAML: check it with kubectl config view") from None
+    except (IsADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot read the kubeconfig {error.filename}: {error.strerror}") from None
     # The client checks little of a file's shape, and fails in whatever way follows.
     except (ConfigException, OSError, LookupError, TypeError, ValueError, AttributeError) as error:
         # It names an entry by quoting all of it, credentials included.
@@ -47,28 +52,17 @@ def load(kubeconfig: Path | None, context: str | None) -> tuple[Configuration, s
     )
 
 
-def _read(path: Path) -> Any:
-    try:
-        return yaml.safe_load(path.read_bytes())
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise InputError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
-    except yaml.YAMLError:
-        # The parser's message quotes the file, which holds credentials.
-        raise InputError(f"{path} is not YAML: check it with kubectl config view") from None
-
-
-def _choose(files: Sequence[Any], asked: str | None, where: str) -> tuple[str, str]:
-    """To kubectl the first file that sets a value wins. The client takes the last one's context."""
-    name = asked or next(filter(None, (file.get("current-context") for file in files)), None)
+def _choose(merged: KubeConfigMerger, asked: str | None, where: str) -> tuple[str, str]:
+    """To kubectl the first file's current context wins. The client would take the last one's."""
+    current = (file.get("current-context") for file in merged.config_files.values())
+    name = asked or next(filter(None, current), None)
     if name is None:
         raise InputError(f"{where} has no current context: choose one with --context")
-    contexts = {c["name"]: c["context"] for f in reversed(files) for c in f.get("contexts") or ()}
+    contexts = {c["name"]: c["context"] for c in merged.config["contexts"]}
     if name not in contexts:
         hint = suggestion(name, contexts) or "; kubectl config get-contexts lists them"
         raise InputError(f"{where} has no context {name!r}{hint}")
-    return name, contexts[name].get("namespace") or "default"
+    return name, contexts[name].safe_get("namespace") or "default"
 
 
 @contextlib.contextmanager
