@@ -18,8 +18,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.measure import rate, watch
-from benchmarks.peers.__main__ import measure as measure_peer
-from benchmarks.peers.__main__ import python_of
+from benchmarks.peers.__main__ import measure as measure_peer, python_of
 from benchmarks.workloads import machine
 from rljob._runtime import threads
 from rljob.envs.make import make_native

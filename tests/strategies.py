@@ -3,8 +3,7 @@
 import numpy as np
 import optree
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, settings, strategies as st
 
 seeded = settings(
     max_examples=40, derandomize=True, deadline=None, suppress_health_check=HealthCheck

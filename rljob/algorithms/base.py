@@ -18,6 +18,8 @@ from rljob.spec import algorithms as spec
 
 
 class Update(NamedTuple):
+    """What one call of `Learning.update` did: the steps that it trained on, and its metrics."""
+
     trained_steps: int
     """0 for a slice of other work, such as fitting a model, which is not counted as an update."""
     metrics: Mapping[str, SupportsFloat] = {}
@@ -77,6 +79,7 @@ class Learning(ABC):
         return {name: part.state_dict() for name, part in self._stateful().items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Takes what `state_dict` gave, when a run resumes."""
         for name, part in self._stateful().items():
             part.load_state_dict(state[name])
 
@@ -89,6 +92,12 @@ class Learning(ABC):
 
 
 class Algorithm(ABC):
+    """Ties a network to the classes that act with it and train it.
+
+    Every process builds one. `settings` has `unroll_length` and `batch_size`, both in env steps,
+    and for a custom algorithm the `parameters` of the manifest.
+    """
+
     acting: ClassVar[type[Acting]]
     learning: ClassVar[type[Learning]]
     model_defaults: ClassVar[ModelDefaults] = ModelDefaults()

@@ -36,7 +36,7 @@ class Inputs(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """What a network answers."""
+    """What a network gives for its `Inputs`. Every array has one entry per lane."""
 
     action: Tree
     """In the model's units: choices count from 0, and a bounded Box spans -1 to 1."""
@@ -66,7 +66,7 @@ class AgentConnector(Connector, ABC):
         """`memory` is this connector's own for these lanes. Reset its rows at `inputs.first`."""
 
     def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:
-        """Called with the network's answer, and with the action as it was executed."""
+        """Called with the network's outputs, which hold the action as it was executed."""
         return
 
     def statistics(self) -> dict[str, np.ndarray]:
@@ -74,6 +74,7 @@ class AgentConnector(Connector, ABC):
         return {}
 
     def load_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
+        """Takes what `statistics` gave, from the learner or from a saved policy."""
         return
 
     def observe(self, inputs: Inputs) -> None:
@@ -93,7 +94,8 @@ class ActionConnector(Connector, ABC):
     """Changes a batch of actions on its way to the environment."""
 
     @abstractmethod
-    def __call__(self, actions: Tree) -> Tree: ...
+    def __call__(self, actions: Tree) -> Tree:
+        """Takes and gives a tree of arrays [B, ...]."""
 
     def invert(self, actions: Tree) -> Tree:
         """Takes actions that the environment executed one step back to the model's units."""

@@ -29,7 +29,10 @@ class Memory(defaultdict[int, dict[str, Any]]):
 
 
 class AgentPipeline:
-    """From the environment's observations to the network's inputs."""
+    """The connectors from an environment's observations to the network's inputs.
+
+    `specs` are pairs of a connector's name and its parameters, as `to_specs` gives them.
+    """
 
     def __init__(self, specs: Iterable[ConnectorSpec], context: Context) -> None:
         self._masked = _has_mask(context)
@@ -43,6 +46,7 @@ class AgentPipeline:
             self.observation_space = self.connectors[-1].observation_space
 
     def __call__(self, inputs: Inputs, memory: Memory, *, learn: bool = False) -> Inputs:
+        """Takes and gives arrays [B, ...]. With `learn`, the connectors also gather statistics."""
         if self._masked:
             leaves = optree.tree_leaves(inputs.observation[ACTION_MASK])
             mask = np.concatenate([leaf.reshape(len(leaf), -1) != 0 for leaf in leaves], axis=1)
@@ -59,10 +63,12 @@ class AgentPipeline:
         return inputs
 
     def remember(self, outputs: Outputs, memory: Memory) -> None:
+        """Call it after each step with what the network gave, for the next step to use."""
         for index, connector in enumerate(self.connectors):
             connector.remember(outputs, memory[index])
 
     def to_specs(self) -> list[ConnectorSpec]:
+        """Each connector's name and parameters, from which the pipeline can be built again."""
         return [(name_of(connector), connector.parameters) for connector in self.connectors]
 
     def stacked_frames(self) -> Tree:
@@ -75,37 +81,44 @@ class AgentPipeline:
         return optree.tree_map(lambda _: 1, spaces.as_tree(self.observation_space))
 
     def statistics(self) -> dict[str, np.ndarray]:
+        """What the connectors have learned, each name after its position, as in `0/mean`."""
         return _joined(connector.statistics() for connector in self.connectors)
 
     def load_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
+        """Takes what `statistics` gave."""
         for index, connector in enumerate(self.connectors):
             connector.load_statistics(below(statistics, str(index)))
 
     def take_observed(self) -> dict[str, np.ndarray]:
+        """A summary of what the connectors saw while learning, since the last call."""
         return _joined(connector.take_observed() for connector in self.connectors)
 
     def merge_statistics(self, observed: Mapping[str, np.ndarray]) -> None:
+        """Adds another pipeline's `take_observed` to the statistics."""
         for index, connector in enumerate(self.connectors):
             connector.merge_statistics(below(observed, str(index)))
 
 
 class ActionPipeline:
-    """From the network's actions to the environment's."""
+    """The connectors from the network's actions to the environment's."""
 
     def __init__(self, specs: Iterable[ConnectorSpec], context: Context) -> None:
         self.connectors = [build(ActionConnector, *spec, context) for spec in specs]  # type: ignore[type-abstract]
 
     def __call__(self, actions: Tree) -> Tree:
+        """Takes a tree of arrays [B, ...] in the model's units, and gives the environment's."""
         for connector in self.connectors:
             actions = connector(actions)
         return actions
 
     def invert(self, actions: Tree) -> Tree:
+        """Takes actions [B, ...] that the environment executed back to the model's units."""
         for connector in reversed(self.connectors):
             actions = connector.invert(actions)
         return actions
 
     def to_specs(self) -> list[ConnectorSpec]:
+        """Each connector's name and parameters, from which the pipeline can be built again."""
         return [(name_of(connector), connector.parameters) for connector in self.connectors]
 
 

@@ -20,6 +20,7 @@ class Batches:
         self._left = self._lanes = 0
 
     def add(self, unroll: Unroll) -> None:
+        """Takes an unroll of arrays, and keeps it until all its lanes have been given."""
         # Lanes with no step at all, as absent agents leave, would only thin a batch out.
         if np.count_nonzero(unroll.valid[0]) < unroll.lanes:
             busy = np.flatnonzero(unroll.valid[:-1].any(axis=0))
@@ -29,6 +30,7 @@ class Batches:
 
     @property
     def ready(self) -> bool:
+        """Whether `take` would give a batch."""
         return bool(self._left) or self._lanes >= self._width
 
     def take(self) -> Unroll | None:

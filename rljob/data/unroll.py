@@ -53,14 +53,18 @@ class Unroll(NamedTuple):
 
     @property
     def lanes(self) -> int:
+        """B, the number of lanes. A lane is one agent in one environment."""
         return int(self.first.shape[1])
 
     @property
     def steps(self) -> int:
+        """The env steps in it, which is the number of valid rows among the first T."""
         valid = self.valid[:-1]
         return int(np.count_nonzero(valid) if isinstance(valid, np.ndarray) else valid.sum())
 
     def select(self, lanes: slice | np.ndarray) -> "Unroll":
+        """The same steps of only some lanes. Needs arrays."""
+
         def pick(leaf: np.ndarray) -> np.ndarray:
             return leaf[:, lanes] if isinstance(lanes, slice) else leaf.take(lanes, axis=1)
 

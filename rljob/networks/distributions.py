@@ -92,16 +92,21 @@ class _Gaussian:
 
 
 class ActionDistribution:
+    """What `ActionHead` gives for features [..., size]. The parts of an action are independent."""
+
     def __init__(self, parts: list[_Part], shapes: list[tuple[int, ...]], structure: Any) -> None:
         self._parts, self._shapes, self._structure = parts, shapes, structure
 
     def sample(self) -> Tree:
+        """A random action in the model's units, nested as its space is: tensors [..., *shape]."""
         return self._nested([part.sample() for part in self._parts])
 
     def mode(self) -> Tree:
+        """The most likely action, in the form that `sample` has."""
         return self._nested([part.mode() for part in self._parts])
 
     def log_prob(self, action: Tree) -> Tensor:
+        """The log-probability [...] of the whole action, in nats."""
         each = zip(self._parts, self._shapes, optree.tree_leaves(action), strict=True)
         return _total(
             [
@@ -111,6 +116,7 @@ class ActionDistribution:
         )
 
     def entropy(self) -> Tensor:
+        """The entropy [...] of the whole action, in nats."""
         return _total([part.entropy() for part in self._parts])
 
     def _nested(self, flat: list[Tensor]) -> Tree:
@@ -138,6 +144,7 @@ class ActionHead(nn.Module):
         )
 
     def forward(self, features: Tensor, mask: Tensor | None = None) -> ActionDistribution:
+        """`mask` is [..., choices], and is True for each discrete choice that is allowed."""
         outputs = self.outputs(features).split(self._widths, dim=-1)
         log_deviations = iter(self.log_deviations)
         parts: list[_Part] = []

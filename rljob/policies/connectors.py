@@ -16,6 +16,8 @@ from rljob.spaces import Tree
 
 
 class PolicyConnectors:
+    """One named policy's `agent_pipeline` and `action_pipeline`, which need no torch."""
+
     def __init__(self, policy_spec: PolicySpec) -> None:
         self.spec = policy_spec
         context = Context(
@@ -45,4 +47,5 @@ class PolicyConnectors:
         return outputs._replace(action=action)
 
     def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Takes the connectors' statistics from the policy's weights."""
         self.agent_pipeline.load_statistics(below(weights, "connectors"))

@@ -114,6 +114,7 @@ def _batch_of_one(space: Space, value: Any, name: str) -> Tree:
 
 
 def load_torch_policies(folder: Location) -> dict[str, TorchPolicy]:
+    """The policies in a run's `policy` folder by name, which is `default` if there is one."""
     policy_specs, weights = policy_files.load(folder)
     policies = {policy_spec.name: TorchPolicy(policy_spec) for policy_spec in policy_specs}
     for name, policy in policies.items():

@@ -19,6 +19,8 @@ from rljob.policies.spec import PolicySpec, Weights
 
 
 class TorchPolicy(PolicyConnectors):
+    """One named policy with its network. Actors, evaluations and `Policy` all act through it."""
+
     def __init__(self, policy_spec: PolicySpec) -> None:
         super().__init__(policy_spec)
         self.network_spec = NetworkSpec(
@@ -31,6 +33,7 @@ class TorchPolicy(PolicyConnectors):
         self._device = torch.device("cpu")
 
     def move_to(self, device: torch.device, precision: Precision = "float32") -> None:
+        """Puts the network on a device. `act` still takes and gives arrays."""
         self._device = device
         set_precision(self.network.to(device), precision)
 

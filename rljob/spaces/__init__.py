@@ -1,38 +1,32 @@
-"""The Gymnasium spaces that rljob supports: as trees, as JSON, and as batches of values."""
+"""The Gymnasium spaces that rljob supports: as trees, as JSON, and as batches of values.
 
-from rljob.spaces.batches import Checker, conform, stack, unstack, zeros
-from rljob.spaces.serialization import UNDECLARED_TEXT_LENGTH, canonical, from_json, to_json
+Only the names in `__all__` are public. The rest of the library uses the others.
+"""
+
+from rljob.spaces.batches import (
+    Checker as Checker,
+    conform as conform,
+    stack,
+    unstack,
+    zeros as zeros,
+)
+from rljob.spaces.serialization import (
+    UNDECLARED_TEXT_LENGTH as UNDECLARED_TEXT_LENGTH,
+    canonical as canonical,
+    from_json,
+    to_json,
+)
 from rljob.spaces.trees import (
-    Tokens,
-    Tree,
-    as_tree,
-    choices,
-    from_tree,
-    image_axes,
-    is_image,
-    map_parts,
-    mask_size,
-    parts,
+    Tokens as Tokens,
+    Tree as Tree,
+    as_tree as as_tree,
+    choices as choices,
+    from_tree as from_tree,
+    image_axes as image_axes,
+    is_image as is_image,
+    map_parts as map_parts,
+    mask_size as mask_size,
+    parts as parts,
 )
 
-__all__ = [
-    "UNDECLARED_TEXT_LENGTH",
-    "Checker",
-    "Tokens",
-    "Tree",
-    "as_tree",
-    "canonical",
-    "choices",
-    "conform",
-    "from_json",
-    "from_tree",
-    "image_axes",
-    "is_image",
-    "map_parts",
-    "mask_size",
-    "parts",
-    "stack",
-    "to_json",
-    "unstack",
-    "zeros",
-]
+__all__ = ["from_json", "stack", "to_json", "unstack"]

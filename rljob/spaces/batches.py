@@ -28,7 +28,10 @@ def zeros(space: Space, *batch: int) -> Tree:
 
 
 def stack(space: Space, values: Sequence[Any], path: str = "") -> Tree:
-    """Single values as one new batch. Raises ValueError for one that does not fit the space."""
+    """Single values as one batch: arrays [B, ...], nested as the space is.
+
+    Raises ValueError for a value that does not fit the space. `path` names it in the message.
+    """
     if isinstance(space, Dict | Tuple):
         columns = _columns(space, values, path).items()
         return _nested(

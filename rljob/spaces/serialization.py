@@ -16,7 +16,7 @@ UNDECLARED_TEXT_LENGTH = 1024
 
 
 def to_json(space: Space, depth: int = 0) -> dict[str, Any]:
-    """Raises InputError for a space that rljob does not support."""
+    """The space as plain values. Raises InputError for one that rljob does not support."""
     if depth > MAX_DEPTH:
         raise InputError(f"a space may be nested at most {MAX_DEPTH} deep")
     if isinstance(space, Dict | Tuple) and not len(space):
@@ -66,7 +66,7 @@ def _bound(values: np.ndarray) -> list[Any]:
 
 
 def from_json(data: Any) -> Space:
-    """Raises ValueError if `data` is not what `to_json` gives."""
+    """The space that `to_json` described. Raises ValueError for anything else."""
     try:
         space = _from_json(data)
     except (LookupError, TypeError, AttributeError, AssertionError, ArithmeticError) as error:

@@ -16,6 +16,8 @@ from rljob.world.dynamics import Dynamics
 
 
 class Step(NamedTuple):
+    """One imagined step of B states, each with S numbers."""
+
     rewards: Tensor
     """[B]"""
     next_states: Tensor
@@ -25,7 +27,11 @@ class Step(NamedTuple):
 
 
 class WorldModel(nn.Module):
-    """`settings` are those of a manifest's `worldModel`, in snake case."""
+    """Predicts the reward and the next state, and lets gradients flow back through both.
+
+    States are flat, [B, state_size], and actions are [B, action_size]. `settings` are those of a
+    manifest's `worldModel`, in snake case.
+    """
 
     def __init__(
         self,

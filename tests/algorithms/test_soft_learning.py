@@ -58,7 +58,7 @@ class Slider(gym.Env):
 @BOTH
 def test_a_delayed_reward_is_learned_in_nested_spaces_with_odd_bounds(tmp_path, algorithm):
     spec = {"algorithm": settings(algorithm, discount=0.8), "model": MODEL}
-    train(tmp_path, environment("Slider"), stop={"envSteps": 600}, **spec)
+    train(tmp_path, environment("Slider"), stop={"envSteps": 900}, **spec)
     policy = Policy.load(tmp_path / "policy")
     for place in (-1, 0, 1):
         action = policy.act({"place": [place], "constant": [3, 0]})

@@ -13,8 +13,7 @@ from rljob import InputError
 from rljob.algorithms.impala import Impala
 from rljob.algorithms.impala.learning import ImpalaLearning
 from rljob.spec import dump_job
-from rljob.spec.algorithms import Algorithm
-from rljob.spec.algorithms import Impala as ImpalaSettings
+from rljob.spec.algorithms import Algorithm, Impala as ImpalaSettings
 from rljob_cli.test import presets, series
 from rljob_cli.test.outcomes import Outcome, Standing, verdict_of
 from tests.learner.small import small

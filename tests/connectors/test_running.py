@@ -3,8 +3,7 @@ import functools
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from rljob import spaces
 from rljob.connectors import Memory

@@ -16,8 +16,7 @@ from rljob.storage import runs, states
 from rljob.storage.folders import Folder
 from rljob_actor.local_inference import LocalInference
 from rljob_cli.run import single_process
-from rljob_learner.checkpoints import files as checkpoints
-from rljob_learner.checkpoints import replay_files
+from rljob_learner.checkpoints import files as checkpoints, replay_files
 from rljob_learner.checkpoints.files import CheckpointFiles
 from rljob_learner.checkpoints.manager import CheckpointManager
 from rljob_learner.run import Run

@@ -6,8 +6,7 @@ import optree
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from rljob import InputError, Policy, spaces
 from rljob.envs.agents import AgentSpaces

@@ -1,8 +1,7 @@
 import time
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from rljob.errors import InputError
 from rljob.spec import dump_job, load_job, load_jobs, parse_job

@@ -12,7 +12,7 @@ import pytest
 from rljob.spec import dump_job
 from tests.support import job
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 RELEASES = ["91b8f5c"]
 FOLDERS = ("", "proto", "actor", "learner")
 PONG = {
