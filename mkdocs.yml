@@ -5,8 +5,27 @@ theme:
   name: readthedocs
   # It would load a script from a third party.
   highlightjs: false
+extra_css: [assets/manual.css]
 hooks: [hack/mkdocs_sources.py]
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            # The source is read and not imported, so the build needs no torch.
+            allow_inspection: false
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_if_no_docstring: true
+            show_signature_annotations: true
+            show_labels: false
+            show_source: false
+            show_root_toc_entry: false
+            filters: ["!^_", "^__call__$"]
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -14,10 +33,71 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - On a laptop: [first-job.md, running.md, checkpoints.md, using-a-policy.md]
-  - On a cluster:
-      [cluster.md, workflow.md, lifecycle.md, autoscaling.md, several-learners.md, monitoring.md, security.md]
-  - Your task: [environments.md, models.md, connectors.md, many-agents.md, hardware.md]
-  - Algorithms: [impala-and-appo.md, apex.md, r2d2.md, sac.md, ddppo.md, custom-algorithms.md]
-  - Reference: [manifest.md, reference.md, cli.md, troubleshooting.md]
-  - About: [performance.md, comparison.md, architecture.md]
+  - limits.md
+  - Tutorials:
+      - tutorials/first-job.md
+      - tutorials/own-environment.md
+      - tutorials/first-cluster-job.md
+  - How-to guides:
+      - how-to/choose-an-algorithm.md
+      - how-to/size-a-job.md
+      - how-to/use-a-policy.md
+      - how-to/resume.md
+      - how-to/troubleshoot.md
+      - Bring your own task:
+          - how-to/connect-a-simulator.md
+          - how-to/multi-agent.md
+          - how-to/custom-model.md
+          - how-to/custom-connector.md
+          - how-to/custom-algorithm.md
+      - Scale up:
+          - how-to/use-a-gpu.md
+          - how-to/several-learners.md
+          - how-to/autoscale.md
+      - Work on a cluster:
+          - how-to/submit-and-pull.md
+          - how-to/configure-a-cluster-job.md
+          - how-to/monitor.md
+          - how-to/alerts.md
+  - Concepts:
+      - concepts/training.md
+      - concepts/policy-lag.md
+      - concepts/stopping.md
+      - Algorithms:
+          - concepts/algorithms/impala-and-appo.md
+          - concepts/algorithms/apex.md
+          - concepts/algorithms/r2d2.md
+          - concepts/algorithms/sac.md
+          - concepts/algorithms/ddppo.md
+      - concepts/fault-tolerance.md
+      - concepts/security.md
+      - concepts/architecture.md
+      - concepts/comparison.md
+      - concepts/glossary.md
+  - Reference:
+      - reference/cli.md
+      - Manifest fields: reference/fields.md
+      - reference/manifest.md
+      - reference/environments.md
+      - reference/models.md
+      - reference/connectors.md
+      - reference/algorithm-interface.md
+      - reference/run-folder.md
+      - reference/metrics.md
+      - reference/kubernetes.md
+      - reference/chart.md
+      - reference/other-libraries.md
+      - Python API:
+          - Overview: reference/api/index.md
+          - reference/api/rljob.md
+          - reference/api/policies.md
+          - reference/api/algorithms.md
+          - reference/api/networks.md
+          - reference/api/connectors.md
+          - reference/api/spaces.md
+          - reference/api/envs.md
+          - reference/api/world.md
+  - Benchmarks:
+      - benchmarks/speed.md
+      - benchmarks/learning.md
+      - benchmarks/cluster.md

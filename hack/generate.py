@@ -27,9 +27,10 @@ def reference_page() -> str:
     fields = job_schema()["properties"]
     lines = [
         f"<!-- {NOTICE} -->",
-        "# RLJob reference",
+        "# Manifest fields",
         "",
-        "Every field of an RLJob. [The manifest](manifest.md) says how files are read.",
+        "This page lists every field of an RLJob. [Manifest syntax](manifest.md) says how files",
+        "are read, and [the glossary](../concepts/glossary.md) explains the terms.",
         *_tables("spec", fields["spec"]),
         *_tables("status", fields["status"]),
     ]
@@ -102,7 +103,7 @@ def main() -> int:
     check = parser.parse_args().check
     wanted = {
         ROOT / "helm/rljob/templates/crd.yaml": crd_template(),
-        ROOT / "docs/reference.md": reference_page(),
+        ROOT / "docs/reference/fields.md": reference_page(),
         **{ROOT / "helm/rljob/dashboards" / name: text for name, text in dashboards().items()},
         **grpc_stubs(),
     }

@@ -1,9 +1,10 @@
-"""Runs the manual's examples. A page's fenced blocks run in order, in one empty folder:
+"""Runs the manual's examples. On a page with Python, the fenced blocks run in one empty folder:
 
 - a block with `title="name"` is written to that file;
 - `python` is executed, and sees the names of the page's earlier blocks;
-- `sh` has its `rljob` commands run, which must succeed;
-- `yaml` is a fragment of `spec`, which must be valid.
+- `sh` has its `rljob` commands run, which must succeed.
+
+On every page, any other `yaml` block is a fragment of `spec`, which must be valid.
 """
 
 import importlib
@@ -17,22 +18,33 @@ from pathlib import Path
 import pytest
 
 from rljob.spec.parsing.documents import read_documents
+from tests.support import job
 
 ROOT = Path(__file__).parents[1]
-PAGES = (
-    "first-job",
-    "ddppo",
-    "environments",
-    "models",
-    "connectors",
-    "many-agents",
-    "using-a-policy",
-    "custom-algorithms",
-)
+DOCS = ROOT / "docs"
+PAGES = {str(path.relative_to(DOCS)): path.read_text() for path in sorted(DOCS.rglob("*.md"))}
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES)
+def test_every_fragment_of_a_manifest_is_valid():
+    for page, text in PAGES.items():
+        blocks = BLOCK.findall(text)
+        assert 2 * len(blocks) == len(re.findall(r"^\s*```", text, re.MULTILINE)), page
+        for language, title, body in blocks:
+            if language == "yaml" and not title:
+                print(page, body)
+                [fragment] = read_documents(body.encode())
+                job(**fragment.get("spec", fragment))
+
+
+@pytest.mark.parametrize("name", ["README.md", "CONTRIBUTING.md"])
+def test_links_outside_the_site_lead_to_files(name):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", (ROOT / name).read_text())
+    assert targets
+    assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```python" in text])
 def test_a_pages_examples_run(page, tmp_path):
     # One process a page: importing torch takes seconds, and pages may reuse a module's name.
     done = subprocess.run(
@@ -48,15 +60,9 @@ def test_a_pages_examples_run(page, tmp_path):
 
 
 def run_page(page):
-    from tests.support import job
-
-    path = ROOT / "docs" / f"{page}.md"
-    text = path.read_text()
-    blocks = list(BLOCK.finditer(text))
-    assert blocks, f"{path} has no examples"
-    assert 2 * len(blocks) == len(re.findall(r"^\s*```", text, re.MULTILINE)), "a fence is unread"
+    path, text = DOCS / page, PAGES[page]
     names = {"__name__": "__main__"}
-    for block in blocks:
+    for block in BLOCK.finditer(text):
         language, title, body = block.groups()
         line = text.count("\n", 0, block.start(3))
         print(f"{path}:{line}", flush=True)
@@ -65,8 +71,6 @@ def run_page(page):
             importlib.invalidate_caches()
         elif language == "python":
             exec(compile("\n" * line + body, path, "exec"), names)
-        elif language == "yaml":
-            job(**read_documents(body.encode())[0])
         elif language == "sh":
             for command in body.replace("\\\n", "").splitlines():
                 if command.startswith("rljob "):

@@ -103,7 +103,7 @@ def _states() -> list[Panel]:
     )
     alerts = panels.job_table(
         "Alerts",
-        "Those that fire. Each has an entry on the manual's page on monitoring.",
+        "Those that fire. Each has an entry on the manual's page on alerts.",
         _JOBS.alerts(),
         {"alertname": "Alert", "severity": "Severity"},
         {},

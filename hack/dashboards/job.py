@@ -227,7 +227,7 @@ def _figure() -> Panel:
         graph(
             "$figure",
             "short",
-            "At the last update. The algorithm's page in the manual explains it.",
+            "At the last update. The manual's page on metrics explains it.",
             {"{{policy}}": _JOB.gauge("rljob_algorithm_${figure}", "policy")},
         )
         .repeat("figure")

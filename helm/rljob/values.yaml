@@ -24,8 +24,8 @@ monitoring:
   # For all of the above, such as the `release` that kube-prometheus-stack looks for.
   labels: {}
   alerts:
-    # Where your copy of the manual's page on monitoring is.
-    runbookUrl: docs/monitoring.md
+    # Where your copy of the manual's page on alerts is.
+    runbookUrl: docs/how-to/alerts.md
     # How far back an alert looks, and how long it must hold. Keep `for` above `window`.
     window: 5m
     for: 10m

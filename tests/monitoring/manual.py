@@ -1,13 +1,15 @@
-"""Reading the manual's page on monitoring."""
+"""Reading the manual's pages on alerts and metrics."""
 
 import re
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
-ALERTS = re.findall(r"^### (RLJob\w+)$", PAGE, re.MULTILINE)
+DOCS = Path(__file__).parents[2] / "docs"
+ALERTS_PAGE = (DOCS / "how-to/alerts.md").read_text()
+METRICS_PAGE = (DOCS / "reference/metrics.md").read_text()
+ALERTS = re.findall(r"^## (RLJob\w+)$", ALERTS_PAGE, re.MULTILINE)
 METRICS = {
     name
-    for cell in re.findall(r"^\| (`rljob_.*?) \|", PAGE, re.MULTILINE)
+    for cell in re.findall(r"^\| (`rljob_.*?) \|", METRICS_PAGE, re.MULTILINE)
     for name in re.findall(r"rljob_\w+", cell)
 }
 
