@@ -45,7 +45,7 @@ peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp)
 
 .venv/torch.stamp:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/python hack/install_torch.py
 	touch $@
 
 .venv/run.stamp: pyproject.toml .venv/torch.stamp

@@ -19,10 +19,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _exit)
     process.start(arguments.supervised)
 
+    from rljob._runtime.watchdog import Watchdog
     from rljob_actor import client
     from rljob_actor.actor import Actor
     from rljob_actor.metrics import ActorMetrics
-    from rljob_actor.watchdog import Watchdog
 
     job = load_job(arguments.job)
     if job.spec.actors.inference == "local":

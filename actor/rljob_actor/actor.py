@@ -46,12 +46,13 @@ class Actor:
         self._unloaded: list[pb.WeightsChunk] = []
         self._version: int | None = None
         self._credit = 0
+        self._stream_is_over = False
         self.env_steps = self.unrolls = 0
         self.stopwatch = Stopwatch(("waiting", "simulating", "inferring", "sending", "evaluating"))
 
     @property
     def has_credit(self) -> bool:
-        return self._credit > 0 and not self._exchange
+        return self._credit > 0 and not (self._exchange or self._stream_is_over)
 
     def hello(self) -> pb.ActorMessage:
         hello = pb.Hello(protocol_version=PROTOCOL_VERSION, revision=REVISION, name=_name())
@@ -81,7 +82,7 @@ class Actor:
         self._sampler = self._exchange = None
         self._chunks, self._unloaded, self._version, self._credit = [], [], None, 0
         self._deferred.clear()
-        self.delivered = 0
+        self.delivered, self._stream_is_over = 0, False
         self.stopwatch.switch("waiting")
 
     def close_environments(self) -> None:
@@ -141,6 +142,7 @@ class Actor:
             yield from sampler.evaluate(index, message.evaluation)
         else:
             sampler.evaluate(index, message.evaluation)
+        self._stream_is_over = message.evaluation.ends_stream
         return message
 
     def _ready(self) -> "LocalInference | RemoteInference":

@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 
 import grpc
 
+from rljob._runtime.faults import is_machine_fault
+from rljob._runtime.watchdog import HEARTBEAT_SECONDS
 from rljob_actor.actor import Actor, failure
-from rljob_actor.watchdog import HEARTBEAT_SECONDS
 from rljob_proto.channels import open_channel
 from rljob_proto.v1 import stream_pb2 as pb
 from rljob_proto.v1.stream_pb2_grpc import LearnerStub
@@ -117,10 +118,10 @@ def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
                 return message.redirect.address, False
             else:
                 stream.send(*actor.receive(message))
-    except MemoryError:
-        # Only a new process gives the memory back.
-        raise
     except Exception as error:
+        # Only a new process gives the memory back, or gets a GPU that works.
+        if is_machine_fault(error):
+            raise
         stream.send(_reported(error))
         while stream.receive(actor.heartbeat) is not None:
             pass

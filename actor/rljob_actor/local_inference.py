@@ -4,7 +4,7 @@ import torch
 
 from rljob.algorithms.base import positions
 from rljob.data.unroll_builder import UnrollBuilder
-from rljob.envs.batch import seeds
+from rljob.envs.batched.base import seeds
 from rljob.errors import InputError
 from rljob.networks.precision import choose_precision, full_precision
 from rljob.policies import devices
@@ -88,7 +88,7 @@ class LocalInference(Sampler[TorchPolicy]):
         for policy in self._policies.values():
             policy.acting.positions = None
         with full_precision(policy.network for policy in self._policies.values()):
-            write_episodes(play(self._evaluation(index), self._policies), message.episodes)
+            write_episodes(play(self._evaluation(index, message), self._policies), message.episodes)
 
     def _lanes(self, policy: str) -> int:
         return self._count * len(self._policies[policy].group.agents)

@@ -51,7 +51,7 @@ class RemoteInference(Sampler[PolicyConnectors]):
         return steps
 
     def evaluate(self, index: int, message: pb.Evaluation) -> Exchange[None]:
-        evaluation = self._evaluation(index)
+        evaluation = self._evaluation(index, message)
         runner = next(evaluation)
         codecs = self._codecs_for(runner.envs.count)
         while True:

@@ -8,6 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from rljob.connectors import Outputs, below
+from rljob.envs import wrapper_statistics
+from rljob.envs.batched.base import seeds
 from rljob.errors import TrainingError
 from rljob.policies.connectors import PolicyConnectors
 from rljob.policies.spec import PolicySpec, Weights
@@ -53,7 +55,10 @@ class Sampler(Generic[P]):
         self._trained = [name for name, policy in self._policies.items() if not policy.spec.frozen]
         self._steps = spec.algorithm.settings.unroll_length
         seed = np.random.SeedSequence([spec.seed, _TRAINING, welcome.slot, welcome.restart])
-        self._env_seeds = seed.spawn(3)
+        *self._env_seeds, shared_seed = seed.spawn(4)
+        context.simulators.isolation.seed(seeds(shared_seed, 1)[0])
+        self._first_statistics = welcome.wrapper_statistics
+        self._revision = welcome.revision
         self._network_seed = self._env_seeds.pop(1)
         self._count, self._sizes = welcome.envs, halve(welcome.envs, welcome.halves)
         groups = {name: policy.group for name, policy in self._policies.items()}
@@ -70,6 +75,7 @@ class Sampler(Generic[P]):
         halves, keys = [], self._spec.environment.info_metrics
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
             envs = self._context.simulators.batch((_TRAINING, half), count, seed, training=True)
+            wrapper_statistics.load(envs.normalizers, self._first_statistics, frozen=False)
             runner = EnvRunner(envs, self._policies, seed, training=True)
             trackers = {name: EpisodeTracker(step, keys) for name, step in runner.start.items()}
             halves.append(Half(runner, trackers))
@@ -96,13 +102,31 @@ class Sampler(Generic[P]):
             for name in self._policies
         }
         write_episodes(episodes, message.episodes)
+        for name, sent in message.episodes.items():
+            for half in self._halves:
+                begun, ages = half.trackers[name].take_starts()
+                sent.begun += begun
+                sent.ages.extend(ages)
+        message.wrapper_statistics = self._wrapper_statistics()
 
-    def _evaluation(self, index: int) -> Evaluation:
+    def _wrapper_statistics(self) -> str:
+        each = [wrappers for half in self._halves for wrappers in half.runner.envs.normalizers]
+        return wrapper_statistics.pooled(each)
+
+    def _evaluation(self, index: int, message: pb.Evaluation) -> Evaluation:
         settings, heartbeat = self._spec.evaluation, self._context.heartbeat
         assert settings is not None
         seed = np.random.SeedSequence([self._spec.seed, _EVALUATION, index])
         count = min(settings.episodes, self._count // self._context.simulators.lanes_each)
-        envs = self._context.simulators.batch(_EVALUATION, count, seed, training=False)
+        # A simulator may allow no second copy in its process, and one environment is how to say so.
+        message.ends_stream = self._count == 1 and self._revision > 0
+        use = (_TRAINING, 0) if message.ends_stream else _EVALUATION
+        envs = self._context.simulators.batch(use, count, seed, training=False)
+        if envs.normalizers:
+            begun = "_halves" in vars(self)
+            held = self._wrapper_statistics() if begun else self._first_statistics
+            wrapper_statistics.load(envs.normalizers, held, frozen=True)
+            message.wrapper_statistics = held
         return evaluation(
             envs, self._policies, seed, settings.episodes, settings.max_episode_steps, heartbeat
         )

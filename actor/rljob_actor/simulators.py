@@ -6,11 +6,13 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from rljob._runtime import threads
+from rljob._runtime.isolation import Isolation
 from rljob.envs.agents import agents_of, agents_to_json
-from rljob.envs.batch import EnvBatch, Group
+from rljob.envs.batched.base import EnvBatch, Group
+from rljob.envs.batched.isolated import IsolatedBatch
+from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
 from rljob.envs.vector_factories import OneOfVector, resets_at_once
-from rljob.envs.vectorize import make_batch
 from rljob.spec.agents import Environment
 from rljob_proto.v1 import stream_pb2 as pb
 
@@ -21,9 +23,13 @@ class Simulators:
         self._batches: dict[Hashable, EnvBatch] = {}
         self._form: object = None
         self._same_step = False
+        self.isolation = Isolation()
 
     def describe(self, hello: pb.Hello) -> None:
         """Makes one environment, to tell the learner what it is like."""
+        self.isolation.call(self._describe, hello)
+
+    def _describe(self, hello: pb.Hello) -> None:
         with contextlib.closing(make_one(self._environment)) as env:
             hello.agents = agents_to_json(agents_of(env))
             vector = env.vector if isinstance(env, OneOfVector) else None
@@ -48,9 +54,11 @@ class Simulators:
     ) -> EnvBatch:
         if use not in self._batches:
             cores = threads.thread_count(unlimited=1)
-            self._batches[use] = make_batch(
-                self._environment, self._groups, count, cores, seed, training and self._same_step
+            lanes = training and self._same_step
+            made = self.isolation.call(
+                make_batch, self._environment, self._groups, count, cores, seed, lanes
             )
+            self._batches[use] = IsolatedBatch(made, self.isolation)
         return self._batches[use]
 
     def close(self) -> None:

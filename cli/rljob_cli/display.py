@@ -102,9 +102,17 @@ def summary(result: Result) -> str:
     if result.env_steps:
         text += (
             f"\n{result.env_steps:,} steps, {result.updates:,} updates and {result.episodes:,} "
-            f"episodes in {clock(result.seconds)}; mean return {number(result.mean_return)}"
+            f"episodes in {clock(result.seconds)}"
         )
+        returns = {"training": result.training_return, "best evaluation": result.evaluation_return}
+        text += "".join(f"; {k} return {number(v)}" for k, v in returns.items() if v is not None)
     return text
+
+
+def taken_at(notes: Mapping[str, str]) -> str:
+    """A whole line, or nothing for a policy of the first release, which does not say."""
+    step = notes.get("envSteps")
+    return f"The policy was taken at step {int(step):,}.\n" if step else ""
 
 
 def verdict(phase: str, message: str) -> str:

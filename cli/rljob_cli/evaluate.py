@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,21 @@ import numpy as np
 import torch
 
 from rljob._runtime.imports import import_module
+from rljob._runtime.isolation import Isolation
+from rljob.envs import wrapper_statistics
 from rljob.envs.agents import agents_of
-from rljob.envs.batch import Group
+from rljob.envs.batched.base import Group, seeds
+from rljob.envs.batched.isolated import IsolatedBatch
+from rljob.envs.batched.vectorize import batch_of, make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import batch_of, make_batch
 from rljob.errors import InputError
 from rljob.policies.policy import load_torch_policies
 from rljob.rollout.episodes import Episodes
 from rljob.rollout.evaluation import evaluation, play
+from rljob.spec.agents import Environment
 from rljob.spec.job import Evaluation, Spec
 from rljob.storage import runs
+from rljob_cli.display import taken_at
 
 # A palette for each frame, since one for them all would hold the whole video in memory.
 _PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
@@ -54,6 +60,7 @@ def evaluate(folder: Path, episodes: int, video: Path | None, as_json: bool) -> 
             f"{episodes} episode{'s' * (episodes > 1)} (from {min(each['returns']):g} to "
             f"{max(each['returns']):g}), mean length {each['meanLength']:g}"
         )
+    print(taken_at(runs.policy_notes(folder)), end="", file=sys.stderr)
     if video:
         print(f"The video is in {video}")
 
@@ -61,33 +68,38 @@ def evaluate(folder: Path, episodes: int, video: Path | None, as_json: bool) -> 
 def _play(spec: Spec, folder: Path, episodes: int, video: Path | None) -> dict[str, Episodes]:
     policies = load_torch_policies(folder / runs.POLICY)
     groups = {name: policy.group for name, policy in policies.items()}
-    with contextlib.closing(make_one(spec.environment)) as env:
-        _check_unchanged(spec.environment.name, env, groups)
-    seed = np.random.SeedSequence([spec.seed, _SEED_STREAM])
+    seed, isolation = np.random.SeedSequence([spec.seed, _SEED_STREAM]), Isolation()
+    isolation.seed(seeds(seed, 1)[0])
+    isolation.call(_check_unchanged, spec.environment, groups)
     with contextlib.ExitStack() as stack:
         if video:
             try:
-                env = make_one(spec.environment, render_mode="rgb_array")
+                env = isolation.call(make_one, spec.environment, render_mode="rgb_array")
             except InputError as error:
                 raise InputError(f"--video needs render_mode='rgb_array': {error}") from None
             envs = batch_of(spec.environment.name, groups, [env])
-            record = stack.enter_context(_recording(video, env))
+            record = partial(isolation.call, stack.enter_context(_recording(video.absolute(), env)))
         else:
             count = min(episodes, spec.actors.envs_per_actor or 1)
-            envs, record = make_batch(spec.environment, groups, count, seed=seed), lambda: None
+            envs = isolation.call(make_batch, spec.environment, groups, count, seed=seed)
+            record = partial(lambda: None)
+        envs = IsolatedBatch(envs, isolation)
+        saved = runs.policy_notes(folder).get(wrapper_statistics.NOTE, "")
+        wrapper_statistics.load(envs.normalizers, saved, frozen=True)
         stack.callback(envs.close)
         max_steps = (spec.evaluation or Evaluation()).max_episode_steps
         steps = evaluation(envs, policies, seed, episodes, max_steps, record)
         return play(steps, policies)
 
 
-def _check_unchanged(name: str, env: Any, groups: Mapping[str, Group]) -> None:
-    now = {agent: tuple(pair) for agent, pair in agents_of(env).items()}
+def _check_unchanged(environment: Environment, groups: Mapping[str, Group]) -> None:
+    with contextlib.closing(make_one(environment)) as env:
+        now = {agent: tuple(pair) for agent, pair in agents_of(env).items()}
     then = {agent: group[1:] for group in groups.values() for agent in group.agents}
     for agent in then | now:
         if then.get(agent) != now.get(agent):
             raise InputError(
-                f"{name} has changed since training: the spaces of {agent} were "
+                f"{environment.name} has changed since training: the spaces of {agent} were "
                 f"{then.get(agent, 'absent')} and are {now.get(agent, 'absent')}"
             )
 

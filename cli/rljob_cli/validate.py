@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rljob.errors import InputError
 from rljob.spec import load_jobs
+from rljob_cli.warnings import warn
 
 _BAD_INPUT = 2
 
@@ -14,7 +15,7 @@ def validate(files: list[Path]) -> int:
     status = 0
     for path in files:
         try:
-            jobs = load_jobs(path)
+            jobs = load_jobs(path, warn)
         except InputError as error:
             print(error, file=sys.stderr)
             status = _BAD_INPUT

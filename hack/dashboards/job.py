@@ -31,7 +31,7 @@ def dashboard() -> Dashboard:
         ],
         "How fast is it?": [_speed()],
         "Is it healthy?": [_health()],
-        "The algorithm's own figures": [[_figure()]],
+        "The algorithm's own metrics": [[_figure()]],
     }
     return panels.lay_out(page, sections)
 
@@ -90,7 +90,7 @@ def _learning() -> list[Panel]:
             {"length": _JOB.gauge("rljob_mean_episode_steps")},
         ).min(0),
         graph(
-            "The environment's own figures",
+            "The environment's own metrics",
             "short",
             "The mean of each key of `environment.infoMetrics` at the ends of recent episodes.",
             {"{{key}}": _JOB.gauge("rljob_mean_info", "key")},

@@ -5,10 +5,15 @@ from itertools import count
 from string import ascii_uppercase
 from typing import TypeVar
 
-from grafana_foundation_sdk.builders import common, prometheus, stat, table, timeseries
-from grafana_foundation_sdk.builders import dashboard as builders
-from grafana_foundation_sdk.models import common as options
-from grafana_foundation_sdk.models import dashboard as models
+from grafana_foundation_sdk.builders import (
+    common,
+    dashboard as builders,
+    prometheus,
+    stat,
+    table,
+    timeseries,
+)
+from grafana_foundation_sdk.models import common as options, dashboard as models
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 Panel = stat.Panel | table.Panel | timeseries.Panel

@@ -1,6 +1,7 @@
 """Trains a job's policies on what its actors stream."""
 
 import logging
+import math
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry
 
 from rljob._runtime import process, serving
+from rljob._runtime.watchdog import Watchdog
 from rljob.errors import InputError, StorageError
 from rljob.spec import load_job
 from rljob.spec.outcome import Result
@@ -72,6 +74,7 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
     if len(peers) != job.spec.learner.replicas:
         raise InputError(f"--peers must name all {job.spec.learner.replicas} learners")
     learner = Learner(job, folder)
+    learner.watchdog = watchdog = Watchdog(math.inf, sys.stderr)
     server = Server(arguments.listen, learner.actors.events, arguments.keys)
     if len(peers) > 1:
         learner.form_group = Rendezvous(arguments.rank, peers, arguments.keys, server.published)
@@ -83,7 +86,10 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
     if arguments.metrics_port is not None:
         registry = CollectorRegistry()
         registry.register(LearnerMetrics(job, learner, server.wire_bytes))
-        serving.serve(arguments.metrics_port, registry, json_pages={"/progress": progress})
+        pages = {"/progress": progress}
+        serving.serve(
+            arguments.metrics_port, registry, healthy=watchdog.is_healthy, json_pages=pages
+        )
     try:
         if not folder.probe(arguments.rank, arguments.wait_for_storage, interrupted):
             return INTERRUPTED

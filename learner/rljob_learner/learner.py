@@ -3,9 +3,12 @@
 import gc
 import logging
 from collections.abc import Callable
+from functools import partial
 
+from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
+from rljob._runtime.watchdog import Watchdog
 from rljob.envs.agents import agents_from_json, agents_to_json
 from rljob.errors import InputError, StorageError
 from rljob.spec import RLJob
@@ -13,6 +16,7 @@ from rljob.spec.outcome import Progress, Result
 from rljob_learner import loop
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import Group, LearnerLost, gravest
+from rljob_learner.liveness import Liveness
 from rljob_learner.run import Run
 from rljob_learner.shutdown import Shutdown
 from rljob_learner.sources.actors import ActorSource
@@ -35,6 +39,8 @@ class Learner:
         self.source: Source = ActorSource(self.actors, self.stopwatch)
         self.form_group: FormGroup = lambda *_: Group()
         self.group = Group()
+        self.watchdog: Watchdog | None = None
+        """Only a learner with a process of its own may end it."""
         self.run: Run | None = None
 
     @property
@@ -70,9 +76,10 @@ class Learner:
                 log.warning("lost another learner, and will wait for its return: %s", loss)
                 return shutdown().after_losing_a_learner()
             return shutdown().after_stop(result)
-        except (StorageError, MemoryError):
-            raise
         except Exception as error:
+            # These end the process as a crash, which is retried, unlike a result.
+            if isinstance(error, StorageError) or is_machine_fault(error):
+                raise
             failure = Result.of_error(explain(error), isinstance(error, InputError))
             return shutdown().after_error(failure)
 
@@ -80,19 +87,23 @@ class Learner:
         if isinstance(env := self._await_env_spec(interrupt), Result):
             return env
         self.run = run = Run(self, env, interrupt)
-        return loop.train(self.source, run.trainer, run.publisher, run.hooks, run.stop)
+        train = partial(loop.train, self.source, run.trainer, run.publisher, stop=run.stop)
+        if self.watchdog is None:
+            return train(run.hooks)
+        with Liveness(self.watchdog, run.spec, run.budget) as liveness:
+            return train([*run.hooks, liveness])
 
     def _await_env_spec(self, interrupt: Interrupt) -> EnvSpec | Result:
         """The first that any learner's source knows, unless the job stops before that."""
         while True:
             env = self.source.env_spec()
             result = self.actors.failures.result or interrupt.result()
-            own = (result and result.to_json(), env and (agents_to_json(env[0]), env[1]))
+            own = (result and result.to_json(), env and (agents_to_json(env[0]), *env[1:]))
             results, envs = zip(*self.group.all_gather(own), strict=True)
             if result := gravest(results):
                 return result
-            for agents, lanes_per_agent in filter(None, envs):
-                return EnvSpec(agents_from_json(agents), lanes_per_agent)
+            for agents, *rest in filter(None, envs):
+                return EnvSpec(agents_from_json(agents), *rest)
 
     def _is_over(self) -> bool:
         try:

@@ -10,7 +10,7 @@ import torch
 from rljob._runtime import threads
 from rljob.algorithms import graphs
 from rljob.connectors.pipelines import below
-from rljob.envs.batch import seeds
+from rljob.envs.batched.base import seeds
 from rljob.networks.precision import Precision, choose_precision
 from rljob.policies import devices, planning
 from rljob.policies.torch_policy import TorchPolicy, weights_of
@@ -46,10 +46,12 @@ _SMALL_NETWORK = 100_000
 class Run:
     def __init__(self, learner: "Learner", env: EnvSpec, interrupt: Interrupt) -> None:
         folder, group, actors = learner.folder, learner.group, learner.actors
+        checkpoint = _checkpoint(learner.job.spec, folder, group)
         torch.manual_seed(learner.job.spec.seed)
-        job, policies = planning.plan(learner.job, env.agents)
+        stored = restore.policy_specs(checkpoint)
+        job, policies = planning.plan(learner.job, env.agents, stored, env.revision)
         spec, stopwatch = job.spec, learner.stopwatch
-        checkpoint = _starting_point(spec, policies, folder, group)
+        _start_from(checkpoint, spec, policies, group)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
         device, precision = _place(spec, trained, group)
 
@@ -60,7 +62,7 @@ class Run:
         else:
             with graphs.enabled(bool(spec.learner.cuda_graphs) and device.type == "cuda"):
                 trainer = Trainer(*parts)
-        self.trainer = trainer
+        self.trainer, self.spec = trainer, spec
         self.publisher = publisher = WeightsPublisher(
             policies, spec.learner.max_weights_age, stopwatch, learner.in_one_thread
         )
@@ -93,20 +95,27 @@ class Run:
         self.budget.start_clock()
 
 
-def _starting_point(
-    spec: Spec, policies: Mapping[str, TorchPolicy], folder: RunFolder, group: Group
-) -> restore.Checkpoint | None:
+def _checkpoint(spec: Spec, folder: RunFolder, group: Group) -> restore.Checkpoint | None:
+    found = group.broadcast(restore.find(spec, folder) if group.is_leader else None)
+    return restore.Checkpoint(*found) if found else None
+
+
+def _start_from(
+    checkpoint: restore.Checkpoint | None,
+    spec: Spec,
+    policies: Mapping[str, TorchPolicy],
+    group: Group,
+) -> None:
     """Gives every learner the leader's first weights, and a seed of its own."""
-    found = restore.find(spec, policies, folder) if group.is_leader else None
-    found, weights = group.broadcast((found, weights_of(policies)))
+    if group.is_leader:
+        restore.load_weights(spec, policies, checkpoint)
+    weights = group.broadcast(weights_of(policies))
     for name, policy in policies.items():
         policy.load_weights(below(weights, name))
-    checkpoint = restore.Checkpoint(*found) if found else None
     if checkpoint or not group.is_leader:
         restarts = checkpoint.state["restarts"] if checkpoint else 0
         sequence = np.random.SeedSequence([spec.seed, _SEED_STREAM, group.rank, restarts])
         torch.manual_seed(seeds(sequence, 1)[0])
-    return checkpoint
 
 
 def _place(

@@ -53,6 +53,7 @@ class Shutdown:
     def _write(self, result: Result, deadline: float) -> Result:
         if self._run and self._group.is_leader:
             self._run.reporter.report(last=True)
+            self._run.stats.warn_of_missing_info()
             self._run.checkpoints.save_last_policy()
         folder, overdue = self._folder, self._interrupt.overdue
         if not folder.await_checkpoint(deadline):
@@ -69,5 +70,5 @@ class Shutdown:
     def _with_totals(self, result: Result) -> Result:
         if (run := self._run) is None:
             return result
-        totals = {"mean_return": run.stats.judged_return, "seconds": run.budget.seconds}
+        totals = {**run.stats.final_returns(), "seconds": run.budget.seconds}
         return result.model_copy(update=run.reporter.counts() | totals)

@@ -8,11 +8,13 @@ import torch
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
+from rljob.envs.wrapper_statistics import NOTE
 from rljob.networks.torsos import observe_images
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.replay import Replay
 from rljob.rollout.episodes import Episodes
 from rljob_learner.budget import Budget
+from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.sources.base import Experience
 
@@ -23,6 +25,7 @@ class Summary(NamedTuple):
     env_steps: int
     statistics: Mapping[str, Mapping[str, np.ndarray]]
     episodes: Mapping[str, Episodes]
+    cohorts: Sequence[Cohort]
 
 
 class Trainer:
@@ -50,6 +53,7 @@ class Trainer:
         }
         self.paced = all(learning.paced for learning in self.learnings.values())
         self.trained_steps = self.updates = self.policy_lag = 0
+        self.wrapper_statistics = ""
         self.idle = True
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
@@ -88,18 +92,25 @@ class Trainer:
             for metric, value in metrics.items()
         }
 
+    def notes(self) -> dict[str, str]:
+        """What is saved beside the weights as they are now."""
+        notes = {"envSteps": str(self.budget.env_steps), "updates": str(self.updates)}
+        return notes | ({NOTE: self.wrapper_statistics} if self.wrapper_statistics else {})
+
     def state_dict(self) -> dict[str, Any]:
         """All but the weights."""
         return {
             "env_steps": self.budget.env_steps,
             "trained_steps": self.trained_steps,
             "updates": self.updates,
+            "wrapper_statistics": self.wrapper_statistics,
             "policies": {name: learning.state_dict() for name, learning in self.learnings.items()},
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.budget.env_steps, self.trained_steps = state["env_steps"], state["trained_steps"]
         self.updates = state["updates"]
+        self.wrapper_statistics = state.get("wrapper_statistics", "")
         for name, learning in self.learnings.items():
             learning.load_state_dict(state["policies"][name])
 
@@ -109,11 +120,12 @@ class Trainer:
         for name, unroll in experience.unrolls.items():
             self.learnings[name].add(unroll, experience.stream)
             observe_images(self.policies[name].network, unroll.observation, unroll.valid)
-        self._count(Summary(steps, experience.statistics, experience.episodes))
+        self._count(Summary(steps, experience.statistics, experience.episodes, experience.cohorts))
+        self.wrapper_statistics = experience.wrapper_statistics or self.wrapper_statistics
 
     def _count(self, summary: Summary) -> None:
         self.budget.env_steps += summary.env_steps
-        self._stats.add(summary.episodes)
+        self._stats.add(summary.episodes, summary.cohorts)
         for name, observed in summary.statistics.items():
             self.policies[name].agent_pipeline.merge_statistics(observed)
 

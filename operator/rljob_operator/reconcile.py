@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from rljob.errors import InputError
 from rljob.spec import RLJob, parse_job
 from rljob.spec.job import Actors
+from rljob.spec.parsing.doubts import doubts
 from rljob.spec.status import Autoscaler, LearnerStatus, Phase, RunFolder, Status
 from rljob_operator import names, report
 from rljob_operator.kube.objects import (
@@ -22,15 +23,18 @@ from rljob_operator.kube.objects import (
     is_deleted,
     is_running,
     is_suspended,
+    timestamp,
 )
 from rljob_operator.observed import Cause, Observed, Refusal, Settings
 from rljob_operator.policies import (
     actor_failure,
     autoscaling,
+    claim_loss,
     cleanup,
     deadlines,
     diagnostics,
     learner_failure,
+    stalls,
 )
 from rljob_operator.resources import children
 from rljob_operator.resources.pods import Run
@@ -39,6 +43,7 @@ from rljob_operator.resources.pods import Run
 RECHECK_SECONDS = 5.0
 # A queue admits a replacement this soon if it has room, and the actors need not stop for that.
 ADMISSION = timedelta(seconds=10)
+REFRESH = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -61,18 +66,30 @@ def reconcile(observed: Observed, settings: Settings, now: datetime) -> Plan:
     stored = Status.model_validate(observed.job.get("status", {}))
     plan = _Pass(observed, stored, settings, now).plan()
     status = plan.status or stored
+    if status != stored or _until_refresh(stored, now) == 0:
+        status = changed(status, update_time=timestamp(now))
     waits = (
         plan.wake_after,
+        _until_refresh(status, now),
+        stalls.until_stalled(status, now),
         deadlines.until_deadline(observed.job, status, now),
         deadlines.until_expiry(observed.job, status, now),
     )
     return replace(
         plan,
         status=None if status == stored else status,
-        events=report.events(stored, status),
+        events=[*plan.events, *report.events(stored, status)],
         delete=[obj for obj in plan.delete if not is_deleted(obj)],
         wake_after=min((wait for wait in waits if wait is not None and wait > 0), default=None),
     )
+
+
+def _until_refresh(status: Status, now: datetime) -> float | None:
+    """A running job's status is written even if nothing changed, so that an old one shows."""
+    if status.phase != "Running":
+        return None
+    written = datetime.fromisoformat(status.update_time) if status.update_time else now - REFRESH
+    return max(0, (written + REFRESH - now).total_seconds())
 
 
 @dataclass(frozen=True)
@@ -98,8 +115,9 @@ class _Pass:
             return self._admit(job)
 
         learner = status.learner
-        has_run = bool(learner.restarts or (status.progress and status.progress.env_steps))
-        run = Run(job, observed.uid, status.image, status.run_folder, has_run)
+        trained = claim_loss.has_trained(status)
+        has_run = trained or learner.restarts > 0
+        run = Run(job, observed.uid, status.image, status.run_folder, has_run, trained)
         status = changed(status, autoscaler=self._autoscale(job.spec.actors))
         learner_job = observed.learner_job(learner.restarts)
         outcome = learner_job and learner_failure.judge(learner_job, observed.pods_of(learner_job))
@@ -133,7 +151,8 @@ class _Pass:
         if job.spec.suspend:
             return self._suspend(status)
         status = changed(status, actors=report.actors(self.observed, _wanted(job, status)))
-        return Plan(self._in_phase(status, "Pending", report.STARTING))
+        events = [report.Event("DoubtfulSpec", doubt, warning=True) for doubt in doubts(job)]
+        return Plan(self._in_phase(status, "Pending", report.STARTING), events)
 
     def _autoscale(self, spec: Actors) -> Autoscaler | None:
         state, observed = self.stored.autoscaler, self.observed
@@ -199,7 +218,7 @@ class _Pass:
         if refusal and refusal.invalid and not (status.start_time or observed.deployment):
             return self._finish(status, "Failed", refusal.cause)
 
-        status = self._with_progress(status, learner_job)
+        status = self._timed(self._with_progress(status, learner_job), learner_job)
         if cause := actor_failure.judge(status.actor_crashes, observed.pods("actor")):
             return self._finish(status, "Failed", cause)
         phase, cause = self._state(run, status, learner_job, refusal)
@@ -237,6 +256,19 @@ class _Pass:
         status = changed(status, actor_crashes=crashes)
         return report.with_storage(status, progress.storage_error, self.generation, self.now)
 
+    def _timed(self, status: Status, learner_job: Object | None) -> Status:
+        observed = self.observed
+        pods = (observed.pods_of(learner_job), observed.pods("actor"))
+        if not all(any(map(is_running, each)) for each in pods):
+            return changed(status, last_progress_time=None)
+        before, after = (
+            (each.env_steps, each.updates) if each else (0, 0)
+            for each in (self.stored.progress, status.progress)
+        )
+        if status.last_progress_time and before == after:
+            return status
+        return changed(status, last_progress_time=timestamp(self.now))
+
     def _state(
         self, run: Run, status: Status, learner_job: Object | None, refusal: Refusal | None
     ) -> tuple[Phase, Cause]:
@@ -247,9 +279,11 @@ class _Pass:
         acting = any(map(is_running, observed.pods("actor")))
         running = learning and (acting or status.phase == "Running")
         problem = (
-            (refusal and refusal.cause)
+            claim_loss.judge(run.job, status, observed)
+            or (refusal and refusal.cause)
             or (learner_job and diagnostics.of_learners(observed, learner_job, replicas, self.now))
             or diagnostics.of_actors(observed, self.now)
+            or stalls.judge(status, self.now)
         )
         ordinary = report.TRAINING if running else report.STARTING
         cause = problem or (ordinary if _wanted(run.job, status) else report.NO_ACTORS)

@@ -77,7 +77,8 @@ def at_rest(status: Status, result: Result | None = None) -> Status:
     """The counts stay while no learner runs, and the rates do not."""
     progress = final_progress(result) if result and result.env_steps else status.progress
     still = {"env_steps_per_second": 0.0, "updates_per_second": 0.0, "bottleneck": None}
-    return changed(status, progress=progress and changed(progress, **still))
+    progress = progress and changed(progress, **still)
+    return changed(status, progress=progress, last_progress_time=None)
 
 
 def actors(observed: Observed, desired: int) -> ActorsStatus:

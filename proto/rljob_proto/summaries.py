@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rljob.rollout.episodes import Episodes
+from rljob.rollout.episodes import Episodes, Starts
 from rljob_proto import arrays
 from rljob_proto.v1 import stream_pb2 as pb
 
@@ -43,6 +43,15 @@ def read_episodes(messages: Any, policies: Mapping[str, Any], keys: int) -> dict
         if not np.isfinite([episodes.returns, episodes.lengths]).all():
             raise ValueError("an episode's return is not finite")
     return each
+
+
+def read_starts(message: pb.Episodes, ended: int) -> Starts:
+    """The first release's actors do not say, so their episodes count as they end."""
+    if not message.HasField("begun"):
+        return Starts(ended, [0] * ended)
+    if len(message.ages) != ended:
+        raise ValueError("the episodes and their ages differ in number")
+    return Starts(message.begun, message.ages[:])
 
 
 @functools.cache

@@ -23,6 +23,7 @@ class Update(NamedTuple):
     trained_steps: int
     """0 for a slice of other work, such as fitting a model, which is not counted as an update."""
     metrics: Mapping[str, SupportsFloat] = {}
+    """Numbers or tensors of one element, by the names in `Learning.metrics`."""
 
 
 class Acting(ABC):
@@ -61,6 +62,7 @@ class Learning(ABC):
     def __init__(self, network: Any, settings: Any) -> None:
         self.network, self.settings = network, settings
         self.device = next(network.parameters()).device
+        """Where the network is, and where batches must go."""
 
     @abstractmethod
     def add(self, unroll: Unroll, actor: Hashable) -> None:
@@ -99,10 +101,15 @@ class Algorithm(ABC):
     """
 
     acting: ClassVar[type[Acting]]
+    """The class that chooses actions."""
     learning: ClassVar[type[Learning]]
+    """The class that trains."""
     model_defaults: ClassVar[ModelDefaults] = ModelDefaults()
+    """What fills in the parts of `spec.model` that a manifest leaves open."""
     replays: ClassVar[bool] = False
     """It keeps old observations, so `NormalizeObservations`, which drifts, is not a default."""
+    double_precision: ClassVar[bool] = False
+    """Its network takes `float64` for a Box that `float32` would round, images aside."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -117,6 +124,10 @@ class Algorithm(ABC):
     def lanes_per_actor(self) -> int:
         """How many agents an actor steps at once, unless the manifest says."""
         return max(1, int(self.settings.batch_size // self.settings.unroll_length))
+
+    def most_lanes(self, settings: Any) -> int | None:
+        """How many lanes may feed a learner that has these settings. None if any number may."""
+        return None
 
 
 def load(chosen: spec.Algorithm) -> Algorithm:

@@ -39,17 +39,38 @@ class _PerBox(_PerPart):
 
 
 class _Scale:
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: Box, any_bounds: bool) -> None:
         low, high = box.low.astype(np.float64), box.high.astype(np.float64)
-        bounded = is_bounded(box)
-        low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
-        self.middle, self.radius = (high + low) / 2, (high - low) / 2
+        bounded, origin = is_bounded(box, any_bounds), np.zeros(box.shape)
+        if any_bounds:
+            endless = _endless(box.dtype)
+            origin = np.where(low > -endless, low + 1, np.where(high < endless, high - 1, 0))
+        low, high = np.where(bounded, low, 0), np.where(bounded, high, 0)
+        self.middle = np.where(bounded, (high + low) / 2, origin)
+        self.radius = np.where(bounded, (high - low) / 2, 1)
 
 
-def is_bounded(box: Box) -> np.ndarray:
-    """For each element, whether it has both bounds."""
-    reach: np.ndarray = np.maximum(-box.low.astype(np.float64), box.high.astype(np.float64))
-    return reach < _endless(box.dtype)
+def is_bounded(box: Box, any_bounds: bool = True) -> np.ndarray:
+    """For each element, whether it has both bounds.
+
+    Huge ones stand for none. With `any_bounds`, two huge ones on one side of zero do not.
+    """
+    low, high = box.low.astype(np.float64), box.high.astype(np.float64)
+    bounded: np.ndarray = np.maximum(-low, high) < _endless(box.dtype)
+    with np.errstate(all="ignore"):
+        close = high - low <= 4 * np.minimum(abs(low), abs(high))
+    bounded |= any_bounds & close & (np.sign(low) == np.sign(high))
+    return bounded
+
+
+def has_odd_bounds(part: Any) -> bool:
+    """Whether `anyBounds` changes what NormalizeActions does with it."""
+    if not isinstance(part, Box):
+        return False
+    with_them, without = _Scale(part, True), _Scale(part, False)
+    return not np.array_equal(
+        (with_them.middle, with_them.radius), (without.middle, without.radius)
+    )
 
 
 def _endless(dtype: Any) -> float:
@@ -59,11 +80,17 @@ def _endless(dtype: Any) -> float:
 
 @register
 class NormalizeActions(_PerBox):
-    """Stretches -1 to 1 over each Box element that has both bounds."""
+    """Stretches -1 to 1 over each Box element that has both bounds.
 
-    def __init__(self, context: Context) -> None:
+    With `anyBounds`, an element with one bound is shifted so that -1 or 1 lies on it.
+    """
+
+    @checked_parameters
+    def __init__(self, context: Context, anyBounds: bool | None = None) -> None:
         super().__init__(context)
-        self._scales = optree.tree_map(lambda p: isinstance(p, Box) and _Scale(p), self._parts)
+        self._scales = optree.tree_map(
+            lambda part: isinstance(part, Box) and _Scale(part, bool(anyBounds)), self._parts
+        )
 
     def __call__(self, actions: Tree) -> Tree:
         return optree.tree_map(

@@ -23,6 +23,7 @@ class Inputs(NamedTuple):
     """What a network acts on. Every array has one entry per lane: an agent in an environment."""
 
     observation: Tree
+    """Nested as its space is."""
     reward: Any
     """The reward that came with the observation."""
     first: Any
@@ -30,7 +31,9 @@ class Inputs(NamedTuple):
     valid: Any
     """The lane's action will be used. Other lanes are only filler."""
     action_mask: Any = None
+    """[B, choices], which is True for each discrete choice that is allowed, or None."""
     previous_action: Tree = None
+    """In the model's units, and zeros at an episode's start. None stands for zeros."""
     state: Any = None
     """The recurrent state. None stands for zeros."""
 
@@ -41,6 +44,7 @@ class Outputs(NamedTuple):
     action: Tree
     """In the model's units: choices count from 0, and a bounded Box spans -1 to 1."""
     state: Any = None
+    """The recurrent state, which comes back with the next `Inputs`."""
     extras: Mapping[str, Any] = {}
     """Recorded for the learner, such as `log_prob`."""
 

@@ -1,17 +1,21 @@
 """The connectors that a policy gets when its manifest lists none, or lists too few."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from gymnasium.spaces import Box
 
 from rljob import spaces
+from rljob.connectors.actions import has_odd_bounds
 from rljob.connectors.base import Context
+from rljob.connectors.observations import needs_double
 from rljob.connectors.pipelines import (
     ActionPipeline,
     AgentPipeline,
     ConnectorSpec,
     model_action_space,
 )
-from rljob.connectors.running import needs_normalizing
+from rljob.connectors.running import EPSILON, needs_normalizing
 from rljob.errors import InputError
 from rljob.spec.agents import Connector, Connectors
 
@@ -20,11 +24,28 @@ _AFTER_DECODING = ("UnbatchActions", "ReadOnlyActions")
 _IN_ORDER = ("NormalizeActions", "ClipActions", "DecodeActions", "UnbatchActions")
 
 
+class Upgrade(NamedTuple):
+    """Asks for the parameters that a policy of the first release did without."""
+
+    torso: str
+    double_precision: bool
+
+
 def complete(
-    given: Connectors, context: Context, *, atari: bool, recurrent: bool, normalize: bool = True
+    given: Connectors,
+    context: Context,
+    *,
+    atari: bool,
+    recurrent: bool,
+    normalize: bool = True,
+    upgrade: Upgrade | None = None,
 ) -> Connectors:
     """Every connector that will run, under a name that any process can find."""
-    agent = _default_agent(context, atari, normalize) if given.agent is None else specs(given.agent)
+    agent = (
+        _default_agent(context, atari, normalize, upgrade)
+        if given.agent is None
+        else specs(given.agent)
+    )
     names = [name for name, _ in agent]
     if [name for name in names if name != "RememberState"][-1:] != ["EncodeObservations"]:
         agent.append(("EncodeObservations", {}))
@@ -36,6 +57,11 @@ def complete(
     if "DecodeActions" not in names:
         place = next((i for i, name in enumerate(names) if name in _AFTER_DECODING), len(names))
         action.insert(place, ("DecodeActions", {}))
+    if upgrade:
+        agent = _upgraded_agent(agent, context, upgrade)
+        if any(map(has_odd_bounds, spaces.parts(context.action_space))):
+            odd = {"NormalizeActions": {"anyBounds": True}}
+            action = [(name, odd.get(name, {}) | parameters) for name, parameters in action]
     pipeline = ActionPipeline(action, context)
     _check_order([name for name, _ in pipeline.to_specs()])
     _check_result(pipeline, context)
@@ -75,13 +101,35 @@ def _listed(each: list[ConnectorSpec]) -> list[Connector]:
     return [Connector(name=name, parameters=parameters) for name, parameters in each]
 
 
-def _default_agent(context: Context, atari: bool, normalize: bool) -> list[ConnectorSpec]:
+def _default_agent(
+    context: Context, atari: bool, normalize: bool, upgrade: Upgrade | None
+) -> list[ConnectorSpec]:
     if atari:
         return [("ClipRewards", {}), ("StackFrames", {"frames": 4})]
     seen = AgentPipeline([], context).observation_space
-    if normalize and any(map(needs_normalizing, spaces.parts(seen))):
+    parts = spaces.parts(seen)
+    tables = upgrade and any(spaces.is_table(part, upgrade.torso) for part in parts)
+    if normalize and (tables or any(map(needs_normalizing, parts))):
         return [("NormalizeObservations", {})]
     return []
+
+
+def _upgraded_agent(
+    agent: list[ConnectorSpec], context: Context, upgrade: Upgrade
+) -> list[ConnectorSpec]:
+    upgraded: list[ConnectorSpec] = []
+    for name, parameters in agent:
+        added: dict[str, Any] = {}
+        if name in ("NormalizeObservations", "EncodeObservations"):
+            parts = spaces.parts(AgentPipeline(upgraded, context).observation_space)
+            if name == "NormalizeObservations":
+                added["epsilon"] = EPSILON
+                if any(spaces.is_table(part, upgrade.torso) for part in parts):
+                    added["images"] = True
+            elif upgrade.double_precision and any(map(needs_double, parts)):
+                added["double"] = True
+        upgraded.append((name, added | parameters))
+    return upgraded
 
 
 def _default_action(context: Context) -> list[ConnectorSpec]:

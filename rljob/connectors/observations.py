@@ -45,7 +45,10 @@ class ClipRewards(AgentConnector):
 
 @register
 class EncodeObservations(AgentConnector):
-    """Gives each part the form that networks take, and keeps the nesting."""
+    """Gives each part the form that networks take, and keeps the nesting.
+
+    With `double`, a Box that is no image and that single precision would round becomes `float64`.
+    """
 
     keeps_frames = True
 
@@ -55,9 +58,10 @@ class EncodeObservations(AgentConnector):
         context: Context,
         words: Annotated[int, Field(ge=1, le=65_536)] = 64,
         buckets: Annotated[int, Field(ge=1, le=2**24)] = 1000,
+        double: bool | None = None,
     ) -> None:
         super().__init__(context)
-        self._words, self._buckets = words, buckets
+        self._words, self._buckets, self._double = words, buckets, double
         self._before = spaces.as_tree(context.observation_space)
         self._after = optree.tree_map(self._encoded_space, self._before)
         self.observation_space = spaces.from_tree(self._after)
@@ -73,11 +77,19 @@ class EncodeObservations(AgentConnector):
             return Discrete(int(part.n))
         if isinstance(part, MultiDiscrete):
             return MultiDiscrete(part.nvec)
+        if self._double and needs_double(part):
+            return Box(part.low.astype(np.float64), part.high.astype(np.float64), dtype=np.float64)
         if type(part) is Box and part.dtype not in (np.uint8, np.float32):
             with np.errstate(over="ignore"):
                 return Box(part.low.astype(np.float32), part.high.astype(np.float32))
         space: Space = part
         return space
+
+
+def needs_double(part: Any) -> bool:
+    return (
+        type(part) is Box and not spaces.is_image(part) and not np.can_cast(part.dtype, np.float32)
+    )
 
 
 def _encode(before: Any, after: Any, batch: np.ndarray) -> np.ndarray:

@@ -16,6 +16,9 @@ from rljob.errors import InputError
 
 # A sum of squares of this is still finite. Simulators write the largest float for "far away".
 _LARGEST = 1e100
+_FIRST_EPSILON = 1e-12
+EPSILON = 1e-60
+"""A deviation of 1e-30 is standardised in full, and its reciprocal fits single precision."""
 
 
 class Moments(NamedTuple):
@@ -54,23 +57,37 @@ class Moments(NamedTuple):
         return Moments(samples, self.mean + share * shift, variance)
 
 
-def needs_normalizing(part: Space) -> bool:
-    return type(part) is Box and not spaces.is_image(part)
+def needs_normalizing(part: Space, images: bool = False) -> bool:
+    return type(part) is Box and (not spaces.is_image(part) or (images and part.dtype != np.uint8))
+
+
+def floor(mean: Any, epsilon: float | None) -> Any:
+    """What is added to a variance. A small `epsilon` must not amplify a constant's rounding."""
+    return _FIRST_EPSILON if epsilon is None else epsilon + (1e-14 * mean) ** 2
 
 
 @register
 class NormalizeObservations(AgentConnector):
-    """Standardises each Box that is not an image, by statistics merged across all actors."""
+    """Standardises each Box that is not an image, by statistics merged across all actors.
+
+    With `images`, it also takes those in an image's shape, unless they are bytes.
+    """
 
     @checked_parameters
-    def __init__(self, context: Context, clip: Annotated[float, Field(gt=0)] = 10.0) -> None:
+    def __init__(
+        self,
+        context: Context,
+        clip: Annotated[float, Field(gt=0)] = 10.0,
+        epsilon: Annotated[float, Field(gt=0)] | None = None,
+        images: bool | None = None,
+    ) -> None:
         super().__init__(context)
-        self._clip = clip
+        self._clip, self._epsilon = clip, epsilon
         parts, self._structure = optree.tree_flatten(spaces.as_tree(context.observation_space))
         self._moments = {
             index: Moments.of(np.empty((0, *part.shape)))
             for index, part in enumerate(parts)
-            if needs_normalizing(part)
+            if needs_normalizing(part, bool(images))
         }
         if not self._moments:
             raise InputError(
@@ -94,7 +111,10 @@ class NormalizeObservations(AgentConnector):
 
     def load_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
         self._moments = self._unnamed(statistics)
-        self._scales = {i: 1 / np.sqrt(m.variance + 1e-12) for i, m in self._moments.items()}
+        self._scales = {
+            i: 1 / np.sqrt(m.variance + floor(m.mean, self._epsilon))
+            for i, m in self._moments.items()
+        }
 
     def observe(self, inputs: Inputs) -> None:
         leaves = optree.tree_leaves(inputs.observation)

@@ -90,13 +90,17 @@ class Unroll(NamedTuple):
             frames = leaf.flatten(0, 1).index_select(0, flat)
             return frames.view(*indices.shape, *leaf.shape[2:])
 
+        def since_the_start(leaf: torch.Tensor) -> torch.Tensor:
+            return at_rows(leaf).masked_fill(first.view(*first.shape, *[1] * (leaf.ndim - 2)), 0)
+
+        first = at_rows(self.first)
         return Inputs(
             observation=optree.tree_map(stacked, self.observation),
             reward=at_rows(self.previous_reward),
-            first=at_rows(self.first),
+            first=first,
             valid=at_rows(self.valid),
             action_mask=optree.tree_map(at_rows, self.action_mask),
-            previous_action=optree.tree_map(at_rows, self.previous_action),
+            previous_action=optree.tree_map(since_the_start, self.previous_action),
             state=optree.tree_map(lambda leaf: leaf[0], self.state),
         )
 

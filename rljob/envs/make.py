@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob._runtime.imports import call, import_module, import_object
@@ -110,9 +111,28 @@ def is_multi_agent(env: Any) -> bool:
 
 def _wrapped(env: Any, environment: Environment) -> Any:
     for wrapper in environment.wrappers:
-        kwargs = copy.deepcopy(wrapper.kwargs)
-        env = call(wrapper.name, import_object(wrapper.name), env, kwargs=kwargs)
+        kind = import_object(wrapper.name)
+        try:
+            env = call(wrapper.name, kind, env, kwargs=copy.deepcopy(wrapper.kwargs))
+        except (AssertionError, AttributeError, TypeError) as error:
+            if lists := _lists_that_should_be_arrays(kind, env, wrapper.kwargs):
+                raise InputError(
+                    f"{wrapper.name} needs a NumPy array for {' and '.join(lists)}, and YAML gives "
+                    f"a list ({error!r:.100}): name a function of your own that converts it and "
+                    "returns the wrapped environment"
+                ) from None
+            raise
     return env
+
+
+def _lists_that_should_be_arrays(kind: Any, env: Any, kwargs: dict[str, Any]) -> list[str]:
+    """None of them, unless arrays cure the error, which may be a bug in the wrapper."""
+    lists = [name for name, value in kwargs.items() if isinstance(value, list)]
+    with contextlib.suppress(Exception):
+        if lists:
+            kind(env, **kwargs | {name: np.array(kwargs[name], np.float32) for name in lists})
+        return lists
+    return []
 
 
 def _is_instance(env: Any, module: str, name: str) -> bool:
@@ -128,8 +148,12 @@ def _registered(name: str) -> str:
         if env_id.startswith(prefix):
             import_module(package, f"{env_id} needs rljob's extra '{extra}'")
     if env_id not in gym.registry:
-        near = suggestion(env_id, gym.registry)
-        raise InputError(f"environment.id: there is no environment {env_id}{near}")
+        near = suggestion(env_id, gym.registry) or "."
+        if not module:
+            near += f" If a package registers it, name that too, as in my_package:{env_id}"
+        raise InputError(
+            f"environment.id: there is no environment {env_id}{near}".removesuffix(".")
+        )
     if gym.spec(env_id).entry_point is None:
         raise InputError(f"environment.id: {env_id} needs an entry_point beside its vector form")
     return env_id

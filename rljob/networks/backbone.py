@@ -23,10 +23,15 @@ class NetworkSpec(NamedTuple):
     """As the agent connectors leave it."""
     action_space: Space
     """In the model's units."""
+    revision: int = 0
+    """That of the policy's `PolicySpec`."""
 
 
 class Backbone(nn.Module):
     """The network that `spec.model` describes, without an algorithm's outputs."""
+
+    size: int
+    """The number of features."""
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()

@@ -23,16 +23,27 @@ class ModelDefaults(NamedTuple):
     """An algorithm's choices for what `spec.model` leaves open."""
 
     mlp_sizes: tuple[int, ...] = (64, 64)
+    """The `hiddenSizes` of the torso `mlp`."""
     mlp_activation: Literal["tanh", "relu"] = "tanh"
+    """Its `activation`."""
     core: Core = Core()
+    """The memory. By default there is none."""
 
 
-def complete(model: Model, space: Space, defaults: ModelDefaults = ModelDefaults()) -> Model:
-    """The model with the choices that follow from the algorithm and the space filled in."""
+def complete(
+    model: Model, space: Space, defaults: ModelDefaults = ModelDefaults(), tables: bool = False
+) -> Model:
+    """The model with the choices that follow from the algorithm and the space filled in.
+
+    With `tables`, two long axes make an image only if they have channels or the bounds of pixels.
+    """
     model = model.model_copy(update={"core": model.core or defaults.core})
     torso, parts = model.torso, spaces.parts(space)
     if torso == "auto":
-        torso = "nature" if any(map(spaces.is_image, parts)) else "mlp"
+        images_seen = [part for part in parts if spaces.is_image(part)]
+        if tables:
+            images_seen = [p for p in images_seen if spaces.is_pixels(p) or len(p.shape) > 2]
+        torso = "nature" if images_seen else "mlp"
     sizes = model.hidden_sizes
     if sizes is None:
         # Without a layer after the join, no part could change what another one means.

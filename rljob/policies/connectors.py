@@ -10,7 +10,7 @@ from rljob import spaces
 from rljob.connectors import ActionPipeline, AgentPipeline, Context, Inputs, Memory, Outputs
 from rljob.connectors.defaults import specs
 from rljob.connectors.pipelines import below, model_action_space
-from rljob.envs.batch import Group
+from rljob.envs.batched.base import Group
 from rljob.policies.spec import PolicySpec
 from rljob.spaces import Tree
 

@@ -1,10 +1,14 @@
 """From a manifest and an environment's spaces to the policies that will be trained."""
 
 import fnmatch
+import math
 from collections.abc import Mapping
+
+import optree
 
 from rljob import spaces
 from rljob._runtime.imports import import_module
+from rljob._runtime.isolation import Isolation
 from rljob.algorithms import base as algorithms
 from rljob.connectors import AgentPipeline, Context, defaults, registry
 from rljob.connectors.pipelines import below
@@ -12,25 +16,40 @@ from rljob.envs.agents import AgentSpaces
 from rljob.envs.atari import is_atari
 from rljob.errors import InputError, suggestion
 from rljob.networks import torsos
-from rljob.policies import policy_files
-from rljob.policies.spec import PolicySpec
+from rljob.policies import policy_files, sizes
+from rljob.policies.spec import REVISION, PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec import RLJob
 from rljob.spec.agents import Connectors, Policy
 from rljob.spec.job import Spec
 
 DEFAULT_POLICY = "default"
+# A message may take 256 MiB.
+_UNROLL_BYTES = 200 * 2**20
 
 
-def plan(job: RLJob, agents: Mapping[str, AgentSpaces]) -> tuple[RLJob, dict[str, TorchPolicy]]:
-    """The job with every default filled in, and its policies with their first weights."""
+def plan(
+    job: RLJob,
+    agents: Mapping[str, AgentSpaces],
+    stored: Mapping[str, PolicySpec] | None = None,
+    revision: int = REVISION,
+) -> tuple[RLJob, dict[str, TorchPolicy]]:
+    """The job with every default filled in, and its policies with their first weights.
+
+    `stored` are the policies of the checkpoint that the job carries on from. They keep the
+    defaults of their own revision, and need their `initFrom` no more.
+    """
     spec = job.spec
     listed = spec.policies or [Policy(name=DEFAULT_POLICY, agents=["*"])]
     built = {}
     for policy, members in zip(listed, _assign(listed, list(agents)), strict=True):
         context = _shared_spaces(policy, {agent: agents[agent] for agent in members})
-        build = _inherit if policy.init_from else _create
-        built[policy.name] = build(spec, policy, members, context)
+        earlier = (stored or {}).get(policy.name)
+        if policy.init_from:
+            built[policy.name] = _inherit(spec, policy, members, context, earlier)
+        else:
+            own = earlier.revision or 0 if earlier else revision
+            built[policy.name] = _create(spec, policy, members, context, own)
     return job.model_copy(update={"spec": _filled_in(spec, built)}), built
 
 
@@ -74,7 +93,9 @@ def _shared_spaces(policy: Policy, agents: Mapping[str, AgentSpaces]) -> Context
     return Context(*shared)
 
 
-def _create(spec: Spec, policy: Policy, members: list[str], context: Context) -> TorchPolicy:
+def _create(
+    spec: Spec, policy: Policy, members: list[str], context: Context, revision: int
+) -> TorchPolicy:
     model, given = policy.model or spec.model, policy.connectors or spec.connectors
     _import_registrations(spec, given)
     algorithm = algorithms.load(spec.algorithm)
@@ -84,8 +105,11 @@ def _create(spec: Spec, policy: Policy, members: list[str], context: Context) ->
         atari=is_atari(spec.environment),
         recurrent=(model.core or algorithm.model_defaults.core).type != "none",
         normalize=not algorithm.replays,
+        upgrade=defaults.Upgrade(model.torso, algorithm.double_precision) if revision else None,
     )
     seen = AgentPipeline(defaults.specs(connectors.agent), context).observation_space
+    model = torsos.complete(model, seen, algorithm.model_defaults, tables=revision > 0)
+    sizes.check_memory(model, seen, spec.algorithm.settings.share(spec.learner.replicas).batch_size)
     policy_spec = PolicySpec(
         name=policy.name,
         agents=members,
@@ -93,8 +117,9 @@ def _create(spec: Spec, policy: Policy, members: list[str], context: Context) ->
         observationSpace=spaces.to_json(context.observation_space),
         actionSpace=spaces.to_json(context.action_space),
         algorithm=spec.algorithm,
-        model=torsos.complete(model, seen, algorithm.model_defaults),
+        model=model,
         connectors=connectors,
+        revision=revision or None,
     )
     return TorchPolicy(policy_spec)
 
@@ -104,12 +129,14 @@ def _import_registrations(spec: Spec, given: Connectors) -> None:
     names = [connector.name for connector in (*(given.agent or ()), *(given.action or ()))]
     module, _, _ = spec.environment.name.rpartition(":")
     if module and not all(":" in name or registry.is_registered(name) for name in names):
-        import_module(module)
+        Isolation().call(import_module, module)
 
 
-def _inherit(spec: Spec, policy: Policy, members: list[str], context: Context) -> TorchPolicy:
+def _inherit(
+    spec: Spec, policy: Policy, members: list[str], context: Context, earlier: PolicySpec | None
+) -> TorchPolicy:
     source = str(policy.init_from)
-    policy_specs, weights = policy_files.load(source)
+    policy_specs, weights = ([earlier], None) if earlier else policy_files.load(source)
     named = [each for each in policy_specs if each.name == policy.name or len(policy_specs) == 1]
     if not named:
         names = ", ".join(each.name for each in policy_specs)
@@ -120,8 +147,22 @@ def _inherit(spec: Spec, policy: Policy, members: list[str], context: Context) -
     for theirs, ours in zip(built.group[1:], context, strict=True):
         if theirs != ours:
             raise InputError(f"{source} was trained on {theirs}, but {members[0]} has {ours}")
-    built.load_stored_weights(below(weights, named[0].name), source)
+    if weights is not None:
+        built.load_stored_weights(below(weights, named[0].name), source)
     return built
+
+
+def _default_lanes(spec: Spec, policy: TorchPolicy) -> int:
+    """The algorithm's choice, or fewer if a replay or a message has no room for as many."""
+    settings, autoscale = spec.algorithm.settings, spec.actors.autoscale
+    actors = max(1, autoscale.max_replicas if autoscale else spec.actors.replicas)
+    # Half of the most, so that nearly all of a replay can be sampled.
+    in_replay = (policy.algorithm.most_lanes(settings) or math.inf) / actors / 2
+    frames = optree.tree_leaves(policy.agent_pipeline.stacked_frames())
+    parts = spaces.parts(policy.network_spec.observation_space)
+    row = sum(sizes.observation_bytes(part) // k for part, k in zip(parts, frames, strict=True))
+    in_message = _UNROLL_BYTES / max(1, row * (settings.unroll_length + max(frames)))
+    return int(min(policy.algorithm.lanes_per_actor(), in_replay, in_message))
 
 
 def _filled_in(spec: Spec, built: Mapping[str, TorchPolicy]) -> Spec:
@@ -130,7 +171,7 @@ def _filled_in(spec: Spec, built: Mapping[str, TorchPolicy]) -> Spec:
         return {"model": policy_spec.model, "connectors": policy_spec.connectors}
 
     trained = next(policy for policy in built.values() if not policy.spec.frozen)
-    envs = max(1, trained.algorithm.lanes_per_actor() // len(trained.group.agents))
+    envs = max(1, _default_lanes(spec, trained) // len(trained.group.agents))
     actors = spec.actors.model_copy(update={"envs_per_actor": spec.actors.envs_per_actor or envs})
     if spec.policies is None:
         return spec.model_copy(update={"actors": actors, **chosen(DEFAULT_POLICY)})

@@ -7,11 +7,13 @@ from typing import Any, SupportsFloat
 import numpy as np
 import optree
 from gymnasium import Space
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete
 
 from rljob import spaces
+from rljob._runtime.isolation import single_precision
 from rljob.connectors import Inputs, Memory, Outputs, below
-from rljob.envs.batch import as_list
+from rljob.envs.agents import SOLE_AGENT
+from rljob.envs.batched.base import as_list
 from rljob.errors import InputError, suggestion
 from rljob.policies import policy_files
 from rljob.policies.torch_policy import TorchPolicy
@@ -54,6 +56,10 @@ class Policy:
     ) -> Any:
         """An action that is ready for `env.step`.
 
+        `env_id` is any key that tells apart episodes which run at the same time, since each has a
+        memory of its own. `agent_id` names the agent, if there are many. With `explore`, the action
+        is drawn as in training, and otherwise it is the best one.
+
         A recurrent model also uses the `reward` that came with this observation, and the
         `executed_action` if the environment took another than the one last returned.
         """
@@ -70,7 +76,8 @@ class Policy:
         first = episode.last is None
         rewards[0] *= not first
         inputs = Inputs(batch, rewards, np.full(1, first), np.ones(1, bool))
-        episode.last = policy.act(policy.agent_pipeline(inputs, episode.memory), explore)
+        with single_precision():
+            episode.last = policy.act(policy.agent_pipeline(inputs, episode.memory), explore)
         return _action(policy, episode.last)
 
     def reset(self, env_id: Hashable = 0, agent_id: Any = None) -> None:
@@ -93,7 +100,11 @@ class Policy:
 
 
 def _action(policy: TorchPolicy, outputs: Outputs) -> Any:
-    return as_list(policy.group.action_space, policy.action_pipeline(outputs.action))[0]
+    (agents, _, space), batch = policy.group, policy.action_pipeline(outputs.action)
+    # A Gymnasium environment is sent NumPy's integers in training. The first release gave Python's.
+    if isinstance(space, Discrete) and agents == [SOLE_AGENT] and policy.spec.revision:
+        return batch[0]
+    return as_list(space, batch)[0]
 
 
 def _overrides(policy: TorchPolicy, outputs: Outputs, executed: Any) -> bool:

@@ -16,7 +16,7 @@ from rljob.storage.folders import Folder, Location
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "policy.json"
-_WEIGHTS = "weights.safetensors"
+WEIGHTS = "weights.safetensors"
 
 
 def save(
@@ -31,7 +31,7 @@ def save(
         "policies": [policy_spec.to_dict() for policy_spec in policy_specs],
     }
     folder, metadata = Folder(location), {**(notes or {}), "sha256": _checksum(weights)}
-    folder.write(_WEIGHTS, safetensors.numpy.save(weights, metadata))
+    folder.write(WEIGHTS, safetensors.numpy.save(weights, metadata))
     folder.write(_DESCRIPTION, json.dumps(description, indent=2).encode())
 
 
@@ -52,7 +52,7 @@ def load(location: Location | Folder) -> tuple[list[PolicySpec], Weights]:
 
 def load_weights(folder: Folder) -> tuple[Weights, dict[str, str]]:
     """The weights, and the notes that were saved with them."""
-    path, content = f"{folder}/{_WEIGHTS}", folder.read(_WEIGHTS)
+    path, content = f"{folder}/{WEIGHTS}", folder.read(WEIGHTS)
     if content is None:
         raise InputError(f"{path} is damaged: there is no such file")
     try:

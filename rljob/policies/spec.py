@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from rljob.spec.agents import Connectors, Model
 from rljob.spec.algorithms import Algorithm
@@ -10,15 +11,29 @@ from rljob.spec.section import Section
 
 Weights = dict[str, np.ndarray]
 
+REVISION = 1
+"""Counts changes to the defaults, and to what a network does with a given `model`.
+
+1. Observations of any scale, tables in an image's shape, and actions with one bound are learned.
+"""
+
 
 class PolicySpec(Section):
     """All that it takes to build a policy again, with no default left open."""
 
     name: str
+    """As in `spec.policies`, or `default`."""
     agents: list[str]
+    """The ids of the agents that it acts for."""
     frozen: bool
+    """It acts and is not trained."""
     observation_space: dict[str, Any]
+    """The environment's, as `rljob.spaces.to_json` gives it."""
     action_space: dict[str, Any]
+    """The environment's, in the same form."""
     algorithm: Algorithm
+    """As in the manifest, as are `model` and `connectors`."""
     model: Model
     connectors: Connectors
+    revision: int | None = Field(None, ge=1, le=REVISION)
+    """The defaults that it was made with and keeps. None stands for those of the first release."""

@@ -8,6 +8,7 @@ import optree
 import torch
 from torch import Tensor, nn
 
+from rljob._runtime.isolation import single_precision
 from rljob.algorithms import base as algorithms
 from rljob.connectors import Inputs, Outputs, below
 from rljob.data.transfers import Download
@@ -24,11 +25,16 @@ class TorchPolicy(PolicyConnectors):
     def __init__(self, policy_spec: PolicySpec) -> None:
         super().__init__(policy_spec)
         self.network_spec = NetworkSpec(
-            policy_spec.model, self.agent_pipeline.observation_space, self.model_action_space
+            policy_spec.model,
+            self.agent_pipeline.observation_space,
+            self.model_action_space,
+            policy_spec.revision or 0,
         )
         self.algorithm = algorithms.load(policy_spec.algorithm)
         self.algorithm.check_actions(self.group.action_space)
-        self.network = _repeatable(self.algorithm.make_network(self.network_spec))
+        with single_precision():
+            self.network = _repeatable(self.algorithm.make_network(self.network_spec))
+            """The `torch.nn.Module` that the algorithm made."""
         self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
         self._device = torch.device("cpu")
 

@@ -1,5 +1,6 @@
 """Sampling windows of steps from a store, by priority or uniformly."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -181,6 +182,15 @@ class Replay:
         self._store = Store(example, self.capacity, device)
         self._tree = SumTree(self._store.blocks * length // self._stride)
         self.nbytes = needed
+
+
+def most_lanes(capacity: int, unroll_length: int, steps: int) -> int:
+    """Of a replay whose items have `steps` steps.
+
+    Each lane's newest rows start no item yet. With more lanes they would be over a quarter of the
+    replay, and in the end a lane's rows would be overwritten before they made an item.
+    """
+    return max(1, capacity // (4 * unroll_length * math.ceil((steps + 1) / unroll_length)))
 
 
 def _room_on(device: torch.device) -> float:

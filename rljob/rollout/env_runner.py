@@ -8,7 +8,7 @@ import optree
 
 from rljob import spaces
 from rljob.connectors import Inputs, Memory, Outputs
-from rljob.envs.batch import EnvBatch, Step
+from rljob.envs.batched.base import EnvBatch, Step
 from rljob.errors import TrainingError
 from rljob.policies.connectors import PolicyConnectors
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rljob.envs.batch import Step
+from rljob.envs.batched.base import Step
 from rljob.errors import TrainingError
 
 
@@ -24,12 +24,23 @@ class Episodes(NamedTuple):
         return cls(*map(np.concatenate, zip(none, *each, strict=True)))
 
 
+class Starts(NamedTuple):
+    """When the episodes of one unroll began."""
+
+    begun: int
+    """How many began in it, whether or not they have ended."""
+    ages: Sequence[int]
+    """For each that ended in it, how many unrolls earlier it began."""
+
+
 class EpisodeTracker:
     def __init__(self, start: Step, info_keys: Sequence[str]) -> None:
         self._keys = info_keys
         self._last = start
         self._returns, self._lengths = np.zeros((2, len(start.valid)))
+        self._ages = np.zeros(len(start.valid), np.int64)
         self._finished: list[Episodes] = []
+        self._finished_ages: list[int] = []
 
     def count(self, step: Step, lanes: np.ndarray | None = None) -> None:
         """Counts a step, in all lanes or in those of the mask `lanes`."""
@@ -47,6 +58,12 @@ class EpisodeTracker:
         finished, self._finished = self._finished, []
         return Episodes.join(finished, len(self._keys))
 
+    def take_starts(self) -> Starts:
+        """Call it once at the end of each unroll."""
+        ages, self._finished_ages = self._finished_ages, []
+        self._ages += self._lengths > 0
+        return Starts(ages.count(0) + int(np.count_nonzero(self._ages == 1)), ages)
+
     def _finish(self, ended: np.ndarray) -> None:
         if not ended.any():
             return
@@ -56,7 +73,8 @@ class EpisodeTracker:
             info = self._last.info(lane)
             infos[row] = [_number(key, info.get(key, math.nan)) for key in self._keys]
         self._finished.append(Episodes(self._returns[lanes], self._lengths[lanes], infos))
-        self._returns[lanes] = self._lengths[lanes] = 0
+        self._finished_ages += self._ages[lanes].tolist()
+        self._returns[lanes] = self._lengths[lanes] = self._ages[lanes] = 0
 
 
 def _number(key: str, value: Any) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rljob.connectors import Outputs
-from rljob.envs.batch import EnvBatch
+from rljob.envs.batched.base import EnvBatch
 from rljob.policies.connectors import PolicyConnectors
 from rljob.rollout.env_runner import EnvRunner, choose
 from rljob.rollout.episodes import Episodes, EpisodeTracker

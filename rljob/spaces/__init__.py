@@ -24,6 +24,8 @@ from rljob.spaces.trees import (
     from_tree as from_tree,
     image_axes as image_axes,
     is_image as is_image,
+    is_pixels as is_pixels,
+    is_table as is_table,
     map_parts as map_parts,
     mask_size as mask_size,
     parts as parts,

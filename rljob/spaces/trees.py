@@ -51,6 +51,24 @@ def is_image(space: Space) -> bool:
     return isinstance(space, Box) and image_axes(space.shape, shortest=36) is not None
 
 
+def is_pixels(space: Space) -> bool:
+    """Whether an image's bounds are those of intensities, and not of a table in its shape."""
+    if not (isinstance(space, Box) and is_image(space)):
+        return False
+    low, high = float(space.low.min()), float(space.high.max())
+    alike = low == space.low.max() and high == space.high.min()
+    return (
+        space.dtype == np.uint8
+        or (alike and (low, high) == (-1, 1))
+        or (alike and low == 0 and 1 <= high <= 2**16)
+    )
+
+
+def is_table(space: Space, torso: str) -> bool:
+    """Whether a Box in an image's shape needs each element standardised, as a vector does."""
+    return is_image(space) and space.dtype != np.uint8 and (torso == "mlp" or not is_pixels(space))
+
+
 def image_axes(shape: Sequence[int], shortest: int = 1) -> int | None:
     """The axis of an image's height, which its width follows. All other axes are channels."""
     channels_last = len(shape) >= 3 and shape[-1] < min(shape[-3], shape[-2])

@@ -35,11 +35,11 @@ class ActorCritic(Settings):
     discount: Fraction = 0.99
     """Weight of a reward one step later."""
     learning_rate: float = Field(7e-4, gt=0, le=1)
-    """Step size of the optimiser."""
+    """The optimiser's learning rate."""
     critic_rate_factor: float = Field(8.0, gt=0, le=1000)
-    """Multiplies the step size of the layers that serve the value estimate alone."""
+    """Multiplies the learning rate of the layers that serve the value estimate alone."""
     learning_rate_schedule: Literal["linear", "constant"] = "linear"
-    """`linear` lowers the step size to zero over the budget in `stop`."""
+    """`linear` lowers the learning rate to zero over the budget in `stop`."""
     optimizer: Literal["adam", "rmsprop"] = "adam"
     """The optimiser."""
     entropy_weight: float = Field(0.01, ge=0)
@@ -73,9 +73,9 @@ class Impala(ActorCritic):
     batch_size: int = Field(512, ge=1, le=2**24)
     """Trained steps per update."""
     learning_rate: float = Field(6e-4, gt=0, le=1)
-    """Step size of the optimiser."""
+    """The optimiser's learning rate."""
     critic_rate_factor: float = Field(12.0, gt=0, le=1000)
-    """Multiplies the step size of the layers that serve the value estimate alone."""
+    """Multiplies the learning rate of the layers that serve the value estimate alone."""
 
 
 class Appo(ActorCritic):
@@ -93,7 +93,7 @@ class QLearning(Settings):
     return_steps: int = Field(3, ge=1, le=1000)
     """The n of n-step returns."""
     learning_rate: float = Field(1e-3, gt=0, le=1)
-    """Step size of the optimiser."""
+    """The optimiser's learning rate."""
     optimizer: Literal["adam", "rmsprop"] = "adam"
     """The optimiser."""
     max_gradient_norm: float = Field(40.0, gt=0)
@@ -184,7 +184,7 @@ class Soft(Settings):
     discount: Fraction = 0.99
     """Weight of a reward one step later."""
     learning_rate: float = Field(1e-3, gt=0, le=1)
-    """Step size of Adam, for the policy, the critics and the temperature."""
+    """Adam's learning rate, for the policy, the critics and the temperature."""
     max_gradient_norm: float = Field(10.0, gt=0)
     """A longer gradient of the policy is scaled down to this norm."""
     target_rate: float = Field(0.005, gt=0, le=1)

@@ -19,6 +19,7 @@ _COLUMNS = (
     ("Steps/s", "number", ".status.progress.envStepsPerSecond"),
     ("Return", "number", ".status.progress.meanReturn"),
     ("Age", "date", ".metadata.creationTimestamp"),
+    ("Updated", "date", ".status.updateTime"),
 )
 
 

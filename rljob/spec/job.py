@@ -90,6 +90,8 @@ class Learner(Pods):
     """The most unrolls being collected or waiting at once. The default is what memory allows."""
     max_weights_age: int | None = Field(None, ge=1, le=1_000_000)
     """Weights this many updates old are replaced, however costly to send. It is 32 unless set."""
+    update_timeout_seconds: float | None = Field(None, gt=0)
+    """A learner that is stuck for this long prints its stack and crashes. It is 900 unless set."""
     cuda_graphs: bool | None = None
     """Replay updates as CUDA graphs. It is off unless set, and is for one learner on a GPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

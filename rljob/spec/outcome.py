@@ -63,6 +63,11 @@ class Result(_Report):
     updates: int = 0
     episodes: int = 0
     mean_return: float | None = None
+    """The one that is held against the target."""
+    training_return: float | None = None
+    """The mean of the latest training episodes."""
+    evaluation_return: float | None = None
+    """That of the best evaluation."""
     seconds: float = 0
 
     @classmethod

@@ -26,7 +26,7 @@ class Condition(Section):
 
 
 class TrainingProgress(Section):
-    """The learner's figures: live while it runs, and for the whole run once it has ended."""
+    """The learner's metrics: live while it runs, and for the whole run once it has ended."""
 
     env_steps: int
     """Agent decisions that reached the learner."""
@@ -145,6 +145,10 @@ class Status(Section):
     """The image that the job is pinned to. A new default in the chart does not change it."""
     run_folder: RunFolder | None = None
     active: ActiveTime | None = None
+    last_progress_time: Time | None = None
+    """When a running learner last had a new env step or update to report, or began to run."""
+    update_time: Time | None = None
+    """When the operator wrote this status. For a running job it does so at least once a minute."""
     start_time: Time | None = None
     """When the job first ran."""
     completion_time: Time | None = None

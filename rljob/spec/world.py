@@ -39,7 +39,7 @@ class World(Section):
     batch_size: int = Field(128, ge=1, le=2**20)
     """Transitions that each member takes per step of a fit."""
     learning_rate: float = Field(1e-3, gt=0, le=1)
-    """Step size of Adam."""
+    """Adam's learning rate."""
     holdout: float = Field(0.1, gt=0, lt=1)
     """The share of transitions that judge the members, and are never trained on."""
     patience: int = Field(5, ge=1, le=10_000)

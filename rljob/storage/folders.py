@@ -19,11 +19,15 @@ class Folder:
     """A path, or an fsspec URI."""
 
     def __init__(self, location: "Location | Folder") -> None:
+        if isinstance(location, Folder):
+            vars(self).update(vars(location))
+            return
         self._location = text = str(location)
         self.local = None if "://" in text else Path(text).expanduser()
         self._files: Any
         if self.local is not None:
-            self._files, self._root = fsspec.filesystem("file"), str(self.local.absolute())
+            self.local = self.local.absolute()
+            self._files, self._root = fsspec.filesystem("file"), str(self.local)
             return
         try:
             self._files, self._root = fsspec.url_to_fs(text, use_listings_cache=False)
@@ -37,7 +41,11 @@ class Folder:
         return self._location
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(posixpath.join(self._location, name))
+        inner = Folder(posixpath.join(self._location, name))
+        if self.local is not None:
+            # A simulator in this process may be in another working folder by now.
+            inner.local, inner._root = self.local / name, str(self.local / name)
+        return inner
 
     def read(self, name: str) -> bytes | None:
         """None if there is no such file, which is never said of one that cannot be reached."""

@@ -7,8 +7,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+import safetensors
+from pydantic import ValidationError
+
 from rljob.errors import InputError
 from rljob.spec import RLJob, load_job
+from rljob.spec.outcome import Result
+from rljob.storage.folders import Folder
 
 JOB = "job.yaml"
 RESULT = "result.json"
@@ -28,10 +33,16 @@ class ProgressReader:
 
     def new_rows(self) -> list[dict[str, float]]:
         """The whole rows added since the last call, without empty cells or damaged rows."""
-        with self._path.open("rb") as file:
-            # A resumed run replaces the file, without the rows that came after its checkpoint.
-            if (inode := os.fstat(file.fileno()).st_ino) != self._inode:
-                self._inode, self._offset, self._columns = inode, 0, []
+        try:
+            file = self._path.open("rb")
+        except FileNotFoundError:
+            self._inode = 0
+            return []
+        with file:
+            # A resumed run replaces the file, and a user may move or empty it.
+            status = os.fstat(file.fileno())
+            if status.st_ino != self._inode or status.st_size < self._offset:
+                self._inode, self._offset, self._columns = status.st_ino, 0, []
             file.seek(self._offset)
             data = file.read()
         whole = data[: data.rfind(b"\n") + 1]
@@ -49,6 +60,21 @@ class ProgressReader:
         return rows
 
 
+def result_of(folder: Folder) -> Result | None:
+    """None if it is absent or damaged. A run comes to its result again from its checkpoint."""
+    with contextlib.suppress(ValidationError):
+        return Result.model_validate_json(folder.read(RESULT) or b"")
+    return None
+
+
+def checkpoints_are_gone(folder: Folder) -> InputError:
+    return InputError(
+        f"{folder} has been trained, but has no checkpoint left, and to start from nothing would "
+        f"overwrite it: put {CHECKPOINTS}/ back, or start a new run with checkpoint.initFrom set "
+        "to a policy that you have kept"
+    )
+
+
 def job_of(folder: Path) -> RLJob:
     if not (folder / JOB).exists():
         hint = f"; did you mean {folder.parent}?" if (folder.parent / JOB).exists() else ""
@@ -57,10 +83,26 @@ def job_of(folder: Path) -> RLJob:
 
 
 def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
-    """One environment, wrapped as it was in the run's training.
+    """One environment of the run in the folder `path`, wrapped as it was in training.
 
-    `kwargs`, such as `render_mode`, are added to the manifest's.
+    `kwargs`, such as `render_mode`, are added to the manifest's. A wrapper that normalises
+    observations holds the statistics that the policy was saved with, and keeps them fixed.
     """
+    from rljob.envs import wrapper_statistics
     from rljob.envs.make import make_one
 
-    return make_one(job_of(Path(path)).spec.environment, **kwargs)
+    env = make_one(job_of(Path(path)).spec.environment, **kwargs)
+    if wrappers := wrapper_statistics.normalizers(env):
+        saved = policy_notes(Path(path)).get(wrapper_statistics.NOTE, "")
+        wrapper_statistics.load([wrappers], saved, frozen=True)
+    return env
+
+
+def policy_notes(folder: Path) -> dict[str, str]:
+    """What was saved beside the weights of a run's policy, without reading those."""
+    weights = folder / POLICY / "weights.safetensors"
+    try:
+        with safetensors.safe_open(weights, "numpy") as file:
+            return file.metadata() or {}
+    except (OSError, safetensors.SafetensorError):
+        return {}

@@ -46,9 +46,11 @@ class WorldModel(nn.Module):
         self._sizes = (state_size, action_size)
         self.terminated = terminations.resolve(termination, *self._sizes)
         self.rollout = Dynamics(*self._sizes, self._settings)
+        """The ensemble that gives the values."""
         self.gradient = (
             Dynamics(*self._sizes, self._settings) if self._settings.gradient_model else None
         )
+        """The ensemble that gives the derivatives, or None if `rollout` gives those too."""
 
     def fit(self, states: Any, actions: Any, rewards: Any, next_states: Any) -> None:
         """Fits both models to N transitions, as arrays or tensors. A later call carries on."""

@@ -261,3 +261,11 @@ def test_central_inference_learns_cartpole_though_an_actor_is_killed(start):
     next(child for child in children if "rljob_actor" in child.cmdline()).kill()
     status, out, _ = finish(process)
     assert (status, "Succeeded" in out) == (0, True)
+
+
+@pytest.mark.slow
+def test_a_long_or_odd_temporary_folder_does_no_harm(start, tmp_path, monkeypatch):
+    (folder := tmp_path / ("a,b %?" * 20)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    status, _, err = finish(start(job(**SMALL, stop={"envSteps": 100})))
+    assert status == 0, err

@@ -6,9 +6,9 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import SyncVectorEnv
 
 from rljob.envs.agents import agents_of
-from rljob.envs.batch import Group
+from rljob.envs.batched.base import Group
+from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import make_batch
 from rljob.spec.agents import Environment
 
 HERE = __name__

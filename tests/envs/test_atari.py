@@ -3,9 +3,9 @@ import pytest
 import yaml
 
 import rljob
-from rljob.envs.batch import Group, seeds
+from rljob.envs.batched.base import Group, seeds
+from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import make_batch
 from rljob.spec.agents import Environment
 from tests.envs.support import SEED
 from tests.support import job

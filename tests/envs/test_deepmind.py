@@ -10,8 +10,8 @@ from gymnasium.spaces import Box, Dict, Discrete, Text
 
 from rljob import InputError
 from rljob.envs.agents import agents_of
+from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import make_batch
 from rljob.policies.planning import plan
 from rljob.rollout.env_runner import EnvRunner
 from rljob.spec import load_job

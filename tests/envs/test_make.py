@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from rljob import InputError, spaces
 from rljob.connectors import Inputs, Memory
+from rljob.envs.batched.single_agent import PlainBatch
 from rljob.envs.make import make_one
-from rljob.envs.single_agent import PlainBatch
 from rljob.spec.agents import Environment
 from tests.connectors.support import completed
 from tests.envs.support import HERE, SEED, Walk, batch, register, started
@@ -150,3 +150,19 @@ def test_a_real_simulator_plays_whole_episodes_through_the_default_connectors(en
         starts += step.first.sum()
     envs.close()
     assert starts >= 2
+
+
+def test_an_unknown_id_mentions_the_form_that_imports_a_package():
+    with pytest.raises(InputError, match="as in my_package:FlappyBird-v0"):
+        make_one(Environment(id="FlappyBird-v0"))
+
+
+def test_a_wrapper_that_wants_an_array_says_so_and_any_other_bug_keeps_its_traceback():
+    def wrapped(name, **kwargs):
+        wrapper = {"name": f"gymnasium.wrappers:{name}", "kwargs": kwargs}
+        return make_one(Environment.model_validate({"id": "Pendulum-v1", "wrappers": [wrapper]}))
+
+    with pytest.raises(InputError, match="needs a NumPy array for min_action and max_action"):
+        wrapped("RescaleAction", min_action=[0], max_action=[1])
+    with pytest.raises((AssertionError, TypeError)):
+        wrapped("TimeLimit", max_episode_steps=[1, 2])

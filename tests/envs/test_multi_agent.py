@@ -5,9 +5,9 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 from pettingzoo import ParallelEnv
 
-from rljob.envs.batch import Group, seeds
+from rljob.envs.batched.base import Group, seeds
+from rljob.envs.batched.vectorize import batch_of
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import batch_of
 from rljob.errors import TrainingError
 from rljob.spec.agents import Environment
 from tests.envs.support import SEED, batch
@@ -61,11 +61,23 @@ def test_agents_come_and_go_as_lanes_that_are_not_valid():
         [10, 0, False, True, True],
         [11, 2, True, False, False],
         [12, 0, False, True, True],
-        [1, 2, True, False, False],
+        [1, 4, True, False, False],
         [1, 0, False, False, False],
         [10, 0, False, True, True],
     ]
     assert env.received == [{"host": 2, 7: 3}, {"host": 2}, {"host": 2, 7: 3}, {"host": 2}]
+
+
+def test_an_agent_that_respawns_without_leaving_loses_no_reward():
+    def stays(env, result):
+        env.agents = env.agents and ["host", 7]
+        result[0][7], result[3][7] = env._buffer, not env.agents
+        return result
+
+    envs = shared(Visits(stays))
+    envs.reset(SEED)
+    rewards = [envs.step({"p": np.arange(2)})["p"].reward[1] for _ in range(4)]
+    assert rewards == [2, 0, 4, 2]
 
 
 def test_each_policy_gets_its_own_agents_and_overrides():

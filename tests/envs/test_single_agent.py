@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Tuple
 from gymnasium.vector import SyncVectorEnv
 
 from rljob import spaces
-from rljob.envs.single_agent import NativeBatch, PlainBatch
+from rljob.envs.batched.single_agent import NativeBatch, PlainBatch
 from rljob.errors import TrainingError
 from tests.envs.support import SEED, Scripted, Walk, batch, register, started
 

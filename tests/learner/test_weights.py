@@ -34,6 +34,9 @@ class Counters:
         self.publisher = WeightsPublisher(self.policies, max_age, Stopwatch(["sending"]), False)
         self.publisher.publish(self)
 
+    def notes(self):
+        return {}
+
     def sent(self, **encoding):
         chunks = self.publisher.latest.chunks(Encoding(network=True, **encoding)).result()
         return from_chunks(pb.LearnerMessage.FromString(chunk).weights for chunk in chunks)

@@ -48,7 +48,7 @@ def test_one_policy_learns_to_beat_another_that_is_frozen_from_an_earlier_run(tm
     )
 
     assert saving.reason == "TargetReached"
-    assert last_row(later)["mean_return/keeper"] == pytest.approx(saving.mean_return)
+    assert last_row(later)["mean_return/keeper"] == pytest.approx(saving.training_return)
     assert last_row(later)["mean_return/kicker"] < 0.25
     np.testing.assert_equal(weights(later, "kicker"), weights(earlier, "kicker"))
     policy, env = rljob.Policy.load(later / "policy"), rljob.make_env(later)

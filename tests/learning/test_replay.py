@@ -7,8 +7,8 @@ import torch
 
 from rljob import Policy, spaces
 from rljob.envs.agents import agents_of
+from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import make_batch
 from rljob.policies import planning, policy_files
 from rljob.policies.probe import find_unroll_spec
 from rljob.policies.torch_policy import weights_of

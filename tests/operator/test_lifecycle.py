@@ -104,9 +104,9 @@ def test_actors_stay_while_a_queue_may_yet_admit_a_replacement_at_once():
 
 @pytest.mark.parametrize("begin", [started, training])
 def test_the_deadline_wakes_the_job_and_fails_it_whether_or_not_it_ever_ran(begin):
-    life = begin(activeDeadlineSeconds=100).later(40)
-    assert life.plan().wake_after == 60
-    assert life.later(60).settle().state() == ("Failed", "DeadlineExceeded")
+    life = begin(activeDeadlineSeconds=100).later(70).settle()
+    assert life.plan().wake_after == 30
+    assert life.later(30).settle().state() == ("Failed", "DeadlineExceeded")
     assert not life.kinds() & {"Job", "Deployment"}
 
 
@@ -119,7 +119,7 @@ def test_the_deadlines_clock_stops_for_a_suspension_and_not_for_a_restart():
 
 def test_a_finished_job_is_deleted_on_time():
     life = training(ttlSecondsAfterFinished=60)
-    assert life.later(1000).plan().wake_after is None
+    assert life.later(1000).plan().delete == []
     life.settle(pod("learner", DONE)).later(59)
     assert (life.plan().wake_after, life.plan().delete) == (1, [])
     assert life.later(1).plan().delete == [life.job]

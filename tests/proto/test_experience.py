@@ -7,8 +7,8 @@ from gymnasium.spaces import Box, Dict, Discrete
 
 from rljob.data.unroll_builder import UnrollBuilder
 from rljob.envs.agents import agents_of
+from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import make_batch
 from rljob.policies import planning
 from rljob.policies.probe import find_unroll_spec
 from rljob.rollout.env_runner import EnvRunner

@@ -4,8 +4,8 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 from rljob.envs.agents import agents_of
+from rljob.envs.batched.vectorize import batch_of, make_batch
 from rljob.envs.make import make_one
-from rljob.envs.vectorize import batch_of, make_batch
 from rljob.errors import TrainingError
 from rljob.policies.planning import plan
 from rljob.rollout.env_runner import EnvRunner

@@ -26,7 +26,7 @@ def test_columns_and_scale_point_at_fields_of_the_right_type():
         field = version["schema"]["openAPIV3Schema"]
         for name in path.split(".")[1:]:
             field = field["properties"][name]
-        assert field["type"] == kind, path
+        assert ("date" if field.get("format") == "date-time" else field["type"]) == kind, path
 
 
 def test_the_live_edit_rule_names_no_field_that_cel_cannot_see():

@@ -1,7 +1,7 @@
 """An RLJob as the API server has it."""
 
 import copy
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,6 +18,8 @@ from rljob_cli.cluster import names
 from rljob_cli.cluster.namespace import ClusterNamespace
 
 _Part = TypeVar("_Part", bound=Section)
+# The operator writes it every minute, and the two clocks may differ.
+_STALE = timedelta(minutes=5)
 
 
 class Job:
@@ -62,6 +64,9 @@ class Job:
         status = self.status
         if status.phase is None:
             return "Waiting for the operator. If this lasts, check that it serves this namespace"
+        written = status.update_time and datetime.fromisoformat(status.update_time)
+        if status.phase == "Running" and written and datetime.now(UTC) - written > _STALE:
+            return f"This status is from {status.update_time}: check that the operator runs"
         storage = (c for c in status.conditions or () if c.type == "StorageFailing")
         failing = next((c.message for c in storage if c.status == "True"), "")
         return failing if status.reason == "Training" else status.message or ""

@@ -9,14 +9,16 @@ from rljob.errors import InputError
 from rljob.spec import RLJob, load_job
 from rljob.spec.outcome import Result
 from rljob.storage import runs
-from rljob_cli.display import Display, summary
+from rljob.storage.folders import Folder
+from rljob_cli.display import Display, summary, taken_at
 from rljob_cli.run import out_folder
+from rljob_cli.warnings import warn
 
 
 def run(
     file: Path, out: Path | None, overrides: Sequence[str], resume: bool, single_process: bool
 ) -> int:
-    job = load_job(file, overrides)
+    job = load_job(file, overrides, warn)
     if job.spec.actors.replicas == 0:
         raise InputError(f"{file}: spec.actors.replicas is 0, so nothing would be trained")
     folder = out or Path("runs", job.metadata.name)
@@ -41,7 +43,7 @@ def run(
             raise InputError(f"{file}: {result.message}")
     print(summary(result), file=sys.stderr if result.reason == "TrainingError" else sys.stdout)
     if (folder / runs.POLICY).exists():
-        print(f"The policy is in {folder / runs.POLICY}")
+        print(f"{taken_at(runs.policy_notes(folder))}The policy is in {folder / runs.POLICY}")
     if result.phase == "Suspended" and (folder / runs.CHECKPOINTS).exists():
         print("To carry on, add --resume to the same command.")
     return _exit_status(result, signals)
@@ -49,13 +51,16 @@ def run(
 
 def _finished(job: RLJob, folder: Path) -> Result | None:
     """The run's result, if carrying on with this manifest could only give it again."""
+    result = runs.result_of(Folder(folder))
+    if result is None or result.reason not in ("TargetReached", "BudgetSpent", "TargetNotReached"):
+        return None
+    # What has been lost from the folder is written again from the checkpoint.
+    if not (runs.policy_notes(folder) and Folder(folder / runs.POLICY).read("policy.json")):
+        return None
     try:
-        result = Result.model_validate_json((folder / runs.RESULT).read_bytes())
-    except (OSError, ValueError):
+        before, stop = runs.job_of(folder).spec.stop, job.spec.stop
+    except InputError:
         return None
-    if result.reason not in ("TargetReached", "BudgetSpent", "TargetNotReached"):
-        return None
-    before, stop = runs.job_of(folder).spec.stop, job.spec.stop
     return (
         result
         if before == stop.model_copy(update={"policy": stop.policy or before.policy})

@@ -3,14 +3,23 @@
 import contextlib
 import fcntl
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from rljob.errors import InputError, StorageError
-from rljob.spec.outcome import Result
 from rljob.storage import runs
 from rljob.storage.folders import Folder
+
+# All that a learner writes before its first step.
+_OF_NO_TRAINING = (
+    f"{runs.CHECKPOINTS}/0000000000-*.safetensors",
+    f"{runs.POLICY}/policy.json",
+    f"{runs.POLICY}/weights.safetensors",
+    f"{runs.TENSORBOARD}/events.out.tfevents.*.rljob",
+    runs.JOB,
+    runs.RESULT,
+    runs.PROGRESS,
+)
 
 
 @contextlib.contextmanager
@@ -30,42 +39,54 @@ def new(folder: Path) -> Iterator[None]:
         with _locked(folder):
             yield
     finally:
-        if not any(row["env_steps"] for row in runs.ProgressReader(folder).new_rows()):
-            for name in (runs.POLICY, runs.CHECKPOINTS, runs.TENSORBOARD):
-                shutil.rmtree(folder / name, ignore_errors=True)
-            for name in (runs.JOB, runs.RESULT, runs.PROGRESS):
-                (folder / name).unlink(missing_ok=True)
-            with contextlib.suppress(OSError):
-                for path in made:
+        if _holds_nothing(folder):
+            for pattern in _OF_NO_TRAINING:
+                for path in folder.glob(pattern):
+                    path.unlink()
+            inner = [folder / name for name in (runs.POLICY, runs.CHECKPOINTS, runs.TENSORBOARD)]
+            for path in inner + made:
+                with contextlib.suppress(OSError):
                     path.rmdir()
 
 
 @contextlib.contextmanager
 def existing(folder: Path) -> Iterator[None]:
     """Takes the old result away, or the learner would only repeat it."""
-    if not (folder / runs.CHECKPOINTS).is_dir():
-        raise InputError(f"--resume: {folder} is no run with a checkpoint; name one with --out")
     files = Folder(folder)
+    if not any((folder / runs.CHECKPOINTS).glob("*.safetensors")):
+        if (folder / runs.POLICY).is_dir():
+            raise runs.checkpoints_are_gone(files)
+        raise InputError(f"--resume: {folder} is no run with a checkpoint; name one with --out")
     with _locked(folder):
         try:
             before = {name: files.read(name) for name in (runs.JOB, runs.RESULT)}
-            (folder / runs.PROGRESS).touch()
             files.remove(runs.RESULT)
-        except (OSError, StorageError) as error:
+        except StorageError as error:
             raise InputError(f"--resume: {error}") from None
         try:
             yield
         finally:
-            if not _trained(files.read(runs.RESULT)):
+            result = runs.result_of(files)
+            if not (result and result.env_steps and result.reason != "InvalidJob"):
                 files.remove(runs.RESULT)
                 for name, content in before.items():
                     if content is not None:
                         files.write(name, content)
 
 
-def _trained(content: bytes | None) -> bool:
-    result = content and Result.model_validate_json(content)
-    return bool(result and result.env_steps and result.reason != "InvalidJob")
+def _holds_nothing(folder: Path) -> bool:
+    """It takes proof: a file that is missing may have been moved, and says nothing."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    if not any(path.stat().st_size for path in files):
+        return True
+    result = runs.result_of(Folder(folder))
+    return (
+        result is not None
+        and not result.env_steps
+        and not any(row.get("env_steps") for row in runs.ProgressReader(folder).new_rows())
+        and all(path.name.startswith("0000000000-") for path in folder.glob("checkpoints/*"))
+        and (not any(folder.glob("policy/*")) or runs.policy_notes(folder).get("envSteps") == "0")
+    )
 
 
 @contextlib.contextmanager

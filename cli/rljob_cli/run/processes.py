@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -48,7 +49,7 @@ class Children(NamedTuple):
 
 
 class _Actor:
-    """One place in the fleet. When its process dies, another takes the place."""
+    """One of the job's actors. When its process dies, another takes the place."""
 
     def __init__(
         self, start: Callable[[str], Process], crash_log: Path, say: Callable[[str], None]
@@ -104,7 +105,7 @@ def train(
 ) -> Result:
     spec, progress = job.spec, _LatestProgress(folder)
     # Sockets in a private folder: no port to collide on, and closed to other users.
-    with tempfile.TemporaryDirectory(prefix="rljob-") as scratch, contextlib.ExitStack() as stack:
+    with _socket_folder() as scratch, contextlib.ExitStack() as stack:
         manifest = Path(scratch, "job.yaml")
         manifest.write_text(dump_job(job), encoding="utf-8")
         addresses = [f"unix:{scratch}/learner-{rank}" for rank in range(spec.learner.replicas)]
@@ -140,6 +141,12 @@ def train(
         for actor in actors:
             actor.process.terminate()
     return _result(folder, trouble, bool(signals), progress.latest())
+
+
+def _socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """A socket's path holds about 100 bytes, and in an address some characters have a meaning."""
+    suits = re.fullmatch(r"[\w./-]{1,60}", tempfile.gettempdir(), re.ASCII)
+    return tempfile.TemporaryDirectory(prefix="rljob-", dir=None if suits else "/tmp")
 
 
 def _supervise(
@@ -179,15 +186,13 @@ def _end(process: Process) -> None:
 
 
 def _result(folder: Path, trouble: str | None, interrupted: bool, row: dict[str, float]) -> Result:
-    path = folder / runs.RESULT
     words = {"phase": "Suspended", "reason": "Interrupted", "message": "training was interrupted"}
-    result = Result.model_validate(row | words)
-    if path.exists():
-        result = Result.model_validate_json(path.read_bytes())
+    written = runs.result_of(Folder(folder))
+    result = written or Result.model_validate(row | words)
     if result.phase == "Suspended" and trouble and not interrupted:
         changes = {"phase": "Failed", "reason": "TrainingError", "message": trouble}
         result = result.model_copy(update=changes)
-    elif path.exists():
+    elif written:
         return result
     # The disk may be full, which the learner has said.
     with contextlib.suppress(StorageError):

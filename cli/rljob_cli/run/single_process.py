@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
+from rljob._runtime.faults import is_machine_fault
 from rljob.errors import TrainingError
 from rljob.spec import RLJob
 from rljob.spec.outcome import Result
@@ -23,12 +24,14 @@ class _Wire:
         self.actor, self._learner = actor, learner
         self._inbox: deque[pb.LearnerMessage] = deque()
         self._session = ActorSession(self._deliver, _refuse)
-        self._greeted = False
+        self._hello: pb.ActorMessage | None = None
 
     def turn(self) -> None:
         try:
             messages = self._speak()
         except Exception as error:
+            if is_machine_fault(error):
+                raise
             messages = [failure(error, will_retry=False)]
         try:
             for event in filter(None, map(self._session.read, messages)):
@@ -43,11 +46,15 @@ class _Wire:
             self._inbox.extend(map(pb.LearnerMessage.FromString, item.result()))
 
     def _speak(self) -> list[pb.ActorMessage]:
-        if not self._greeted:
-            self._greeted = True
-            return [self.actor.hello()]
+        if self._hello is None:
+            self._hello = self.actor.hello()
+            return [self._hello]
         while self._inbox:
-            if replies := self.actor.receive(self._inbox.popleft()):
+            if (message := self._inbox.popleft()).HasField("redirect"):
+                self.actor.disconnect()
+                self._session = ActorSession(self._deliver, _refuse)
+                return [self._hello]
+            if replies := self.actor.receive(message):
                 return replies
         return self.actor.collect() if self.actor.has_credit else []
 

@@ -10,13 +10,14 @@ from rljob_cli.cluster.client import Cluster
 from rljob_cli.cluster.code import gather
 from rljob_cli.cluster.jobs import as_written
 from rljob_cli.submit import sweep
+from rljob_cli.warnings import warn
 from rljob_cli.watch.command import watch
 
 
 def plan(
     file: Path, overrides: Sequence[str], sweeps: Sequence[str], name: str | None
 ) -> list[RLJob]:
-    job = load_job(file, overrides)
+    job = load_job(file, overrides, warn)
     if name is not None:
         manifest = as_written(job)
         manifest["metadata"]["name"] = name

@@ -95,9 +95,15 @@ def _summary(api: ClusterNamespace, job: Job) -> str:
         return f"{job.name} was deleted before it finished"
     text = verdict(str(status.phase), status.message or "")
     if (progress := status.progress) and progress.env_steps:
+        kind = "best evaluation" if job.spec.evaluation else "training"
+        mean = (
+            ""
+            if progress.mean_return is None
+            else f"; {kind} return {number(progress.mean_return)}"
+        )
         text += (
             f"\n{progress.env_steps:,} steps and {progress.updates:,} updates in "
-            f"{clock(job.seconds(datetime.now(UTC)))}; mean return {number(progress.mean_return)}"
+            f"{clock(job.seconds(datetime.now(UTC)))}{mean}"
             f"\nTo fetch the policy: {api.command(f'rljob pull {job.name}')}"
         )
     return text

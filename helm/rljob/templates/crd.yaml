@@ -41,6 +41,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Updated
+      type: date
+      jsonPath: .status.updateTime
     schema:
       openAPIV3Schema:
         description: One reinforcement-learning run.
@@ -116,6 +119,8 @@ spec:
                 has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
                 : !has(oldSelf.learner.queueSize)) && (has(self.learner.maxWeightsAge) ? has(oldSelf.learner.maxWeightsAge)
                 && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge : !has(oldSelf.learner.maxWeightsAge))
+                && (has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
+                && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds : !has(oldSelf.learner.updateTimeoutSeconds))
                 && (has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs
                 == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && self.learner.precision
                 == oldSelf.learner.precision && (has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation
@@ -136,7 +141,9 @@ spec:
                 has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
                 : !has(oldSelf.learner.queueSize))) ? ''learner.queueSize'' : !((has(self.learner.maxWeightsAge)
                 ? has(oldSelf.learner.maxWeightsAge) && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge
-                : !has(oldSelf.learner.maxWeightsAge))) ? ''learner.maxWeightsAge'' : !((has(self.learner.cudaGraphs)
+                : !has(oldSelf.learner.maxWeightsAge))) ? ''learner.maxWeightsAge'' : !((has(self.learner.updateTimeoutSeconds)
+                ? has(oldSelf.learner.updateTimeoutSeconds) && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds
+                : !has(oldSelf.learner.updateTimeoutSeconds))) ? ''learner.updateTimeoutSeconds'' : !((has(self.learner.cudaGraphs)
                 ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs
                 : !has(oldSelf.learner.cudaGraphs))) ? ''learner.cudaGraphs'' : !(self.learner.precision
                 == oldSelf.learner.precision) ? ''learner.precision'' : !((has(self.evaluation) ? has(oldSelf.evaluation)
@@ -248,14 +255,14 @@ spec:
                         type: number
                       learningRate:
                         default: 0.0006
-                        description: Step size of the optimiser.
+                        description: The optimiser's learning rate.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
                         type: number
                       criticRateFactor:
                         default: 12.0
-                        description: Multiplies the step size of the layers that serve the value estimate
+                        description: Multiplies the learning rate of the layers that serve the value estimate
                           alone.
                         exclusiveMinimum: true
                         maximum: 1000
@@ -263,7 +270,7 @@ spec:
                         type: number
                       learningRateSchedule:
                         default: linear
-                        description: '`linear` lowers the step size to zero over the budget in `stop`.'
+                        description: '`linear` lowers the learning rate to zero over the budget in `stop`.'
                         enum:
                         - linear
                         - constant
@@ -341,14 +348,14 @@ spec:
                         type: number
                       learningRate:
                         default: 0.0007
-                        description: Step size of the optimiser.
+                        description: The optimiser's learning rate.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
                         type: number
                       criticRateFactor:
                         default: 8.0
-                        description: Multiplies the step size of the layers that serve the value estimate
+                        description: Multiplies the learning rate of the layers that serve the value estimate
                           alone.
                         exclusiveMinimum: true
                         maximum: 1000
@@ -356,7 +363,7 @@ spec:
                         type: number
                       learningRateSchedule:
                         default: linear
-                        description: '`linear` lowers the step size to zero over the budget in `stop`.'
+                        description: '`linear` lowers the learning rate to zero over the budget in `stop`.'
                         enum:
                         - linear
                         - constant
@@ -453,7 +460,7 @@ spec:
                         type: integer
                       learningRate:
                         default: 0.001
-                        description: Step size of the optimiser.
+                        description: The optimiser's learning rate.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
@@ -567,7 +574,7 @@ spec:
                         type: integer
                       learningRate:
                         default: 0.001
-                        description: Step size of the optimiser.
+                        description: The optimiser's learning rate.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
@@ -686,7 +693,7 @@ spec:
                         type: number
                       learningRate:
                         default: 0.001
-                        description: Step size of Adam, for the policy, the critics and the temperature.
+                        description: Adam's learning rate, for the policy, the critics and the temperature.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
@@ -766,7 +773,7 @@ spec:
                         type: number
                       learningRate:
                         default: 0.001
-                        description: Step size of Adam, for the policy, the critics and the temperature.
+                        description: Adam's learning rate, for the policy, the critics and the temperature.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
@@ -908,7 +915,7 @@ spec:
                             type: integer
                           learningRate:
                             default: 0.001
-                            description: Step size of Adam.
+                            description: Adam's learning rate.
                             exclusiveMinimum: true
                             maximum: 1
                             minimum: 0
@@ -1419,6 +1426,12 @@ spec:
                     maximum: 1000000
                     minimum: 1
                     type: integer
+                  updateTimeoutSeconds:
+                    description: A learner that is stuck for this long prints its stack and crashes. It
+                      is 900 unless set.
+                    exclusiveMinimum: true
+                    minimum: 0
+                    type: number
                   cudaGraphs:
                     description: Replay updates as CUDA graphs. It is off unless set, and is for one learner
                       on a GPU.
@@ -1673,7 +1686,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               progress:
-                description: 'The learner''s figures: live while it runs, and for the whole run once it
+                description: 'The learner''s metrics: live while it runs, and for the whole run once it
                   has ended.'
                 required:
                 - envSteps
@@ -1819,6 +1832,16 @@ spec:
                   earlierSeconds:
                     description: How long it was active before that.
                     type: integer
+              lastProgressTime:
+                description: When a running learner last had a new env step or update to report, or began
+                  to run.
+                format: date-time
+                type: string
+              updateTime:
+                description: When the operator wrote this status. For a running job it does so at least
+                  once a minute.
+                format: date-time
+                type: string
               startTime:
                 description: When the job first ran.
                 format: date-time

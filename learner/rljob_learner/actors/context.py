@@ -36,6 +36,8 @@ class RunContext:
         evaluates: bool,
     ) -> None:
         self.env, self.policies = env, dict.fromkeys(policies)
+        self.judged = spec.stop.policy or next(iter(policies))
+        self.policy_revision = max(policy.spec.revision or 0 for policy in policies.values())
         self.info_keys = len(spec.environment.info_metrics)
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
@@ -45,6 +47,11 @@ class RunContext:
 
         settings = spec.algorithm.settings.share(spec.learner.replicas)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
+        self.most_actors = min(
+            (p.algorithm.most_lanes(settings) or math.inf) / (envs * len(p.group.agents))
+            for p in trained.values()
+        )
+        """More would overwrite their own steps in a replay before those could be sampled."""
         self.statistics = {name: b.agent_pipeline.statistics() for name, b in trained.items()}
         self.unroll_specs = {
             name: find_unroll_spec(policy, settings.unroll_length, envs * len(policy.group.agents))

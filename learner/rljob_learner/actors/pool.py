@@ -15,6 +15,7 @@ from rljob_learner.actors.failures import ActorFailures
 from rljob_learner.actors.flow_control import EVALUATION, FlowController
 from rljob_learner.actors.session import ActorSession, Arrived, Evaluated, Event, Failed, Joined
 from rljob_learner.distributed.group import Group
+from rljob_learner.evaluation.cohorts import CohortQueue
 from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
@@ -54,6 +55,9 @@ class ActorPool:
         self._served: _Served | None = None
         self._early: dict[ActorSession, Joined] = {}
         """The actors that wait for the run to begin."""
+        self._standby: dict[ActorSession, Joined] = {}
+        """Those that the replay has no room for."""
+        self._cohorts = CohortQueue()
         self._slots: dict[ActorSession, int] = {}
         self._free_slots: list[int] = []
         self._uses: Counter[int] = Counter()
@@ -72,6 +76,11 @@ class ActorPool:
     def total(self) -> int:
         """With the other learners' actors."""
         return len(self) + self._elsewhere
+
+    @property
+    def lends_environments(self) -> bool:
+        """Whether each actor has one environment, which an evaluation takes from training."""
+        return self._run.context.welcome.envs == 1
 
     @property
     def next_restart(self) -> int:
@@ -93,7 +102,8 @@ class ActorPool:
 
     def close(self) -> None:
         """The actors say hello again, as they would to a new learner."""
-        for session in list(self._slots):
+        standby, self._standby = self._standby, {}
+        for session in [*self._slots, *standby]:
             self._redirect(session, "")
         self._served, self.most_uses = None, 0
         for each in (self.queue, self.evaluations, self._free_slots, self._uses):
@@ -126,9 +136,12 @@ class ActorPool:
             session.grant(snapshot, self._before + self._rank(session), self.total)
 
     def take(self) -> Experience:
-        session, experience, last_credit = self.queue.popleft()
+        session, experience, starts, last_credit = self.queue.popleft()
         self._run.flow.consumed(session, last_credit)
-        return experience
+        if session not in self._slots:
+            return experience
+        returns = experience.episodes[self._run.context.judged].returns
+        return experience._replace(cohorts=self._cohorts.add(session.number, returns, starts))
 
     def evaluate(self, snapshot: Snapshot, index: int) -> ActorSession:
         """Has the least busy actor play those weights. Its result will be in `evaluations`."""
@@ -169,24 +182,32 @@ class ActorPool:
             case _ if run is None or event.session.context is not run.context:
                 # It left before the run began, or spoke before the learners met again.
                 self._early.pop(event.session, None)
+                self._standby.pop(event.session, None)
             case Arrived(session):
                 run.flow.add_work(session, -1)
                 self.queue.append(event)
             case Evaluated(session):
                 run.flow.add_work(session, -EVALUATION)
                 self.evaluations.append(event)
+                if event.ends_stream:
+                    self._redirect(session, "")
             case _:
                 self._remove(event.session)
 
     def _admit(self, joined: Joined) -> None:
-        session, (context, _, _, group, flow) = joined.session, self._run
-        if joined.env != context.env:
+        session, (context, trainer, _, group, flow) = joined.session, self._run
+        if joined.env[:2] != context.env[:2]:
             return session.refuse("its agents or spaces differ from those of the job's first actor")
+        if joined.env.revision < context.policy_revision:
+            return session.refuse("its version of rljob is too old for this job's policies")
+        if len(self) + 1 > max(1, context.most_actors):
+            return self._stand_by(joined)
         unused = group.rank + len(self._uses) * group.size
         slot = self._slots[session] = (
             heapq.heappop(self._free_slots) if self._free_slots else unused
         )
-        session.welcome(context, slot, restart=self.first_restart + self._uses[slot])
+        restart = self.first_restart + self._uses[slot]
+        session.welcome(context, slot, restart, trainer.wrapper_statistics)
         self._uses[slot] += 1
         self.most_uses = max(self.most_uses, self._uses[slot])
         self._ranks.clear()
@@ -198,7 +219,19 @@ class ActorPool:
             heapq.heappush(self._free_slots, self._slots.pop(session))
             self._ranks.clear()
             self._run.flow.remove(session)
+            self._cohorts.forget(session.number)
             log.info("%s left", session.name)
+            if self._standby:
+                self._admit(self._standby.pop(next(iter(self._standby))))
+
+    def _stand_by(self, joined: Joined) -> None:
+        if not self._standby:
+            log.warning(
+                "the replay's capacity has room for %d actors, so any more stand by until one "
+                "leaves: raise capacity, or lower actors.envsPerActor",
+                len(self),
+            )
+        self._standby[joined.session] = joined
 
     def _redirect(self, session: ActorSession, address: str) -> None:
         session.send(pb.LearnerMessage(redirect=pb.Redirect(address=address)))

@@ -6,14 +6,14 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from rljob.envs.agents import agents_from_json
-from rljob.rollout.episodes import Episodes
+from rljob.rollout.episodes import Episodes, Starts
 from rljob_learner.actors.context import RunContext
 from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.weights.snapshot import Encoding, Snapshot
 from rljob_proto import PROTOCOL_VERSION
 from rljob_proto.experience import UnrollCodec
-from rljob_proto.summaries import read_episodes, read_statistics
+from rljob_proto.summaries import read_episodes, read_starts, read_statistics
 from rljob_proto.v1 import stream_pb2 as pb
 
 Outgoing = pb.LearnerMessage | Future[list[bytes]]
@@ -31,12 +31,16 @@ class Joined(NamedTuple):
 class Arrived(NamedTuple):
     session: "ActorSession"
     experience: Experience
+    starts: Starts
+    """Those of the judged policy."""
     last_credit: bool
 
 
 class Evaluated(NamedTuple):
     session: "ActorSession"
     episodes: dict[str, Episodes]
+    wrapper_statistics: str
+    ends_stream: bool
 
 
 class Failed(NamedTuple):
@@ -77,8 +81,8 @@ class ActorSession:
     def name(self) -> str:
         return "an actor" if self._hello is None else f"the actor {self.identity!r}"
 
-    def welcome(self, context: RunContext, slot: int, restart: int) -> None:
-        welcome = pb.Welcome(slot=slot, restart=restart)
+    def welcome(self, context: RunContext, slot: int, restart: int, wrappers: str) -> None:
+        welcome = pb.Welcome(slot=slot, restart=restart, wrapper_statistics=wrappers)
         welcome.MergeFrom(context.welcome)
         self._codecs = {
             name: UnrollCodec(unroll_spec) for name, unroll_spec in context.unroll_specs.items()
@@ -119,8 +123,9 @@ class ActorSession:
             return self._read_experience(message.experience, self.context)
         elif self.context and kind == "evaluation" and self.evaluating:
             self.evaluating = False
-            policies = self.context.policies
-            return Evaluated(self, read_episodes(message.evaluation.episodes, policies, 0))
+            played = message.evaluation
+            episodes = read_episodes(played.episodes, self.context.policies, 0)
+            return Evaluated(self, episodes, played.wrapper_statistics, played.ends_stream)
         raise ValueError(f"{kind or 'a message of no known kind'} came out of turn")
 
     def _send_weights(self, snapshot: Snapshot, exact: bool) -> None:
@@ -143,7 +148,8 @@ class ActorSession:
                 f"the actor speaks protocol version {hello.protocol_version}, "
                 f"and the learner {PROTOCOL_VERSION}"
             )
-        return Joined(self, EnvSpec(agents_from_json(hello.agents), 1 + hello.same_step_autoreset))
+        env = EnvSpec(agents_from_json(hello.agents), 1 + hello.same_step_autoreset)
+        return Joined(self, env if hello.revision else env._replace(revision=0))
 
     def _read_experience(self, message: pb.Experience, context: RunContext) -> Arrived:
         if set(message.unrolls) != set(self._codecs):
@@ -161,8 +167,13 @@ class ActorSession:
             for name, like in context.statistics.items()
         }
         episodes = read_episodes(message.episodes, context.policies, context.info_keys)
+        starts = read_starts(
+            message.episodes[context.judged], len(episodes[context.judged].returns)
+        )
         for buffers in context.buffers.values():
             buffers.advance()
         self.received += 1
-        experience = Experience(unrolls, self.number, version, statistics, episodes)
-        return Arrived(self, experience, message.last_credit)
+        experience = Experience(
+            unrolls, self.number, version, statistics, episodes, (), message.wrapper_statistics
+        )
+        return Arrived(self, experience, starts, message.last_credit)

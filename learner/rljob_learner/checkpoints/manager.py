@@ -1,5 +1,6 @@
 """What of a run is saved, and when."""
 
+import json
 import math
 import time
 from collections.abc import Mapping
@@ -8,7 +9,6 @@ from typing import Any
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
-from rljob.policies.spec import Weights
 from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec.job import Spec
 from rljob.storage import runs
@@ -21,6 +21,7 @@ from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.metrics_logger import MetricsLogger
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
+from rljob_learner.weights.snapshot import Snapshot
 
 _POLICY_SECONDS = 30
 
@@ -87,6 +88,7 @@ class CheckpointManager:
         self._publisher.flush(self._trainer)
         state: dict[str, Any] = {
             "identity": self._identity,
+            "policy_specs": [json.dumps(each.to_dict()) for each in self._policy_specs],
             "seconds": self._trainer.budget.seconds,
             "restarts": self._actors.next_restart,
             # Unlike those published, these have the statistics that came since the last update.
@@ -96,22 +98,23 @@ class CheckpointManager:
         }
         self._folder.save_checkpoint(state, self._settings.keep)
 
-    def save_best(self, weights: Weights) -> None:
-        self._save_policy(weights, self._stats.best_notes())
+    def save_best(self, snapshot: Snapshot, notes: Mapping[str, str]) -> None:
+        self._save_policy(snapshot, {**notes, **self._stats.best_notes()})
 
     def save_last_policy(self) -> None:
         """Never replaces an evaluated policy."""
         self._policy_saved_at = time.monotonic()
-        if self._stats.best_evaluation is None:
-            self._save_policy(self._publisher.last_finite, {})
+        if self._stats.best_evaluation is None and (snapshot := self._publisher.last_finite):
+            self._save_policy(snapshot, {})
 
     def save_replays(self, deadline: float) -> None:
         """Waits, since training must not go on meanwhile."""
         names = self._submit_replays(deadline, only_small=False)
         self._folder.writer.wait(names, lambda: time.monotonic() > deadline)
 
-    def _save_policy(self, weights: Weights, notes: Mapping[str, str]) -> None:
-        self._folder.save_policy(self._policy_specs, weights | self._publisher.frozen, notes)
+    def _save_policy(self, snapshot: Snapshot, notes: Mapping[str, str]) -> None:
+        weights = snapshot.weights.result() | self._publisher.frozen
+        self._folder.save_policy(self._policy_specs, weights, {**snapshot.notes, **notes})
 
     def _submit_replays(self, deadline: float, only_small: bool) -> list[str]:
         names, env_steps = [], self._trainer.budget.env_steps

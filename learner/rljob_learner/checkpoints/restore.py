@@ -1,13 +1,17 @@
 """What a run starts from: its own checkpoint, an earlier run, or nothing."""
 
+import contextlib
+import csv
+import json
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rljob.connectors.pipelines import below
 from rljob.errors import InputError, StorageError
 from rljob.policies import policy_files
-from rljob.policies.spec import Weights
+from rljob.policies.spec import PolicySpec, Weights
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec.job import Spec
 from rljob.storage import runs
@@ -39,30 +43,44 @@ def identity(spec: Spec, policies: Mapping[str, TorchPolicy]) -> dict[str, Any]:
     return {"environment": environment, "algorithm": algorithm, "policies": described}
 
 
-def find(spec: Spec, policies: Mapping[str, TorchPolicy], folder: RunFolder) -> Checkpoint | None:
-    """Leaves the first weights in the policies. A run's own checkpoint comes before all else."""
-    source, checkpoint = folder.root, folder.checkpoints.latest()
-    try:
-        if checkpoint is None and spec.checkpoint.resume_from:
-            source = Folder(spec.checkpoint.resume_from)
-            checkpoint = CheckpointFiles(source / runs.CHECKPOINTS).latest()
-            if checkpoint is None:
-                raise InputError(f"checkpoint.resumeFrom: {source} is no run with a checkpoint")
-        elif checkpoint is None and spec.checkpoint.init_from:
-            _take_weights(Folder(spec.checkpoint.init_from), policies)
-    except StorageError as error:
-        raise InputError(f"spec.checkpoint: {error}") from None
-    if checkpoint is None:
+def find(spec: Spec, folder: RunFolder) -> Checkpoint | None:
+    """A run's own checkpoint comes before all else, and one that has trained must have it."""
+    source, state = folder.root, folder.checkpoints.latest()
+    if state is None and _has_trained(source):
+        raise runs.checkpoints_are_gone(source)
+    if state is None and spec.checkpoint.resume_from:
+        source = Folder(spec.checkpoint.resume_from)
+        with _blaming_the_manifest():
+            state = CheckpointFiles(source / runs.CHECKPOINTS).latest()
+        if state is None:
+            raise InputError(f"checkpoint.resumeFrom: {source} is no run with a checkpoint")
+    if state is None:
         return None
-    differences = list(_differences(checkpoint["identity"], identity(spec, policies), ""))
-    if differences:
-        raise misfit(str(source), "; ".join(differences[:_MOST_DIFFERENCES]))
+    if "policy_specs" not in state:
+        state["policy_specs"] = _policy_specs_of_format_1(spec, state, source)
+    return Checkpoint(str(source), state)
+
+
+def policy_specs(checkpoint: Checkpoint | None) -> dict[str, PolicySpec]:
+    texts = checkpoint.state["policy_specs"] if checkpoint else ()
+    return {each.name: each for each in map(PolicySpec.model_validate_json, texts)}
+
+
+def load_weights(
+    spec: Spec, policies: Mapping[str, TorchPolicy], checkpoint: Checkpoint | None
+) -> None:
+    """Those of the checkpoint, or else of `checkpoint.initFrom`, if there is either."""
+    if checkpoint is None:
+        if spec.checkpoint.init_from:
+            with _blaming_the_manifest():
+                _take_weights(Folder(spec.checkpoint.init_from), policies)
+        return
+    source, state = checkpoint
+    if differences := list(_differences(state["identity"], identity(spec, policies), "")):
+        raise misfit(source, "; ".join(differences[:_MOST_DIFFERENCES]))
     for name, policy in policies.items():
-        policy.load_stored_weights(
-            below(checkpoint["weights"], name), f"the checkpoint of {source}"
-        )
-    log.info("carrying on from update %d of %s", checkpoint["training"]["updates"], source)
-    return Checkpoint(str(source), checkpoint)
+        policy.load_stored_weights(below(state["weights"], name), f"the checkpoint of {source}")
+    log.info("carrying on from update %d of %s", state["training"]["updates"], source)
 
 
 def misfit(source: str, difference: str) -> InputError:
@@ -72,17 +90,45 @@ def misfit(source: str, difference: str) -> InputError:
 def evaluated_policy(source: Folder) -> tuple[Weights, dict[str, str]] | None:
     """A run's policy with the notes on its evaluation, unless it is absent or damaged."""
     try:
-        if policy_files.exists(source / runs.POLICY):
+        if policy_files.WEIGHTS in (source / runs.POLICY).names():
             return policy_files.load_weights(source / runs.POLICY)
     except InputError as error:
         log.error("%s; the next evaluation will replace it", error)
     return None
 
 
+def _has_trained(run: Folder) -> bool:
+    """The operator remembers that, even if the whole folder has been lost."""
+    if os.environ.get("RLJOB_HAS_TRAINED") or (run / runs.POLICY).names():
+        return True
+    rows = csv.DictReader((run.read(runs.PROGRESS) or b"").decode(errors="replace").splitlines())
+    return any(row.get("updates") not in (None, "0") for row in rows)
+
+
+def _policy_specs_of_format_1(spec: Spec, state: Mapping[str, Any], source: Folder) -> list[str]:
+    """Its identity lacks only the algorithms, of which a frozen policy has its own."""
+    saved = {}
+    with contextlib.suppress(InputError):
+        saved = {each.name: each.algorithm for each in policy_files.load(source / runs.POLICY)[0]}
+    return [
+        json.dumps(known | {"name": name, "algorithm": saved.get(name, spec.algorithm).to_dict()})
+        for name, known in state["identity"]["policies"].items()
+        if name in saved or not known["frozen"]
+    ]
+
+
+@contextlib.contextmanager
+def _blaming_the_manifest() -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise InputError(f"spec.checkpoint: {error}") from None
+
+
 def _take_weights(source: Folder, policies: Mapping[str, TorchPolicy]) -> None:
     folder = source if policy_files.exists(source) else source / runs.POLICY
-    policy_specs, weights = policy_files.load(folder)
-    names = [policy_spec.name for policy_spec in policy_specs]
+    stored, weights = policy_files.load(folder)
+    names = [each.name for each in stored]
     for name, policy in policies.items():
         if not policy.spec.frozen:
             if name not in names and len(names) > 1:

@@ -14,6 +14,7 @@ from rljob.spec.outcome import Result
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import gravest
 from rljob_learner.distributed.process_group import ProcessGroup
+from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.stopping import StopCondition
 from rljob_learner.trainer import Summary, Trainer
 
@@ -47,9 +48,9 @@ class LockstepTrainer(Trainer):
         self._reported_steps += sum(report["trained_steps"] for report in reports)
         self.trained_steps = self._reported_steps
         for report in reports:
-            for steps, statistics, episodes in report["summaries"]:
+            for steps, statistics, episodes, cohorts in report["summaries"]:
                 played = {policy: Episodes(*arrays) for policy, arrays in episodes.items()}
-                super()._count(Summary(steps, statistics, played))
+                super()._count(Summary(steps, statistics, played, [Cohort(*c) for c in cohorts]))
                 self._buffers_differ = True
         ready = [name for name in self.learnings if all(each["ready"][name] for each in reports)]
         self._agreed = ready if self._may_update() else []

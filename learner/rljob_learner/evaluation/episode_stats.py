@@ -1,8 +1,9 @@
 """How well the policies play, and whether the target has been reached."""
 
+import logging
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -11,6 +12,11 @@ import numpy as np
 from rljob.rollout.episodes import Episodes
 from rljob.spec.job import Spec
 from rljob.spec.outcome import Result
+from rljob_learner.evaluation.cohorts import Cohort
+
+log = logging.getLogger(__name__)
+
+_EPISODES_BEFORE_WARNING = 20
 
 
 class Means(NamedTuple):
@@ -28,13 +34,20 @@ class EpisodeStats:
         self._returns = {name: self._window() for name in policies}
         self._lengths = self._window()
         self._infos = {key: self._window() for key in spec.environment.info_metrics}
+        self._cohorts: deque[Cohort] = deque()
+        """The fewest of the latest that hold a window of episodes."""
+        self._in_cohorts = 0
+        self._unbiased_return: float | None = None
+        self._warned_of_info = False
         self.episodes = self.evaluations = 0
         self.evaluated_at = 0
         """The env steps when the last evaluation ended."""
         self.last_evaluation: float | None = None
         self.best_evaluation: float | None = None
 
-    def add(self, each: Mapping[str, Episodes]) -> None:
+    def add(self, each: Mapping[str, Episodes], cohorts: Sequence[Cohort] = ()) -> None:
+        if cohorts:
+            self._add_cohorts(cohorts)
         if not any(len(episodes.returns) for episodes in each.values()):
             return
         for name, episodes in each.items():
@@ -44,6 +57,19 @@ class EpisodeStats:
         self._lengths.extend(judged.lengths.tolist())
         for key, column in zip(self._spec.environment.info_metrics, judged.infos.T, strict=True):
             self._infos[key].extend(column[np.isfinite(column)].tolist())
+        if self.episodes >= _EPISODES_BEFORE_WARNING:
+            self.warn_of_missing_info()
+
+    def warn_of_missing_info(self) -> None:
+        if self.episodes and not self._warned_of_info:
+            self._warned_of_info = True
+            for key in (key for key, window in self._infos.items() if not window):
+                log.warning(
+                    "infoMetrics: none of the first %d episodes had a number under %r in the info "
+                    "of its last step, so that column is empty",
+                    self.episodes,
+                    key,
+                )
 
     def add_evaluation(self, each: Mapping[str, Episodes], env_steps: int) -> bool:
         """Returns whether it is the best so far. Of equals, the later has trained longer."""
@@ -67,17 +93,23 @@ class EpisodeStats:
     @property
     def judged_return(self) -> float | None:
         """The return that is held against the target."""
-        if self._spec.evaluation:
-            return self.best_evaluation
-        return _mean(self._returns[self._judged])
+        return self.best_evaluation if self._spec.evaluation else self._unbiased_return
+
+    def final_returns(self) -> dict[str, float | None]:
+        """As `result.json` has them."""
+        training, judged = _mean(self._returns[self._judged]), self.judged_return
+        judging = self._spec.evaluation or (self._spec.stop.mean_return, judged).count(None) == 0
+        return {
+            "mean_return": judged if judging else training,
+            "training_return": training,
+            "evaluation_return": self.best_evaluation,
+        }
 
     def result_on_target(self) -> Result | None:
-        target = self._spec.stop.mean_return
-        if target is None or self._lacks_episodes:
+        target, achieved = self._spec.stop.mean_return, self.judged_return
+        if target is None or achieved is None or achieved < target:
             return None
-        if (achieved := self.judged_return) is None or achieved < target:
-            return None
-        message = f"the mean return is {achieved:g}, and the target {target:g}"
+        message = f"the {self._measure} is {achieved:g}, and the target {target:g}"
         return Result(phase="Succeeded", reason="TargetReached", message=message)
 
     def result_at_the_end(self) -> Result:
@@ -87,10 +119,12 @@ class EpisodeStats:
             return Result(phase="Succeeded", reason="BudgetSpent", message="the budget is spent")
         if self._spec.evaluation and achieved is None:
             why = "before any evaluation did"
-        elif self._lacks_episodes or achieved is None:
+        elif achieved is not None:
+            why = f"at a {self._measure} of {achieved:g}"
+        elif len(self._lengths) < stop.window:
             why = f"after {len(self._lengths)} of the {stop.window} episodes in a window"
         else:
-            why = f"at a mean return of {achieved:g}"
+            why = f"before the first {stop.window} episodes to begin had all ended"
         message = f"the budget ended {why}, short of the target {stop.mean_return:g}"
         return Result(phase="Failed", reason="TargetNotReached", message=message)
 
@@ -111,6 +145,7 @@ class EpisodeStats:
             "evaluated_at": self.evaluated_at,
             "last_evaluation": self.last_evaluation,
             "windows": {name: np.array(window) for name, window in self._windows().items()},
+            "cohorts": np.array(self._cohorts, np.float64).reshape(-1, 2),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -118,6 +153,9 @@ class EpisodeStats:
         self.evaluated_at, self.last_evaluation = state["evaluated_at"], state["last_evaluation"]
         for name, window in self._windows().items():
             window.extend(map(float, state["windows"].get(name, ())))
+        # The first release judged the target by its window.
+        cohorts = state.get("cohorts", [(1, value) for value in self._returns[self._judged]])
+        self._add_cohorts([Cohort(int(count), float(total)) for count, total in cohorts])
 
     def columns(self) -> dict[str, float | None]:
         row = {
@@ -126,6 +164,8 @@ class EpisodeStats:
         }
         if self._spec.evaluation:
             row["evaluation_return"] = self.last_evaluation
+        elif self._spec.stop.mean_return is not None:
+            row["unbiased_return"] = self._unbiased_return
         means = self.means()
         if self._spec.policies:
             row |= {f"mean_return/{name}": mean for name, mean in means.returns.items()}
@@ -139,10 +179,17 @@ class EpisodeStats:
         )
 
     @property
-    def _lacks_episodes(self) -> bool:
-        return (
-            not self._spec.evaluation and len(self._returns[self._judged]) < self._spec.stop.window
-        )
+    def _measure(self) -> str:
+        return "mean evaluation return" if self._spec.evaluation else "mean training return"
+
+    def _add_cohorts(self, added: Sequence[Cohort]) -> None:
+        cohorts, window = self._cohorts, self._spec.stop.window
+        cohorts.extend(added)
+        self._in_cohorts += sum(cohort.episodes for cohort in added)
+        while cohorts and self._in_cohorts - cohorts[0].episodes >= window:
+            self._in_cohorts -= cohorts.popleft().episodes
+        if self._in_cohorts >= window:
+            self._unbiased_return = math.fsum(c.total_return for c in cohorts) / self._in_cohorts
 
     def _windows(self) -> dict[str, deque[float]]:
         returns = {f"return/{name}": window for name, window in self._returns.items()}

@@ -1,11 +1,11 @@
 """Having actors evaluate the weights, one set at a time."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rljob.algorithms import Update
-from rljob.policies.spec import Weights
+from rljob.envs.wrapper_statistics import NOTE
 from rljob.spec.job import Evaluation
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.actors.session import ActorSession, Evaluated
@@ -31,11 +31,12 @@ class Evaluator:
         stats: EpisodeStats,
         publisher: WeightsPublisher,
         actors: ActorPool,
-        save_best: Callable[[Weights], None],
+        save_best: Callable[[Snapshot, Mapping[str, str]], None],
     ) -> None:
         self._trainer, self._stats, self._publisher = trainer, stats, publisher
         self._actors, self._save_best = actors, save_best
-        self._interval = settings.interval_env_steps
+        self._interval, self._longest = settings.interval_env_steps, settings.max_episode_steps
+        self._episodes_before = stats.episodes
         self._due = self._next_after(stats.evaluated_at)
         self._underway: _Underway | None = None
         self._evaluated_version: int | None = None
@@ -68,11 +69,18 @@ class Evaluator:
             self._last_asked_at = time.monotonic()
         if self._underway or self._current or not self._actors:
             return
-        if budget.spent or budget.env_steps >= self._due:
+        if budget.spent or (budget.env_steps >= self._due and not self._would_starve_training()):
             self._due = self._next_after(budget.env_steps)
+            self._episodes_before = self._stats.episodes
             snapshot = self._publisher.publish(self._trainer)
             session = self._actors.evaluate(snapshot, self._stats.evaluations)
             self._underway = _Underway(time.monotonic(), session, snapshot)
+
+    def _would_starve_training(self) -> bool:
+        """Evaluating in an actor's only environment cuts its episode off, so one must end first."""
+        waited = self._trainer.budget.env_steps - self._stats.evaluated_at
+        ended = self._stats.episodes > self._episodes_before
+        return self._actors.lends_environments and not ended and waited < self._longest
 
     def _finish(self, evaluated: Evaluated) -> None:
         if self._underway is None or self._underway.session is not evaluated.session:
@@ -81,7 +89,8 @@ class Evaluator:
         self._evaluated_version = snapshot.version
         self._patience = max(self._patience, 4 * (time.monotonic() - started))
         if self._stats.add_evaluation(evaluated.episodes, self._trainer.budget.env_steps):
-            self._save_best(snapshot.weights.result())
+            held = evaluated.wrapper_statistics
+            self._save_best(snapshot, {NOTE: held} if held else {})
 
     def _next_after(self, env_steps: int) -> int:
         return (env_steps // self._interval + 1) * self._interval

@@ -8,7 +8,9 @@ import numpy as np
 
 from rljob.data.unroll import Unroll
 from rljob.envs.agents import AgentSpaces
+from rljob.policies.spec import REVISION
 from rljob.rollout.episodes import Episodes
+from rljob_learner.evaluation.cohorts import Cohort
 
 POLL_SECONDS = 0.1
 """The longest that a source waits at a time, so that the loop still notices signals and timers."""
@@ -19,6 +21,8 @@ class EnvSpec(NamedTuple):
 
     agents: dict[str, AgentSpaces]
     lanes_per_agent: int = 1
+    revision: int = REVISION
+    """The newest revision of a policy that its source can run."""
 
 
 class Experience(NamedTuple):
@@ -31,6 +35,9 @@ class Experience(NamedTuple):
     statistics: Mapping[str, Mapping[str, np.ndarray]]
     """What each policy's connectors observed."""
     episodes: Mapping[str, Episodes]
+    cohorts: Sequence[Cohort] = ()
+    """Those of the judged policy that count from now on."""
+    wrapper_statistics: str = ""
 
 
 class Source(ABC):

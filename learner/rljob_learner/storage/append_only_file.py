@@ -12,9 +12,12 @@ class AppendOnlyFile:
 
     def __init__(self, folder: Folder, name: str) -> None:
         self._folder, self._name = folder, name
+        self.header = b""
+        """Starts the file again if someone has moved or emptied it."""
         self._new: deque[bytes] = deque()
         self._unwritten = bytearray()
-        self._written, self._torn = 0, False
+        self._begun = False
+        self._torn_at: int | None = None
 
     def add(self, content: bytes) -> None:
         self._new.append(content)
@@ -24,21 +27,23 @@ class AppendOnlyFile:
             self._unwritten += self._new.popleft()
         if not self._unwritten:
             return
-        if self._folder.local and self._written:
+        if self._folder.local and self._begun:
             self._append(self._folder.local / self._name)
         else:
             self._folder.write(self._name, bytes(self._unwritten))
         if self._folder.local:
-            self._written += len(self._unwritten)
+            self._begun = True
             self._unwritten.clear()
 
     def _append(self, path: Path) -> None:
         try:
+            path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
-                if self._torn:
-                    file.truncate(min(self._written, file.tell()))
-                self._torn = True
-                file.write(self._unwritten)
-            self._torn = False
+                size = file.tell()
+                if self._torn_at is not None:
+                    size = file.truncate(min(self._torn_at, size))
+                self._torn_at = size
+                file.write(self._unwritten if size else self.header + self._unwritten)
+            self._torn_at = None
         except OSError as error:
             raise StorageError(f"cannot write {path}: {error.strerror}") from error

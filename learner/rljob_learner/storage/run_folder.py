@@ -32,6 +32,7 @@ class RunFolder:
         self.checkpointed_at: float | None = None
         """When the last checkpoint that is whole was taken, in Unix time."""
         self._uploaded_at = self._row_at = -math.inf
+        self._kept: dict[str, Callable[[], None]] = {}
 
     def probe(self, rank: int, patient: bool, give_up: Callable[[], bool]) -> bool:
         """Writes a file. If that fails, a `patient` learner waits and any other is refused."""
@@ -52,17 +53,15 @@ class RunFolder:
 
     def final_result(self) -> Result | None:
         """How the run ended, if a learner has finished it."""
-        if (text := self.root.read(runs.RESULT)) is None:
-            return None
-        result = Result.model_validate_json(text)
-        return None if result.phase == "Suspended" else result
+        result = runs.result_of(self.root)
+        return None if result is None or result.phase == "Suspended" else result
 
     def begin(self, job: RLJob) -> None:
         def write() -> None:
             self.root.remove(runs.RESULT)
             self.root.write(runs.JOB, dump_job(job).encode())
 
-        self.writer.submit(runs.JOB, write)
+        self._write_and_keep(runs.JOB, write)
 
     def add_row(self, row: Mapping[str, float | None], last: bool = False) -> None:
         """A bucket takes the whole table at each upload, so its rows thin out as a run ages."""
@@ -78,7 +77,7 @@ class RunFolder:
         self, policy_specs: Sequence[PolicySpec], weights: Weights, notes: Mapping[str, str]
     ) -> None:
         write = partial(policy_files.save, self.root / runs.POLICY, policy_specs, weights, notes)
-        self.writer.submit(runs.POLICY, write)
+        self._write_and_keep(runs.POLICY, write)
 
     def save_checkpoint(self, state: dict[str, Any], keep: int) -> None:
         encode, taken_at = freeze(state), time.time()
@@ -97,12 +96,19 @@ class RunFolder:
     def await_results(self, give_up: Callable[[], bool]) -> bool:
         if self._uploaded_at > -math.inf:
             self._write_metrics()
+        # Someone may have removed them since, and the best policy is in no checkpoint.
+        for name, write in self._kept.items():
+            self.writer.submit(name, write)
         return self.writer.wait([runs.JOB, runs.POLICY, runs.PROGRESS], give_up)
 
     def end(self, result: Result, give_up: Callable[[], bool]) -> bool:
         content = f"{result.to_json(indent=2)}\n".encode()
         self.writer.submit(runs.RESULT, partial(self.root.write, runs.RESULT, content))
         return self.writer.wait([runs.RESULT], give_up)
+
+    def _write_and_keep(self, name: str, write: Callable[[], None]) -> None:
+        self._kept[name] = write
+        self.writer.submit(name, write)
 
     def _write_metrics(self) -> None:
         self._uploaded_at = time.monotonic()

@@ -31,7 +31,7 @@ class MetricsLogger:
     def add(self, row: Mapping[str, float | None]) -> None:
         if self._earlier is not None:
             self._table.add(_with_columns(self._earlier, list(row)))
-            self._earlier = None
+            self._table.header, self._earlier = _lines([list(row)]), None
         self._table.add(_lines([[_cell(name, value) for name, value in row.items()]]))
         self._events.add(row)
 

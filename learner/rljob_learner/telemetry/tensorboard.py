@@ -17,7 +17,7 @@ class EventFile:
     def __init__(self, folder: Folder) -> None:
         name = f"events.out.tfevents.{time.time_ns()}.rljob"
         self.file = AppendOnlyFile(folder / runs.TENSORBOARD, name)
-        self._record(Event(file_version="brain.Event:2"))
+        self.file.header = self._record(Event(file_version="brain.Event:2"))
 
     def forget_after(self, env_steps: int) -> None:
         """TensorBoard then hides what earlier files say of later steps."""
@@ -30,8 +30,10 @@ class EventFile:
                 event.summary.value.add(tag=name, simple_value=value)
         self._record(event)
 
-    def _record(self, event: Any) -> None:
+    def _record(self, event: Any) -> bytes:
         event.wall_time = time.time()
         content = event.SerializeToString()
         parts = (struct.pack("<Q", len(content)), content)
-        self.file.add(b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in parts))
+        record = b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in parts)
+        self.file.add(record)
+        return record

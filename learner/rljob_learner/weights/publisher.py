@@ -7,7 +7,6 @@ from typing import Any
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import TrainingError
-from rljob.policies.spec import Weights
 from rljob.policies.torch_policy import TorchPolicy
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.snapshot import Encoder, NotFinite, Snapshot
@@ -39,7 +38,7 @@ class WeightsPublisher:
         self._version: int | None = None
         self._published_at = 0.0
         self._unchecked: list[Snapshot] = []
-        self.last_finite: Weights = {}
+        self.last_finite: Snapshot | None = None
         """The newest published weights that are known to be finite."""
 
     def offer(self, trainer: Trainer) -> None:
@@ -55,7 +54,7 @@ class WeightsPublisher:
     def publish(self, trainer: Trainer) -> Snapshot:
         if self._version != trainer.updates:
             self._version, self._published_at = trainer.updates, time.monotonic()
-            self.latest = Snapshot(trainer.updates, trainer.policies, self._encoder, self._submit)
+            self.latest = Snapshot(trainer, self._encoder, self._submit)
             self._unchecked.append(self.latest)
         return self.latest
 
@@ -68,14 +67,14 @@ class WeightsPublisher:
         while self._unchecked and (wait or self._unchecked[0].weights.done()):
             snapshot = self._unchecked[0]
             try:
-                self.last_finite = snapshot.weights.result()
+                snapshot.weights.result()
             except NotFinite as name:
                 metrics = ", ".join(f"{k} {v:.3g}" for k, v in trainer.columns().items() if v)
                 raise TrainingError(
                     f"update {snapshot.version} left {name} not finite ({metrics}): "
                     "check the model and the scale of rewards, or lower learningRate"
                 ) from None
-            del self._unchecked[0]
+            self.last_finite = self._unchecked.pop(0)
 
 
 def _at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:

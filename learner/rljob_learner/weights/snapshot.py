@@ -10,6 +10,7 @@ from rljob.data.transfers import Download
 from rljob.networks.precision import image_weights
 from rljob.policies.spec import Weights
 from rljob.policies.torch_policy import TorchPolicy, weights_of
+from rljob_learner.trainer import Trainer
 from rljob_proto.weights import to_chunks
 
 Submit = Callable[..., Future[Any]]
@@ -62,10 +63,9 @@ class Encoder:
 class Snapshot:
     """The update thread only starts the copy. `submit` runs the rest, in order."""
 
-    def __init__(
-        self, version: int, policies: Mapping[str, TorchPolicy], encoder: Encoder, submit: Submit
-    ) -> None:
-        self.version, self._encoder, self._submit = version, encoder, submit
+    def __init__(self, trainer: Trainer, encoder: Encoder, submit: Submit) -> None:
+        self.version, self._encoder, self._submit = trainer.updates, encoder, submit
+        self.notes, policies = trainer.notes(), trainer.policies
         tensors = {
             f"{p}/{k}": v for p, policy in policies.items() for k, v in policy.tensors().items()
         }

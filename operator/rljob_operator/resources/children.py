@@ -31,7 +31,8 @@ def due(
     """
     job, existing = observed.learner_job(learner.restarts), observed.deployment
     manifest = observed.child("ConfigMap", names.config_map(run.name))
-    if run.folder.claim_name and not (run.job.spec.storage.claim_name or observed.claim):
+    ours = run.folder.claim_name and not run.job.spec.storage.claim_name
+    if ours and not (observed.claim or run.has_trained):
         yield claim(run)
     if manifest is None or (job is None and is_stale(manifest, run, "learner")):
         yield config_map(run)

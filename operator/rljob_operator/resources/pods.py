@@ -38,6 +38,8 @@ class Run:
     folder: RunFolder
     has_run: bool
     """An earlier learner may have left work in the folder."""
+    has_trained: bool = False
+    """An earlier learner has left a checkpoint there."""
 
     @property
     def name(self) -> str:
@@ -77,6 +79,9 @@ def learner_template(run: Run, job_name: str, settings: Settings) -> Object:
     (container,) = pod["spec"]["containers"]
     grace = str(pod["spec"]["terminationGracePeriodSeconds"])
     container["env"] = [{"name": "RLJOB_GRACE_SECONDS", "value": grace}, *container["env"]]
+    if run.has_trained:
+        # Not a flag, which the learner of an earlier release would refuse.
+        container["env"].insert(0, {"name": "RLJOB_HAS_TRAINED", "value": "true"})
     if secret := spec.storage.secret_name:
         source = {"secretRef": {"name": secret}}
         if why := forbidden_privilege(source, run.job.metadata.namespace, settings):

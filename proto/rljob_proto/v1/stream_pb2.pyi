@@ -69,20 +69,22 @@ class Hello(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., revision: _Optional[int] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., halves: _Optional[bool] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves")
+    __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves", "wrapper_statistics")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     RESTART_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     HALVES_FIELD_NUMBER: _ClassVar[int]
+    WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     slot: int
     restart: int
     envs: int
     policies: _containers.RepeatedScalarFieldContainer[str]
     revision: int
     halves: bool
-    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ...) -> None: ...
+    wrapper_statistics: str
+    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
     __slots__ = ("version", "data", "last")
@@ -128,17 +130,21 @@ class Redirect(_message.Message):
     def __init__(self, address: _Optional[str] = ...) -> None: ...
 
 class Episodes(_message.Message):
-    __slots__ = ("returns", "lengths", "infos")
+    __slots__ = ("returns", "lengths", "infos", "begun", "ages")
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
     INFOS_FIELD_NUMBER: _ClassVar[int]
+    BEGUN_FIELD_NUMBER: _ClassVar[int]
+    AGES_FIELD_NUMBER: _ClassVar[int]
     returns: Array
     lengths: Array
     infos: Array
-    def __init__(self, returns: _Optional[_Union[Array, _Mapping]] = ..., lengths: _Optional[_Union[Array, _Mapping]] = ..., infos: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
+    begun: int
+    ages: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, returns: _Optional[_Union[Array, _Mapping]] = ..., lengths: _Optional[_Union[Array, _Mapping]] = ..., infos: _Optional[_Union[Array, _Mapping]] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit", "last_rows_of_second_half")
+    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit", "last_rows_of_second_half", "wrapper_statistics")
     class UnrollsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -173,13 +179,15 @@ class Experience(_message.Message):
     LAST_ROWS_FIELD_NUMBER: _ClassVar[int]
     LAST_CREDIT_FIELD_NUMBER: _ClassVar[int]
     LAST_ROWS_OF_SECOND_HALF_FIELD_NUMBER: _ClassVar[int]
+    WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     weights_version: int
     unrolls: _containers.MessageMap[str, Unroll]
     episodes: _containers.MessageMap[str, Episodes]
     last_rows: _containers.MessageMap[str, Arrays]
     last_credit: bool
     last_rows_of_second_half: _containers.MessageMap[str, Arrays]
-    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ..., last_rows_of_second_half: _Optional[_Mapping[str, Arrays]] = ...) -> None: ...
+    wrapper_statistics: str
+    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ..., last_rows_of_second_half: _Optional[_Mapping[str, Arrays]] = ..., wrapper_statistics: _Optional[str] = ...) -> None: ...
 
 class Arrays(_message.Message):
     __slots__ = ("arrays",)
@@ -237,7 +245,7 @@ class Unroll(_message.Message):
     def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., statistics: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("episodes",)
+    __slots__ = ("episodes", "wrapper_statistics", "ends_stream")
     class EpisodesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -246,8 +254,12 @@ class Evaluation(_message.Message):
         value: Episodes
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Episodes, _Mapping]] = ...) -> None: ...
     EPISODES_FIELD_NUMBER: _ClassVar[int]
+    WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
+    ENDS_STREAM_FIELD_NUMBER: _ClassVar[int]
     episodes: _containers.MessageMap[str, Episodes]
-    def __init__(self, episodes: _Optional[_Mapping[str, Episodes]] = ...) -> None: ...
+    wrapper_statistics: str
+    ends_stream: bool
+    def __init__(self, episodes: _Optional[_Mapping[str, Episodes]] = ..., wrapper_statistics: _Optional[str] = ..., ends_stream: _Optional[bool] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("message", "invalid_job", "recoverable", "name")

@@ -13,10 +13,12 @@ from rljob.networks.torsos import picture_parts
 
 class Ddppo(Sac):
     learning = DdppoLearning
+    # Its world model computes in single precision.
+    double_precision = False
 
     def make_network(self, spec: NetworkSpec) -> SoftActorCritic:
         parts = spaces.parts(spec.observation_space)
-        if any(map(spaces.is_image, parts)) or picture_parts(spec.model.torso, parts):
+        if any(map(spaces.is_pixels, parts)) or picture_parts(spec.model.torso, parts):
             raise InputError(
                 "ddppo's world model predicts vectors, not pixels, and the observations are "
                 f"{spec.observation_space}: use sac"

@@ -13,13 +13,15 @@ from rljob.algorithms.sac.network import SoftActorCritic
 from rljob.connectors.actions import is_bounded
 from rljob.errors import InputError
 from rljob.networks import ModelDefaults, NetworkSpec
+from rljob.replay.buffer import most_lanes
+from rljob.spec import algorithms as spec
 
 
 class Sac(Algorithm):
     acting = SquashedActing
     learning: ClassVar[type[Learning]] = SacLearning
     model_defaults = ModelDefaults((128, 128), "relu")
-    replays = True
+    replays = double_precision = True
 
     def check_actions(self, space: Space) -> None:
         for part in spaces.parts(space):
@@ -41,6 +43,9 @@ class Sac(Algorithm):
                 "add the connector StackFrames, or use appo"
             )
         return SoftActorCritic(spec, self.settings.temperature)
+
+    def most_lanes(self, settings: spec.Soft) -> int:
+        return most_lanes(settings.capacity, settings.unroll_length, 1)
 
     def lanes_per_actor(self) -> int:
         return 4

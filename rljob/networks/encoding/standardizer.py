@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from rljob import spaces
-from rljob.connectors.running import Moments, needs_normalizing
+from rljob.connectors.running import EPSILON, Moments, floor, needs_normalizing
 from rljob.data.transfers import upload
 from rljob.networks.backbone import NetworkSpec
 from rljob.networks.torsos import picture_parts
@@ -28,13 +28,16 @@ class Standardizer(nn.Module):
         self._indices = [
             index
             for index, part in enumerate(parts)
-            if needs_normalizing(part) and index not in pictures
+            if (needs_normalizing(part) and index not in pictures)
+            or (spec.revision and spaces.is_table(part, spec.model.torso))
         ]
         for index in self._indices:
             parts[index] = Box(-_CLIP, _CLIP, parts[index].shape)
         self.spec = spec._replace(observation_space=spaces.from_tree(structure.unflatten(parts)))
         """For the layers after this one."""
-        self.parts = nn.ModuleList(_Part(parts[index].shape) for index in self._indices)
+        self.parts = nn.ModuleList(
+            _Part(parts[index].shape, EPSILON if spec.revision else None) for index in self._indices
+        )
 
     def forward(self, observation: Tree) -> Tree:
         leaves, structure = optree.tree_flatten(observation)
@@ -55,14 +58,20 @@ class _Part(nn.Module):
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], epsilon: float | None) -> None:
         super().__init__()
+        self._epsilon = epsilon
         for name, array in Moments.of(np.empty((0, *shape)))._asdict().items():
             self.register_buffer(name, torch.from_numpy(array))
 
     def forward(self, batch: Tensor) -> Tensor:
-        standard = (batch - self.mean.float()) * (self.variance.float() + 1e-12).rsqrt()
-        return standard.clamp(-_CLIP, _CLIP)
+        if self._epsilon is None:
+            standard = (batch - self.mean.float()) * (self.variance.float() + 1e-12).rsqrt()
+        else:
+            standard = (batch - self.mean) * (
+                self.variance + floor(self.mean, self._epsilon)
+            ).rsqrt()
+        return standard.clamp(-_CLIP, _CLIP).float()
 
     def observe(self, values: np.ndarray) -> None:
         """The values of single frames serve for every place in a stack."""

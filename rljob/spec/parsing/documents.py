@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
@@ -16,13 +17,19 @@ _TAGGED_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": 
 _SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
 _NOT_SPACE = re.compile(r"\S")
 
+Warn = Callable[[str], None]
 
-def read_documents(data: bytes) -> list[Any]:
+
+def ignore(warning: str) -> None:
+    pass
+
+
+def read_documents(data: bytes, warn: Warn = ignore) -> list[Any]:
     """Every document of a file, the null ones as None."""
     if len(data) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES:,} bytes")
     text = data.decode(json.detect_encoding(data), errors="replace")
-    documents = _read_json(text) or _read_yaml(text)
+    documents = _read_json(text, warn) or _read_yaml(text, warn)
     sender = Sender()
     return [sender.copy(document) for document in documents]
 
@@ -31,9 +38,15 @@ def write_document(document: Any) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _read_json(text: str) -> list[Any]:
+def _read_json(text: str, warn: Warn) -> list[Any]:
     """A run of JSON objects, which YAML cannot always read; nothing if the text is not that."""
-    decoder = json.JSONDecoder(parse_constant=str)
+    repeated: list[str] = []
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        return dict(pairs)
+
+    decoder = json.JSONDecoder(parse_constant=str, object_pairs_hook=mapping)
     documents, position = [], 0
     while start := _NOT_SPACE.search(text, position):
         if start[0] != "{":
@@ -43,13 +56,20 @@ def _read_json(text: str) -> list[Any]:
         except (ValueError, RecursionError):
             return []
         documents.append(document)
+    for key in repeated:
+        warn(_given_twice(key))
     return documents
 
 
-def _read_yaml(text: str) -> list[Any]:
+def _given_twice(key: str) -> str:
+    hint = "; put a line with --- between two manifests" if key == "apiVersion" else ""
+    return f"{key[:80]} is given twice, and only the last one counts{hint}"
+
+
+def _read_yaml(text: str, warn: Warn) -> list[Any]:
     # kubectl ends the last line and cuts the file at `---` before any parser sees it.
     first, *rest = _SEPARATOR.split(text.removesuffix("\n") + "\n")
-    composer = _Composer()
+    composer = _Composer(warn)
     documents = composer.read(first, line=1)
     line = 1 + first.count("\n")
     for remark, part in zip(rest[::2], rest[1::2], strict=True):
@@ -63,8 +83,8 @@ def _read_yaml(text: str) -> list[Any]:
 class _Composer:
     """Builds values from the parser's events. An alias shares its anchor's value."""
 
-    def __init__(self) -> None:
-        self._values = 0
+    def __init__(self, warn: Warn) -> None:
+        self._values, self._warn = 0, warn
 
     def read(self, text: str, line: int) -> list[Any]:
         self._count(1)
@@ -136,6 +156,7 @@ class _Composer:
     def _mapping(self, depth: int, in_flow: bool) -> dict[str, Any]:
         # To kubectl the last of two equal keys wins, even when a merge brings it.
         mapping: dict[str, Any] = {}
+        written = set()
         for event in self._children():
             key = self._value(event, depth, in_flow)
             value = self._value(next(self._events), depth, in_flow)
@@ -145,10 +166,13 @@ class _Composer:
                         raise self._refuse(event, "<< takes a mapping or a list of mappings")
                     self._count(len(source) + 1)
                     mapping |= source
-            elif isinstance(key, str):
+            elif isinstance(key, str | int | float):
+                if not isinstance(key, str):
+                    key = f"{key:g}" if isinstance(key, float) else json.dumps(key)
+                if key in written:
+                    self._warn(str(self._refuse(event, _given_twice(key))))
                 mapping[key] = value
-            elif isinstance(key, int | float):
-                mapping[f"{key:g}" if isinstance(key, float) else json.dumps(key)] = value
+                written.add(key)
             else:
                 raise self._refuse(event, "a key must be text or a number")
         return mapping

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from rljob.errors import InputError, suggestion
 from rljob.spec.job import GROUP, KIND, RLJob
 from rljob.spec.metadata import CLUSTER_FIELDS
-from rljob.spec.parsing.documents import read_documents, write_document
+from rljob.spec.parsing.documents import Warn, ignore, read_documents, write_document
+from rljob.spec.parsing.doubts import doubts
 from rljob.spec.parsing.messages import describe
 from rljob.spec.parsing.overrides import apply_override
 from rljob.spec.parsing.values import MAX_BYTES, Sender
@@ -31,10 +32,10 @@ def parse_job(document: dict[str, Any]) -> RLJob:
         raise InputError(_one_line(describe(error))) from None
 
 
-def load_job(path: Path, overrides: Sequence[str] = ()) -> RLJob:
+def load_job(path: Path, overrides: Sequence[str] = (), warn: Warn = ignore) -> RLJob:
     """The one RLJob in a file, with `PATH=VALUE` overrides applied below `spec`."""
     with _blaming(str(path)):
-        documents = _job_documents(path)
+        documents = _job_documents(path, warn)
         if len(documents) > 1:
             names = ", ".join(map(_name, documents[:5]))
             raise InputError(f"holds {len(documents)} RLJobs ({names}), and one is needed")
@@ -42,17 +43,17 @@ def load_job(path: Path, overrides: Sequence[str] = ()) -> RLJob:
             with _blaming(f"--set {override[:80]}"):
                 apply_override(documents[0], override)
     with _blaming(f"{path} with --set" if overrides else str(path)):
-        return _parse_applied(documents[0])
+        return _parse_applied(documents[0], _about(path, warn))
 
 
-def load_jobs(path: Path) -> list[RLJob]:
+def load_jobs(path: Path, warn: Warn = ignore) -> list[RLJob]:
     """Every RLJob in a file. There is at least one."""
     with _blaming(str(path)):
-        documents = _job_documents(path)
+        documents = _job_documents(path, warn)
     jobs = []
     for document in documents:
         with _blaming(f"{path}: {_name(document)}" if len(documents) > 1 else str(path)):
-            jobs.append(_parse_applied(document))
+            jobs.append(_parse_applied(document, _about(path, warn)))
     return jobs
 
 
@@ -73,15 +74,21 @@ def _one_line(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _parse_applied(document: dict[str, Any]) -> RLJob:
+def _about(path: Path, warn: Warn) -> Warn:
+    return lambda text: warn(_one_line(f"{path}: {text}"))
+
+
+def _parse_applied(document: dict[str, Any], warn: Warn) -> RLJob:
     job = parse_job(document)
     size = len(json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode())
     if size > _MAX_JOB_BYTES:
         raise InputError(f"the RLJob is {size:,} bytes as JSON; the limit is {_MAX_JOB_BYTES:,}")
+    for doubt in doubts(job):
+        warn(doubt)
     return job
 
 
-def _job_documents(path: Path) -> list[dict[str, Any]]:
+def _job_documents(path: Path, warn: Warn) -> list[dict[str, Any]]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -90,7 +97,8 @@ def _job_documents(path: Path) -> list[dict[str, Any]]:
     except OSError as error:
         raise InputError(f"cannot be read: {str(error.strerror).lower()}") from None
 
-    documents = [document for document in read_documents(data) if document is not None]
+    read = read_documents(data, _about(path, warn))
+    documents = [document for document in read if document is not None]
     if not documents:
         raise InputError("the file is empty")
     objects = [

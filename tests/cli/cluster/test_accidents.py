@@ -113,3 +113,9 @@ def test_a_log_that_is_cut_off_goes_on_with_no_line_lost_or_repeated(rljob, serv
     server.answer = answer
     assert rljob("logs", "walk")[:2] == (0, "line 0\nline 1\nline 2\n")
     assert reads[2]["sinceTime"] == "2030-01-01T00:00:00.000000000Z"
+
+
+def test_a_status_that_no_operator_has_written_for_long_shows_its_age(rljob, server):
+    old = stored("Running", updateTime="2020-01-02T03:04:05Z")
+    server.answer = in_turn(old, listed(old), [event("MODIFIED", stored("Succeeded"))])
+    assert "This status is from 2020-01-02T03:04:05Z" in rljob("watch", "walk").out

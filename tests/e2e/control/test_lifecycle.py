@@ -17,6 +17,8 @@ JOBS = [
     ),
     fake_job("pair", learner={"replicas": 2}, actors={"replicas": 2}, storage={}),
     fake_job("bucket", storage={"uri": "s3://$(PASSWORD)/a$$", "secretName": "bucket"}),
+    fake_job("robbed", storage={}),
+    fake_job("stuck", {"progress": {"envSteps": 7}}),
     fake_job("again", {"end": [3, "Failed", "TargetNotReached"]}, storage={}),
 ]
 
@@ -129,3 +131,19 @@ def test_a_job_applied_again_does_not_inherit_the_old_outcome(jobs):
     assert (second["phase"], second["reason"]) == ("Succeeded", "BudgetSpent")
     assert second["runFolder"]["claimName"] == first["runFolder"]["claimName"]
     assert second["runFolder"]["path"] != first["runFolder"]["path"]
+
+
+def test_a_deleted_claim_is_warned_of_and_never_replaced_by_an_empty_one(jobs):
+    training(jobs, "robbed")
+    jobs.kubectl("delete", "pvc", "robbed-runs", "--wait=false")
+    jobs.wait("robbed", lambda status: status["reason"] == "ClaimTerminating")
+    jobs.kubectl("delete", "pod", *jobs.pod_names("robbed", "learner"), "--wait=false")
+    jobs.wait("robbed", lambda status: status["reason"] == "ClaimLost")
+    assert "persistentvolumeclaim/robbed-runs" not in jobs.children("robbed")
+    until(lambda: {"ClaimTerminating", "ClaimLost"} <= {e["reason"] for e in jobs.events("robbed")})
+
+
+def test_a_job_that_gets_no_steps_says_so(jobs):
+    status = jobs.wait("stuck", lambda status: status["reason"] == "Stalled", 200)
+    assert status["updateTime"] > status["lastProgressTime"]
+    until(lambda: "Stalled" in [event["reason"] for event in jobs.events("stuck")])

@@ -2,17 +2,20 @@
 
 import pytest
 
+from rljob.rollout.episodes import Episodes, Starts
 from rljob_actor.actor import Actor
 from rljob_learner.actors.session import ActorSession, Arrived, Left
 from rljob_learner.distributed.group import Group
 from rljob_learner.learner import Learner
 from rljob_learner.run import Run
+from rljob_learner.sources.base import Experience
 from rljob_learner.stopping import Interrupt
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.support import job
 
 HELLO = Actor(job()).hello()
+NOTHING = Experience({}, 0, 0, {}, {"default": Episodes.join([], 0)})
 
 
 class Peer:
@@ -30,7 +33,7 @@ class Peer:
 
     def deliver(self, last_credit=True):
         self.session.received += 1
-        self._tell(Arrived(self.session, None, last_credit))
+        self._tell(Arrived(self.session, NOTHING, Starts(0, []), last_credit))
 
     def leave(self):
         self._tell(Left(self.session))

@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import OrderEnforcing, TimeLimit
 
 from rljob import spaces
-from rljob.envs.batch import (
+from rljob.envs.batched.base import (
     EXECUTED_ACTION,
     RESET_RESULT,
     STEP_RESULT,
@@ -24,6 +24,7 @@ from rljob.envs.batch import (
     seeds,
 )
 from rljob.envs.vector_factories import lane_of
+from rljob.envs.wrapper_statistics import normalizers
 from rljob.spaces import Tree
 
 
@@ -55,6 +56,7 @@ class PlainBatch(_SingleAgent):
     def __init__(self, name: str, groups: Mapping[str, Group], envs: Sequence[gym.Env]) -> None:
         super().__init__(name, groups, len(envs))
         self._envs = envs
+        self.normalizers = list(filter(None, map(normalizers, envs)))
         bare, limits = zip(*map(_unlimited, envs), strict=True)
         self._steps: list[Callable[[Any], Any]] = [env.step for env in bare]
         self._limits, self._ages = np.array(limits), np.zeros(len(envs), np.int64)
@@ -114,6 +116,7 @@ class NativeBatch(_SingleAgent):
     def __init__(self, name: str, groups: Mapping[str, Group], envs: VectorEnv) -> None:
         super().__init__(name, groups, envs.num_envs)
         self._envs = envs
+        self.normalizers = list(filter(None, [normalizers(envs)]))
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         result = self._envs.reset(seed=seeds(seed, 1)[0])

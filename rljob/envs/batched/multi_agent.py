@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rljob import spaces
-from rljob.envs.batch import (
+from rljob.envs.batched.base import (
     EXECUTED_ACTION,
     RESET_RESULT,
     STEP_RESULT,
@@ -43,6 +43,8 @@ class ParallelBatch(EnvBatch):
             for policy, (_, space, _) in groups.items()
         }
         self._acting: list[set[Any]] = [set() for _ in envs]
+        self._owed: list[dict[Any, Any]] = [{} for _ in envs]
+        """Rewards that came as an agent appeared, which go to its first step."""
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         pairs = enumerate(seeds(seed, self.count))
@@ -104,6 +106,12 @@ class ParallelBatch(EnvBatch):
                 raise TrainingError(f"{self.name}: there is no observation for the agent {agent}")
         self._acting[index] = acting
         self.ended[index] = not acting
+        owed, self._owed[index] = self._owed[index], {}
+        rewards = dict(rewards)
+        for agent in acting - acted:
+            self._owed[index][agent] = rewards.get(agent, 0.0)
+        for agent in acted & owed.keys():
+            rewards[agent] = rewards.get(agent, 0.0) + owed[agent]
         # An agent that leaves with no last observation has nothing to bootstrap from.
         return {
             agent: _Row(

@@ -30,7 +30,7 @@ class Aim(gym.Env):
 def train_aim(folder, stop, interval=200, **kwargs):
     return train(
         folder,
-        {"factory": "tests.learner.test_evaluations:Aim", "kwargs": kwargs},
+        {"factory": "tests.learner.evaluation.test_evaluations:Aim", "kwargs": kwargs},
         algorithm={"impala": {"unrollLength": 8, "batchSize": 32}},
         actors={"envsPerActor": 4, "replicas": 2},
         evaluation={"episodes": 3, "intervalEnvSteps": interval},

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rljob.envs.batch import EnvBatch, Group, seeds
+from rljob.envs.batched.base import EnvBatch, Group, seeds
+from rljob.envs.batched.multi_agent import ParallelBatch
+from rljob.envs.batched.same_step import TwoLanesEach, UntilFirstEnd
+from rljob.envs.batched.single_agent import NativeBatch, PlainBatch
 from rljob.envs.make import is_multi_agent, make_native, make_one, make_vector
-from rljob.envs.multi_agent import ParallelBatch
-from rljob.envs.same_step import TwoLanesEach, UntilFirstEnd
-from rljob.envs.single_agent import NativeBatch, PlainBatch
 from rljob.envs.vector_factories import resets_at_once
 from rljob.errors import InputError
 from rljob.spec.agents import Environment

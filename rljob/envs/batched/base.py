@@ -52,6 +52,8 @@ class EnvBatch(ABC):
         self.count = count
         self.ended = np.zeros(count, bool)
         """The environments whose episode ended at the last step."""
+        self.normalizers: list[list[Any]] = []
+        """For each environment or vector, its wrappers that keep running statistics."""
         self._checkers = {
             policy: spaces.Checker(group.observation_space, "observation")
             for policy, group in groups.items()

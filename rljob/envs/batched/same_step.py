@@ -7,8 +7,8 @@ import numpy as np
 import optree
 from gymnasium.vector import VectorEnv
 
-from rljob.envs.batch import EnvBatch, Group, Step
-from rljob.envs.single_agent import NativeBatch
+from rljob.envs.batched.base import EnvBatch, Group, Step
+from rljob.envs.batched.single_agent import NativeBatch
 from rljob.envs.vector_factories import last_info, last_observations
 from rljob.spaces import Tree
 
@@ -55,7 +55,7 @@ class TwoLanesEach(EnvBatch):
     def __init__(self, name: str, groups: Mapping[str, Group], envs: VectorEnv) -> None:
         super().__init__(name, groups, 2 * envs.num_envs)
         self._inner = UntilFirstEnd(name, groups, envs)
-        [self._policy] = groups
+        [self._policy], self.normalizers = groups, self._inner.normalizers
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         self._active = np.arange(0, self.count, 2)

@@ -1,0 +1,37 @@
+"""Noticing that the training loop no longer goes round."""
+
+import time
+
+from rljob._runtime.watchdog import Watchdog
+from rljob.algorithms import Update
+from rljob.spec.job import Spec
+from rljob_learner.budget import Budget
+
+DEFAULT_TIMEOUT_SECONDS = 900
+# How far a pass may run over `stop.seconds`: this long, or as long as four of the slowest so far.
+_OVERRUN_SECONDS, _OVERRUN_PASSES = 60, 4
+
+
+class Liveness:
+    """A hook of the loop. Leaving it as a context stops the watch, since saving may take long."""
+
+    def __init__(self, watchdog: Watchdog, spec: Spec, budget: Budget) -> None:
+        self._watchdog, self._budget, self._seconds = watchdog, budget, spec.stop.seconds
+        self._timeout = spec.learner.update_timeout_seconds or DEFAULT_TIMEOUT_SECONDS
+        self._passed_at, self._slowest = time.monotonic(), 0.0
+
+    def __enter__(self) -> "Liveness":
+        self.after(None)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._watchdog.disarm()
+
+    def after(self, update: Update | None) -> None:
+        now, timeout = time.monotonic(), self._timeout
+        self._slowest, self._passed_at = max(self._slowest, now - self._passed_at), now
+        if self._seconds is not None:
+            overrun = max(_OVERRUN_SECONDS, _OVERRUN_PASSES * self._slowest)
+            timeout = min(timeout, max(0, self._seconds - self._budget.seconds) + overrun)
+        self._watchdog.timeout = timeout
+        self._watchdog.heartbeat()

@@ -1,0 +1,32 @@
+"""Ending a process that hangs, so that whoever started it starts another."""
+
+import faulthandler
+import math
+import time
+from typing import TextIO
+
+HEARTBEAT_SECONDS = 0.5
+"""A process that only waits sends a heartbeat this often."""
+
+
+class Watchdog:
+    """Dumps the stack of a hang or a crash, even from native code that holds Python's lock."""
+
+    def __init__(self, timeout: float, file: TextIO) -> None:
+        self.timeout, self._file = timeout, file
+        self._armed_at, self._due = -math.inf, math.inf
+        faulthandler.enable(file, all_threads=False)
+
+    def heartbeat(self) -> None:
+        # Arming starts a thread, which costs more than a small simulator's step.
+        if (now := time.monotonic()) - self._armed_at >= HEARTBEAT_SECONDS:
+            self._armed_at, self._due = now, now + self.timeout + HEARTBEAT_SECONDS
+            seconds = min(self.timeout, 10**7) + 2 * HEARTBEAT_SECONDS
+            faulthandler.dump_traceback_later(seconds, file=self._file, exit=True)
+
+    def disarm(self) -> None:
+        self._armed_at, self._due = -math.inf, math.inf
+        faulthandler.cancel_dump_traceback_later()
+
+    def is_healthy(self) -> bool:
+        return time.monotonic() < self._due

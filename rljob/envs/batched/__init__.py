@@ -1,0 +1,1 @@
+"""Many environments of any kind as one batch, with next-step autoreset."""

@@ -1,0 +1,30 @@
+"""What a manifest may say, and Kubernetes accepts, but its author is unlikely to mean."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rljob.spec.job import RLJob
+
+_BYTES = ("memory", "ephemeral-storage", "sizeLimit", "size")
+
+
+def doubts(job: RLJob) -> list[str]:
+    """One line for each."""
+    spec = job.spec.to_dict()
+    return [
+        f"{path} is {value}, and m means thousandths of a byte: did you mean {value[:-1]}Mi?"
+        for section in ("actors", "learner", "storage")
+        for path, value in _texts(f"spec.{section}", spec[section])
+        if path.rpartition(".")[2] in _BYTES and value[-2:-1].isdigit() and value.endswith("m")
+    ]
+
+
+def _texts(path: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _texts(f"{path}.{key}", inner)
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            yield from _texts(f"{path}[{index}]", inner)
