@@ -12,6 +12,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
+from rljob._runtime.imports import explain
 from rljob.errors import InputError
 from rljob_learner.actors.session import (
     ActorSession,
@@ -140,6 +141,10 @@ class Server:
                 event = session.read(pb.ActorMessage.FromString(request))
             except (ValueError, DecodeError) as error:
                 return str(error)
+            except Exception as error:
+                # As a simulator's failure does, it ends the job if it repeats and no step arrives.
+                self._events.put(Failed(explain(error), False, True, session.identity))
+                return repr(error)
             if isinstance(event, Arrived | Evaluated):
                 self._credit.add(session, -1)
             if event:

@@ -229,3 +229,15 @@ def test_the_time_without_credit_is_a_share_of_the_recent_time_of_all_actors():
         now += 1
         share = clock.tick()
     assert share == 1
+
+
+def test_an_error_in_reading_a_message_counts_as_that_actors_failure(monkeypatch):
+    monkeypatch.setattr("rljob_learner.actors.session.ActorSession.read", lambda *_: 1 / 0)
+    events = queue.SimpleQueue()
+    own = Server("127.0.0.1:0", events, None)
+    try:
+        with open_channel(f"127.0.0.1:{own.port}", None) as channel:
+            assert "ZeroDivisionError" in Client(channel).join().refusal()
+    finally:
+        own.close()
+    assert "ZeroDivisionError" in events.get().message
