@@ -15,6 +15,7 @@ import psutil
 
 from rljob.storage import runs
 
+WARM_UP_SECONDS, WINDOW_SECONDS = 5, 15
 _POLL_SECONDS = 0.2
 _SAMPLE_SECONDS = 2
 _GRACE_SECONDS = 3

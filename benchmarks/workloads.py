@@ -12,7 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.measure import Figure, rate, watch
+from benchmarks.measure import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, rate, watch
 from rljob._runtime import threads
 
 WORKLOADS = ("a_plain", "a_native", "b", "c", "sac")
@@ -26,7 +26,7 @@ Results = dict[str, dict[str, list[Figure]]]
 def ours(workload: str, quick: bool, seed: int) -> Figure:
     manifest, seeded = Path(__file__).with_name(f"workload_{workload}.yaml"), [f"seed={seed}"]
     if workload != TIMED:
-        return rate(manifest, seeded, *((1, 2) if quick else (8, 30)))
+        return rate(manifest, seeded, *((1, 2) if quick else (WARM_UP_SECONDS, WINDOW_SECONDS)))
     with watch(manifest, seeded) as run:
         return run.figure(run.seconds_to_succeed())
 

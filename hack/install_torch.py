@@ -30,5 +30,7 @@ def commands(tested_needs: list[str] | None, has_gpu: bool, platform: str) -> li
 
 
 if __name__ == "__main__":
-    for each in commands(would_install(TESTED), bool(shutil.which("nvidia-smi")), sys.platform):
-        subprocess.run(each, check=True)
+    chosen = commands(would_install(TESTED), bool(shutil.which("nvidia-smi")), sys.platform)
+    if any(subprocess.run(each, check=False).returncode for each in chosen):
+        # Behind a mirror, the build with CUDA may be the only one.
+        subprocess.run([*PIP, chosen[-1][-1]], check=True)

@@ -82,6 +82,8 @@ def _keep_connected(actor: Actor, address: str, keys: Path | None) -> NoReturn:
         try:
             first = hello = hello or actor.hello()
         except Exception as error:
+            if is_machine_fault(error):
+                raise
             first = _reported(error)
         # A new channel each time: an old one waits up to two minutes after look-ups that failed.
         with open_channel(redirect or address, keys) as channel:

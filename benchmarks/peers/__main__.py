@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.measure import Figure, watch_command
+from benchmarks.measure import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, watch_command
 
 HERE = Path(__file__).parent
 LIBRARIES = ("sb3", "sample-factory", "rllib")
@@ -16,7 +16,11 @@ def python_of(library: str) -> Path:
 
 
 def measure(
-    library: str, workload: str, *options: str, warm_up: float = 8, seconds: float = 30
+    library: str,
+    workload: str,
+    *options: str,
+    warm_up: float = WARM_UP_SECONDS,
+    seconds: float = WINDOW_SECONDS,
 ) -> Figure:
     """`options` go to the library's script."""
     if not (python := python_of(library)).exists():

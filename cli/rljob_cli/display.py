@@ -105,6 +105,9 @@ def summary(result: Result) -> str:
             f"episodes in {clock(result.seconds)}"
         )
         returns = {"training": result.training_return, "best evaluation": result.evaluation_return}
+        if not any(value is not None for value in returns.values()):
+            # The first release's results do not say which it is.
+            returns = {"mean": result.mean_return}
         text += "".join(f"; {k} return {number(v)}" for k, v in returns.items() if v is not None)
     return text
 

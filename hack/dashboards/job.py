@@ -16,22 +16,22 @@ _ACTORS = _ACTIVITIES | {"simulating": "green", "inferring": "blue", "evaluating
 
 def dashboard() -> Dashboard:
     page = panels.page("rljob-job", "RLJob / Job", "One job's learning, speed and health.", False)
-    figures = _JOB.series("", '__name__=~"rljob_algorithm_.+"')
-    figure = panels.variable("figure", figures, "__name__", several=True)
-    page.with_variable(figure.regex("/^rljob_algorithm_(.+)$/"))
+    metrics = _JOB.series("", '__name__=~"rljob_algorithm_.+"')
+    metric = panels.variable("figure", metrics, "__name__", several=True)
+    page.with_variable(metric.regex("/^rljob_algorithm_(.+)$/"))
     sections = {
         "": [_summary()],
         "Is it learning?": [_learning()],
         "What is the bottleneck?": [
             _bottleneck(),
             [
-                _inference("Questions in a batch", "short", "batch_requests"),
-                _inference("A question's wait", "s", "wait_seconds"),
+                _inference("Requests in a batch", "short", "batch_requests"),
+                _inference("Wait for inference", "s", "wait_seconds"),
             ],
         ],
         "How fast is it?": [_speed()],
         "Is it healthy?": [_health()],
-        "The algorithm's own metrics": [[_figure()]],
+        "The algorithm's own metrics": [[_algorithm_metric()]],
     }
     return panels.lay_out(page, sections)
 
@@ -221,7 +221,7 @@ def _health() -> list[Panel]:
     ]
 
 
-def _figure() -> Panel:
+def _algorithm_metric() -> Panel:
     """Repeated for whatever the algorithm reports, which may be a user's own."""
     return (
         graph(

@@ -16,8 +16,11 @@ class Liveness:
     """A hook of the loop. Leaving it as a context stops the watch, since saving may take long."""
 
     def __init__(self, watchdog: Watchdog, spec: Spec, budget: Budget) -> None:
-        self._watchdog, self._budget, self._seconds = watchdog, budget, spec.stop.seconds
-        self._timeout = spec.learner.update_timeout_seconds or DEFAULT_TIMEOUT_SECONDS
+        self._watchdog, self._budget = watchdog, budget
+        asked = spec.learner.update_timeout_seconds
+        self._timeout = asked or DEFAULT_TIMEOUT_SECONDS
+        self._seconds = None if asked else spec.stop.seconds
+        self._has_updated = False
         self._passed_at, self._slowest = time.monotonic(), 0.0
 
     def __enter__(self) -> "Liveness":
@@ -30,7 +33,9 @@ class Liveness:
     def after(self, update: Update | None) -> None:
         now, timeout = time.monotonic(), self._timeout
         self._slowest, self._passed_at = max(self._slowest, now - self._passed_at), now
-        if self._seconds is not None:
+        # Until then a pass may be reading a whole replay, and nothing says how long one takes.
+        self._has_updated |= update is not None
+        if self._seconds is not None and self._has_updated:
             overrun = max(_OVERRUN_SECONDS, _OVERRUN_PASSES * self._slowest)
             timeout = min(timeout, max(0, self._seconds - self._budget.seconds) + overrun)
         self._watchdog.timeout = timeout

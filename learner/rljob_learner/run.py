@@ -47,9 +47,13 @@ class Run:
     def __init__(self, learner: "Learner", env: EnvSpec, interrupt: Interrupt) -> None:
         folder, group, actors = learner.folder, learner.group, learner.actors
         checkpoint = _checkpoint(learner.job.spec, folder, group)
+        revision = env.revision
+        if checkpoint is None:
+            first = restore.initial_revision(learner.job.spec) if group.is_leader else None
+            revision = min(revision, group.broadcast(first))
         torch.manual_seed(learner.job.spec.seed)
         stored = restore.policy_specs(checkpoint)
-        job, policies = planning.plan(learner.job, env.agents, stored, env.revision)
+        job, policies = planning.plan(learner.job, env.agents, stored, revision)
         spec, stopwatch = job.spec, learner.stopwatch
         _start_from(checkpoint, spec, policies, group)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}

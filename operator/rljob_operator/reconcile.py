@@ -265,7 +265,10 @@ class _Pass:
             (each.env_steps, each.updates) if each else (0, 0)
             for each in (self.stored.progress, status.progress)
         )
-        if status.last_progress_time and before == after:
+        # An operator that was away cannot know what happened meanwhile.
+        written = self.stored.update_time and datetime.fromisoformat(self.stored.update_time)
+        was_away = not observed.readings and written and self.now - written > 1.5 * REFRESH
+        if status.last_progress_time and before == after and not was_away:
             return status
         return changed(status, last_progress_time=timestamp(self.now))
 

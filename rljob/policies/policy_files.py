@@ -39,6 +39,13 @@ def exists(folder: Folder) -> bool:
     return folder.read(_DESCRIPTION) is not None
 
 
+def is_whole(folder: Folder) -> bool:
+    try:
+        return bool(folder.read(_DESCRIPTION) and load_weights(folder))
+    except InputError:
+        return False
+
+
 def load(location: Location | Folder) -> tuple[list[PolicySpec], Weights]:
     folder = Folder(location)
     try:

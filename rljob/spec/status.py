@@ -39,7 +39,10 @@ class TrainingProgress(Section):
     bottleneck: str | None = None
     """The side that the other waits for: `actors` or `learner`."""
     mean_return: float | None = None
-    """The mean return of the latest episodes, once there is one."""
+    """That of the last evaluation, or without any, of the latest training episodes.
+
+    Once the learner has ended the job, it is the return that was held against the target.
+    """
 
 
 class ActorsStatus(Section):

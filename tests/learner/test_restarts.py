@@ -15,11 +15,14 @@ import torch
 
 from rljob import InputError, Policy
 from rljob._runtime.watchdog import Watchdog
+from rljob.algorithms import Update
 from rljob.algorithms.impala.learning import ImpalaLearning
 from rljob.policies import planning, policy_files
 from rljob.spec import dump_job
+from rljob.storage import runs
 from rljob_learner.budget import Budget
 from rljob_learner.liveness import Liveness
+from rljob_learner.storage.run_folder import RunFolder
 from tests.learner.small import small
 from tests.support import job, train
 
@@ -63,6 +66,39 @@ def test_a_run_of_the_first_revision_keeps_its_defaults(tmp_path, monkeypatch, a
     assert train(tmp_path, **small(algorithm, 200)).reason == "BudgetSpent"
     assert policy_files.load(tmp_path / "policy")[0] == [before]
     assert "epsilon" not in json.dumps(before.connectors.to_dict())
+
+
+def test_weights_of_the_first_revision_bring_its_defaults_along(tmp_path):
+    stored = ROOT / "tests/fixtures/format-1/impala"
+    train(tmp_path, **small("impala", 100, checkpoint={"initFrom": str(stored)}))
+    assert policy_files.load(tmp_path / "policy")[0][0].revision is None
+
+
+def test_a_policy_outlives_the_loss_of_the_newest_checkpoint(tmp_path):
+    first = train(tmp_path, **small("impala", 600))
+    max((tmp_path / "checkpoints").iterdir()).unlink()
+    assert train(tmp_path, **small("impala", 100)).updates < first.updates
+    assert runs.policy_notes(tmp_path)["updates"] == str(first.updates)
+
+
+def test_a_learner_that_was_replaced_does_not_write_its_best_policy_again(tmp_path):
+    specs, weights = policy_files.load(ROOT / "tests/fixtures/format-1/impala/policy")
+    old, new = RunFolder(tmp_path), RunFolder(tmp_path)
+    for folder, name in ((old, "old"), (new, "new")):
+        folder.save_policy(specs, weights, {"by": name})
+        folder.await_results(lambda: False)
+    old.await_results(lambda: False)
+    assert runs.policy_notes(tmp_path)["by"] == "new"
+
+
+def test_a_fault_of_the_machine_during_a_restore_is_no_misfit(tmp_path, monkeypatch):
+    def full(self, state):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    train(tmp_path, **small("impala", 100))
+    monkeypatch.setattr(ImpalaLearning, "load_state_dict", full)
+    with pytest.raises(torch.OutOfMemoryError):
+        train(tmp_path, **small("impala", 200))
 
 
 def test_a_released_policy_still_gives_pythons_integers():
@@ -115,7 +151,9 @@ def watchdog(monkeypatch):
 )
 def test_the_health_check_fails_while_the_loop_is_stuck(watchdog, monkeypatch, spec, seconds):
     wanted, start = job(**spec).spec, time.monotonic()
-    with Liveness(watchdog, wanted, Budget(wanted.stop)):
+    with Liveness(watchdog, wanted, Budget(wanted.stop)) as liveness:
+        watchdog.disarm()
+        liveness.after(Update(1))
         monkeypatch.setattr(time, "monotonic", lambda: start + seconds - 1)
         assert watchdog.is_healthy()
         monkeypatch.setattr(time, "monotonic", lambda: start + seconds + 2)

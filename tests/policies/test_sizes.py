@@ -1,6 +1,7 @@
 """Defaults hold at every size that a manifest allows, and what cannot fit is refused at once."""
 
 import resource
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -54,6 +55,11 @@ def test_actors_that_a_replay_has_no_room_for_stand_by(tmp_path, caplog):
     pool = local.learner.actors
     pool._remove(next(iter(pool._slots)))
     assert len(pool) == 2
+    # Another learner, which has room, gets some of those that stand by.
+    pool._served = pool._served._replace(group=SimpleNamespace(rank=0, addresses=["own", "other"]))
+    pool.balance([2, 1], seconds=0)
+    told = [m.redirect.address for wire in local._wires for m in wire._inbox]
+    assert told.count("other") == 1
 
 
 def test_a_huge_observation_under_a_memory_cap_is_refused_with_its_size():

@@ -101,8 +101,8 @@ def _fetch(source: Source) -> dict[str, bytes]:
     files = {name: source.read(name) for name in (runs.RESULT, runs.JOB, runs.PROGRESS)}
     if files[runs.JOB] is None:
         raise InputError(f"{source} holds no run so far: see why with rljob watch")
-    if curve := files[runs.PROGRESS]:
-        files[runs.PROGRESS] = curve[: curve.rfind(b"\n") + 1]
+    if rows := files[runs.PROGRESS]:
+        files[runs.PROGRESS] = rows[: rows.rfind(b"\n") + 1]
     for name in filter(_PLAIN_NAME.fullmatch, (source / runs.POLICY).names()):
         path = posixpath.join(runs.POLICY, name)
         files[path] = source.read(path)

@@ -95,7 +95,7 @@ def _summary(api: ClusterNamespace, job: Job) -> str:
         return f"{job.name} was deleted before it finished"
     text = verdict(str(status.phase), status.message or "")
     if (progress := status.progress) and progress.env_steps:
-        kind = "best evaluation" if job.spec.evaluation else "training"
+        kind = "evaluation" if job.spec.evaluation else "training"
         mean = (
             ""
             if progress.mean_return is None

@@ -1711,7 +1711,9 @@ spec:
                     description: 'The side that the other waits for: `actors` or `learner`.'
                     type: string
                   meanReturn:
-                    description: The mean return of the latest episodes, once there is one.
+                    description: "That of the last evaluation, or without any, of the latest training\
+                      \ episodes.\n\nOnce the learner has ended the job, it is the return that was held\
+                      \ against the target."
                     type: number
               actors:
                 description: The actor pods.

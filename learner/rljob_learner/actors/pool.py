@@ -64,7 +64,8 @@ class ActorPool:
         self._ranks: dict[ActorSession, int] = {}
         self._before = self._elsewhere = 0
         """How many actors the learners of lower rank have, and all the others."""
-        self._moved_at, self._heard_at = -math.inf, time.monotonic()
+        self._moved_at = self._offered_at = -math.inf
+        self._heard_at = time.monotonic()
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -157,6 +158,11 @@ class ActorPool:
         """Takes each learner's number of actors. The fullest sends some to the emptiest."""
         group, most, fewest = self._run.group, max(sizes), min(sizes)
         self._before, self._elsewhere = sum(sizes[: group.rank]), sum(sizes) - sizes[group.rank]
+        if self._standby and fewest < len(self) and seconds - self._offered_at > _MOVE_SECONDS:
+            self._offered_at = seconds
+            for session in list(self._standby)[: len(self) - fewest]:
+                del self._standby[session]
+                self._redirect(session, group.addresses[sizes.index(fewest)])
         if most - fewest > 1 and seconds - self._moved_at > _MOVE_SECONDS:
             self._moved_at = seconds
             if sizes.index(most) == group.rank:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
 from rljob.policies.torch_policy import TorchPolicy, weights_of
@@ -45,6 +46,8 @@ class CheckpointManager:
         self._identity = restore.identity(spec, policies)
         self._policy_specs = [policy.spec for policy in policies.values()]
         self._evaluated = spec.evaluation is not None
+        self._policy_updates = 0
+        """Those of the policy that an earlier learner left in the folder."""
         self._saved_at = -math.inf
         self._policy_saved_at = time.monotonic()
         folder.logger = MetricsLogger(folder.root)
@@ -54,6 +57,8 @@ class CheckpointManager:
         try:
             self._trainer.load_state_dict(state["training"])
         except (KeyError, ValueError, RuntimeError) as error:
+            if is_machine_fault(error):
+                raise
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             raise restore.misfit(checkpoint.source, f"{' '.join(cause.split()):.400}") from None
         self._stats.load_state_dict(state["scores"])
@@ -62,11 +67,14 @@ class CheckpointManager:
             replay.when_allocated = partial(
                 replay_files.restore, replay, self._replay(source, name), budget.env_steps
             )
+        policy = restore.saved_policy(source)
+        if policy and checkpoint.source == str(self._folder.root):
+            self._policy_updates = restore.updates_of_policy(source, policy[1])
         if self._group.is_leader:
             self._folder.logger.carry_on(source, budget.seconds, budget.env_steps)
         # The policy may be newer than the checkpoint, so it alone knows the return to beat.
-        policy = restore.evaluated_policy(source) if self._evaluated else None
-        if policy and self._stats.adopt_best(policy[1]) and self._group.is_leader:
+        best = policy and self._evaluated and self._stats.adopt_best(policy[1])
+        if policy and best and self._group.is_leader:
             self._folder.save_policy(self._policy_specs, *policy)
 
     def after(self, update: Update | None) -> None:
@@ -78,6 +86,7 @@ class CheckpointManager:
             self._saved_at = now
             if self._group.is_leader:
                 self.save()
+                self._folder.replace_lost_files()
             # A slow simulator leaves a small replay, and a kill should not cost its steps.
             self._submit_replays(math.inf, only_small=True)
         if self._group.is_leader and now - self._policy_saved_at >= _POLICY_SECONDS:
@@ -102,9 +111,10 @@ class CheckpointManager:
         self._save_policy(snapshot, {**notes, **self._stats.best_notes()})
 
     def save_last_policy(self) -> None:
-        """Never replaces an evaluated policy."""
+        """Never replaces an evaluated policy, or one that was trained for longer."""
         self._policy_saved_at = time.monotonic()
-        if self._stats.best_evaluation is None and (snapshot := self._publisher.last_finite):
+        snapshot, evaluated = self._publisher.last_finite, self._stats.best_evaluation is not None
+        if snapshot and not evaluated and snapshot.version >= self._policy_updates:
             self._save_policy(snapshot, {})
 
     def save_replays(self, deadline: float) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from rljob.connectors.pipelines import below
 from rljob.errors import InputError, StorageError
 from rljob.policies import policy_files
-from rljob.policies.spec import PolicySpec, Weights
+from rljob.policies.spec import REVISION, PolicySpec, Weights
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec.job import Spec
 from rljob.storage import runs
@@ -66,6 +66,20 @@ def policy_specs(checkpoint: Checkpoint | None) -> dict[str, PolicySpec]:
     return {each.name: each for each in map(PolicySpec.model_validate_json, texts)}
 
 
+def initial_revision(spec: Spec) -> int:
+    """Weights from `checkpoint.initFrom` need the defaults that they were trained with."""
+    if not spec.checkpoint.init_from:
+        return REVISION
+    with _blaming_the_manifest():
+        stored, _ = policy_files.load(_policy_folder(Folder(spec.checkpoint.init_from)))
+    return min((each.revision or 0 for each in stored if not each.frozen), default=REVISION)
+
+
+def updates_of_policy(run: Folder, notes: Mapping[str, str]) -> int:
+    """A policy of the first release does not say, and is at most as far as the last row."""
+    return int(notes.get("updates") or _most_updates(run))
+
+
 def load_weights(
     spec: Spec, policies: Mapping[str, TorchPolicy], checkpoint: Checkpoint | None
 ) -> None:
@@ -87,13 +101,13 @@ def misfit(source: str, difference: str) -> InputError:
     return InputError(f"the checkpoint of {source} does not fit the manifest: {difference}")
 
 
-def evaluated_policy(source: Folder) -> tuple[Weights, dict[str, str]] | None:
-    """A run's policy with the notes on its evaluation, unless it is absent or damaged."""
+def saved_policy(source: Folder) -> tuple[Weights, dict[str, str]] | None:
+    """A run's policy with its notes, unless it is absent or damaged."""
     try:
         if policy_files.WEIGHTS in (source / runs.POLICY).names():
             return policy_files.load_weights(source / runs.POLICY)
     except InputError as error:
-        log.error("%s; the next evaluation will replace it", error)
+        log.error("%s; it will be replaced", error)
     return None
 
 
@@ -101,8 +115,18 @@ def _has_trained(run: Folder) -> bool:
     """The operator remembers that, even if the whole folder has been lost."""
     if os.environ.get("RLJOB_HAS_TRAINED") or (run / runs.POLICY).names():
         return True
+    return _most_updates(run) > 0
+
+
+def _most_updates(run: Folder) -> int:
     rows = csv.DictReader((run.read(runs.PROGRESS) or b"").decode(errors="replace").splitlines())
-    return any(row.get("updates") not in (None, "0") for row in rows)
+    return max(
+        (int(row["updates"]) for row in rows if (row.get("updates") or "").isdecimal()), default=0
+    )
+
+
+def _policy_folder(source: Folder) -> Folder:
+    return source if policy_files.exists(source) else source / runs.POLICY
 
 
 def _policy_specs_of_format_1(spec: Spec, state: Mapping[str, Any], source: Folder) -> list[str]:
@@ -126,7 +150,7 @@ def _blaming_the_manifest() -> Iterator[None]:
 
 
 def _take_weights(source: Folder, policies: Mapping[str, TorchPolicy]) -> None:
-    folder = source if policy_files.exists(source) else source / runs.POLICY
+    folder = _policy_folder(source)
     stored, weights = policy_files.load(folder)
     names = [each.name for each in stored]
     for name, policy in policies.items():

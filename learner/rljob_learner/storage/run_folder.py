@@ -19,6 +19,7 @@ from rljob_learner.telemetry.metrics_logger import MetricsLogger
 
 _UPLOAD_SECONDS = 30
 _DENSE_SECONDS = 2000
+_LOST_FILES = "lost files"
 
 
 class RunFolder:
@@ -96,10 +97,23 @@ class RunFolder:
     def await_results(self, give_up: Callable[[], bool]) -> bool:
         if self._uploaded_at > -math.inf:
             self._write_metrics()
-        # Someone may have removed them since, and the best policy is in no checkpoint.
-        for name, write in self._kept.items():
-            self.writer.submit(name, write)
-        return self.writer.wait([runs.JOB, runs.POLICY, runs.PROGRESS], give_up)
+        self.replace_lost_files()
+        return self.writer.wait([runs.JOB, runs.POLICY, runs.PROGRESS, _LOST_FILES], give_up)
+
+    def replace_lost_files(self) -> None:
+        """Someone may have removed them, and the best policy is in no checkpoint.
+
+        One that is whole is left alone, since a later learner may have written it.
+        """
+        kept = self._kept
+
+        def write() -> None:
+            if runs.JOB in kept and not self.root.read(runs.JOB):
+                kept[runs.JOB]()
+            if runs.POLICY in kept and not policy_files.is_whole(self.root / runs.POLICY):
+                kept[runs.POLICY]()
+
+        self.writer.submit(_LOST_FILES, write)
 
     def end(self, result: Result, give_up: Callable[[], bool]) -> bool:
         content = f"{result.to_json(indent=2)}\n".encode()

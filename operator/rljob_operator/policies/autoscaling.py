@@ -26,7 +26,7 @@ DELETION_GRACE = timedelta(minutes=5)
 
 _MOST_GROWTH = 1.5
 _MOST_SHRINKAGE = 0.5
-# A reading covers the 10 s before it, so the first two after a change still see the old fleet.
+# A reading covers the 10 s before it, so the first two after a change still see the old actors.
 _MIXED_READINGS = 2
 _FEWEST_READINGS = 3
 
@@ -131,12 +131,12 @@ def _judge(state: Autoscaler, before: Baseline, measure: _Measure, now: datetime
 
 
 def _measure(state: Autoscaler, readings: Sequence[Reading]) -> _Measure | None:
-    """The latest readings in one, if the fleet has been whole and training for long enough."""
+    """The latest readings in one, if all actors have been training for long enough."""
     since = datetime.fromisoformat(state.last_scale_time)
 
     def is_steady(reading: Reading) -> bool:
         progress = reading.progress
-        # A large fleet on spot machines is never quite whole.
+        # With many actors on spot machines, a few are always missing.
         whole = abs(progress.actors - state.replicas) <= state.replicas // 20
         training = progress.updates > 0 and progress.env_steps_per_second > 0
         return reading.time > since and whole and training

@@ -9,8 +9,8 @@ PATIENCE = timedelta(minutes=2)
 
 STALLED = Cause(
     "Stalled",
-    "The pods run, but there has been no env step and no update for two minutes. "
-    "The actors may not reach the learner, or a simulator or the learner may hang: read their logs",
+    "The pods run, but the learner has reported no env step and no update for two minutes. A "
+    "simulator or the learner may hang, or the actors or the operator may not reach it",
 )
 
 

@@ -11,7 +11,7 @@ def test_a_job_that_gets_no_steps_says_so_once_and_recovers():
 
 
 def test_a_learner_that_never_reports_is_stalled_and_one_that_only_updates_is_not():
-    assert training().later(130).settle().state() == ("Running", "Stalled")
+    assert training().later(60).settle().later(60).settle().state() == ("Running", "Stalled")
     life = training().settle(readings=read(env_steps=5, updates=1)).later(130)
     assert life.settle(readings=read(env_steps=5, updates=2)).state() == ("Running", "Training")
 
@@ -21,3 +21,8 @@ def test_a_running_jobs_status_is_dated_anew_each_minute():
     assert (life.status["updateTime"], life.plan().wake_after) == (ago(0), 60)
     assert life.later(59).plan().status is None
     assert life.later(1).settle().status["updateTime"] == ago(-60)
+
+
+def test_an_operator_that_was_away_does_not_take_that_for_a_stall():
+    life = training().settle(readings=read(env_steps=5)).later(600)
+    assert life.settle().state() == ("Running", "Training")
