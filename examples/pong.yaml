@@ -10,8 +10,9 @@ spec:
     appo:
       unrollLength: 32
       batchSize: 512
-      epochs: 3
-      learningRate: 1e-3
+      epochs: 2
+      learningRate: 7e-4
+      valueWeight: 1
       criticRateFactor: 1
   model:
     torso: impalaSmall
@@ -21,4 +22,4 @@ spec:
   stop:
     meanReturn: 18
     window: 32
-    envSteps: 3000000
+    envSteps: 4000000

@@ -143,6 +143,7 @@ def test_a_deleted_claim_is_warned_of_and_never_replaced_by_an_empty_one(jobs):
     until(lambda: {"ClaimTerminating", "ClaimLost"} <= {e["reason"] for e in jobs.events("robbed")})
 
 
+@pytest.mark.long
 def test_a_job_that_gets_no_steps_says_so(jobs):
     status = jobs.wait("stuck", lambda status: status["reason"] == "Stalled", 200)
     assert status["updateTime"] > status["lastProgressTime"]
