@@ -64,7 +64,9 @@ nav:
       - concepts/policy-lag.md
       - concepts/stopping.md
       - Algorithms:
+          - concepts/algorithms/ppo.md
           - concepts/algorithms/impala-and-appo.md
+          - concepts/algorithms/dqn.md
           - concepts/algorithms/apex.md
           - concepts/algorithms/r2d2.md
           - concepts/algorithms/sac.md

@@ -6,6 +6,8 @@ metadata:
 spec:
   environment:
     id: ALE/Breakout-v5
+    # The paper varies the games by their first no-ops, and has no sticky actions.
+    kwargs: {repeat_action_probability: 0}
   algorithm:
     r2d2:
       unrollLength: 40
@@ -15,6 +17,7 @@ spec:
       returnSteps: 5
       discount: 0.997
       learningRate: 1e-4
+      optimizerEpsilon: 1e-3
       targetPeriod: 2500
       capacity: 4000000
       learningStarts: 50000

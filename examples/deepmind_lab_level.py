@@ -44,9 +44,8 @@ class Level(dm_env.Environment):  # type: ignore[misc]
     def action_spec(self) -> Any:
         return specs.DiscreteArray(len(ACTIONS))
 
-    def reset(self) -> Any:
-        # Given no seed, Lab draws one, so the environments of a job differ.
-        self._lab.reset()
+    def reset(self, seed: int | None = None) -> Any:
+        self._lab.reset(seed=seed)
         self._observation = self._lab.observations()
         return dm_env.restart(self._observation)
 

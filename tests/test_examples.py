@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from rljob.envs.make import make_one
 from rljob.spec import load_job
 from rljob_cli.run import single_process
 
@@ -11,13 +12,13 @@ ROOT = Path(__file__).parents[1]
 # DeepMind Lab's engine cannot be installed from a package. Its example has a test of its own.
 MANIFESTS = [
     path
-    for folder in ("examples", "benchmarks")
+    for folder in ("examples", "examples/suite", "benchmarks")
     for path in sorted((ROOT / folder).glob("*.yaml"))
     if path.stem != "deepmind_lab"
 ]
 
 
-@pytest.mark.parametrize("path", MANIFESTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", MANIFESTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_shipped_manifest_makes_an_update(tmp_path, monkeypatch, path):
     monkeypatch.syspath_prepend(path.parent)
     # MuJoCo writes a log into the current folder.
@@ -41,3 +42,16 @@ def test_a_shipped_manifest_makes_an_update(tmp_path, monkeypatch, path):
     result = single_process.train(job, tmp_path, [], lambda: None)
     assert result.reason == "BudgetSpent", result.message
     assert result.updates
+
+
+@pytest.mark.parametrize("name", ["inventory", "dispatch", "pricing"])
+def test_a_business_tasks_target_is_the_return_of_its_rule_of_thumb(monkeypatch, name):
+    monkeypatch.syspath_prepend(ROOT / "examples/suite")
+    spec = load_job(ROOT / f"examples/suite/{name}.yaml").spec
+    env, total = make_one(spec.environment), 0
+    for seed in range(100):
+        (seen, _), over = env.reset(seed=seed), False
+        while not over:
+            seen, reward, terminated, truncated, _ = env.step(env.rule_of_thumb(seen))
+            total, over = total + reward, terminated or truncated
+    assert total / 100 == pytest.approx(spec.stop.mean_return, rel=0.03)

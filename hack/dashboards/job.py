@@ -21,7 +21,7 @@ def dashboard() -> Dashboard:
     page.with_variable(metric.regex("/^rljob_algorithm_(.+)$/"))
     sections = {
         "": [_summary()],
-        "Is it learning?": [_learning()],
+        "Is it learning?": [_learning(), _diagnostics()],
         "What is the bottleneck?": [
             _bottleneck(),
             [
@@ -96,6 +96,45 @@ def _learning() -> list[Panel]:
             {"{{key}}": _JOB.gauge("rljob_mean_info", "key")},
         ).no_value("Set environment.infoMetrics to see some"),
     ]
+
+
+def _diagnostics() -> list[Panel]:
+    def of(name: str) -> str:
+        return _JOB.gauge(f"rljob_algorithm_{name}", "policy")
+
+    graphs = [
+        graph(
+            "Size of the updates",
+            "short",
+            "How far the policy is from the one that acted. A KL above 0.05 is large.",
+            {
+                "approximate KL: {{policy}}": of("approx_kl"),
+                "clip fraction: {{policy}}": of("clip_fraction"),
+            },
+        ).min(0),
+        graph(
+            "Explained variance",
+            "short",
+            "It is 1 for a perfect critic, and 0 for one that is no better than a constant.",
+            {"{{policy}}": of("explained_variance")},
+        ).max(1),
+        graph(
+            "Continuous actions",
+            "short",
+            "The noise in actions that span -1 to 1, and the share of them at a bound.",
+            {
+                "deviation: {{policy}}": of("action_deviation"),
+                "at a bound: {{policy}}": of("actions_at_bound"),
+            },
+        ).min(0),
+    ]
+    symptoms = graph(
+        "Symptoms",
+        "short",
+        "One rises to 1 when the run is plainly sick. The learner's log names the setting to try.",
+        {"{{symptom}}": _JOB.gauge("rljob_symptom", "symptom")},
+    )
+    return [*(each.no_value("Not for this job") for each in graphs), symptoms.min(0).max(1)]
 
 
 def _bottleneck() -> list[Panel]:

@@ -87,7 +87,7 @@ class Learner:
         if isinstance(env := self._await_env_spec(interrupt), Result):
             return env
         self.run = run = Run(self, env, interrupt)
-        train = partial(loop.train, self.source, run.trainer, run.publisher, stop=run.stop)
+        train = partial(loop.train, run.source, run.trainer, run.publisher, stop=run.stop)
         if self.watchdog is None:
             return train(run.hooks)
         with Liveness(self.watchdog, run.spec, run.budget) as liveness:

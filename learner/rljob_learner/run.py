@@ -28,6 +28,7 @@ from rljob_learner.loop import Hook
 from rljob_learner.sources.base import EnvSpec
 from rljob_learner.stopping import Interrupt, StopCondition
 from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.telemetry.health import HealthMonitor
 from rljob_learner.telemetry.progress import ProgressReporter
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
@@ -49,7 +50,7 @@ class Run:
         checkpoint = _checkpoint(learner.job.spec, folder, group)
         revision = env.revision
         if checkpoint is None:
-            first = restore.initial_revision(learner.job.spec) if group.is_leader else None
+            first = restore.initial_revision(learner.job.spec) if group.is_leader else revision
             revision = min(revision, group.broadcast(first))
         torch.manual_seed(learner.job.spec.seed)
         stored = restore.policy_specs(checkpoint)
@@ -67,8 +68,9 @@ class Run:
             with graphs.enabled(bool(spec.learner.cuda_graphs) and device.type == "cuda"):
                 trainer = Trainer(*parts)
         self.trainer, self.spec = trainer, spec
+        at_once = learner.in_one_thread or trainer.synchronous
         self.publisher = publisher = WeightsPublisher(
-            policies, spec.learner.max_weights_age, stopwatch, learner.in_one_thread
+            policies, spec.learner.max_weights_age, stopwatch, at_once
         )
         self.checkpoints = CheckpointManager(
             spec, policies, folder, group, trainer, self.stats, publisher, actors, stopwatch
@@ -78,8 +80,14 @@ class Run:
         publisher.publish(trainer)
         context = RunContext(spec, env, policies, device, precision, group.is_leader)
         actors.open(context, trainer, publisher, group)
-        self.inference = context.inference
-        self.reporter = ProgressReporter(trainer, self.stats, actors, folder, group, stopwatch)
+        self.inference, self.source = context.inference, learner.source
+        if trainer.synchronous:
+            share = int(min(spec.actors.replicas // group.size, context.most_actors))
+            self.source = self.source.in_rounds(self.budget, share, spec.actors.straggler_seconds)
+        health = HealthMonitor(spec, trainer, self.stats)
+        self.reporter = ProgressReporter(
+            trainer, self.stats, actors, folder, group, stopwatch, health
+        )
 
         evaluator = None
         if spec.evaluation and group.is_leader:

@@ -17,6 +17,7 @@ from rljob_learner.budget import Budget
 from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.sources.base import Experience
+from rljob_learner.telemetry.action_bounds import ActionBounds
 
 
 class Summary(NamedTuple):
@@ -52,11 +53,13 @@ class Trainer:
             for name, policy in policies.items()
         }
         self.paced = all(learning.paced for learning in self.learnings.values())
+        self.synchronous = any(learning.synchronous for learning in self.learnings.values())
         self.trained_steps = self.updates = self.policy_lag = 0
         self.wrapper_statistics = ""
         self.idle = True
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
+        self._bounds = {name: ActionBounds(policy) for name, policy in policies.items()}
 
     @property
     def wants_data(self) -> bool:
@@ -79,10 +82,12 @@ class Trainer:
 
     def metrics(self) -> dict[str, dict[str, float | None]]:
         """Those of the last update, by policy. It waits for the device."""
-        return {
-            name: {metric: _number(self._metrics[name].get(metric)) for metric in learning.metrics}
-            for name, learning in self.learnings.items()
-        }
+        each = {}
+        for name, learning in self.learnings.items():
+            each[name] = {key: _number(self._metrics[name].get(key)) for key in learning.metrics}
+            if bounds := self._bounds[name]:
+                each[name].setdefault("actions_at_bound", bounds.share())
+        return each
 
     def columns(self) -> dict[str, float | None]:
         """The metrics as `progress.csv` names them."""
@@ -119,6 +124,7 @@ class Trainer:
         steps = sum(unroll.steps for unroll in experience.unrolls.values())
         for name, unroll in experience.unrolls.items():
             self.learnings[name].add(unroll, experience.stream)
+            self._bounds[name].observe(unroll)
             observe_images(self.policies[name].network, unroll.observation, unroll.valid)
         self._count(Summary(steps, experience.statistics, experience.episodes, experience.cohorts))
         self.wrapper_statistics = experience.wrapper_statistics or self.wrapper_statistics

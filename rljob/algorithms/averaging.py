@@ -31,6 +31,13 @@ def average(value: Tensor) -> Tensor:
     return start(value.detach().to(torch.float64, copy=True))()
 
 
+def average_count(count: int, device: torch.device) -> float:
+    """As `average`. Only with several learners does it wait for the device."""
+    if _start_average.get() is None:
+        return count
+    return float(average(torch.tensor(count, device=device)))
+
+
 def backward(loss: Tensor, parameters: Sequence[Tensor]) -> None:
     """Leaves the mean of all learners' gradients in the parameters."""
     if (start := _start_average.get()) is None:

@@ -52,8 +52,12 @@ class Learning(ABC):
 
     metrics: ClassVar[tuple[str, ...]] = ()
     """The names in each `Update.metrics`, which become columns of `progress.csv`."""
+    advice: ClassVar[Mapping[str, str]] = {}
+    """What to try, by symptom: `entropy`, `critic`, `bounds`, `lag` or `evaluation`."""
     paced = True
     """Actors wait while updates are due. If not, their unrolls are added between updates."""
+    synchronous: ClassVar[bool] = False
+    """It trains in rounds: it is given one unroll from every actor, all with the newest weights."""
     replay: Replay | None = None
     """Saved apart from the checkpoints, at a clean stop."""
     stored_names: ClassVar[Mapping[str, str]] = {}

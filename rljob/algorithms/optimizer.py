@@ -15,10 +15,18 @@ from torch.optim.rmsprop import rmsprop
 
 from rljob.algorithms import averaging
 
-_SHARED: dict[str, Any] = {"eps": 1e-5, "weight_decay": 0, "maximize": False}
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "amsgrad": False, "fused": True}
-_RMSPROP: dict[str, Any] = {"alpha": 0.99, "momentum": 0, "centered": False, "foreach": True}
-_MOMENTS = {"adam": ("exp_avg", "exp_avg_sq"), "rmsprop": ("square_avg",)}
+_EPSILON = 1e-5
+_SHARED: dict[str, Any] = {"weight_decay": 0, "maximize": False}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "adam": {"beta1": 0.9, "beta2": 0.999, "amsgrad": False, "fused": True},
+    "rmsprop": {"alpha": 0.99, "momentum": 0, "centered": False, "foreach": True},
+    "centeredRmsprop": {"alpha": 0.95, "momentum": 0, "centered": True, "foreach": True},
+}
+_MOMENTS = {
+    "adam": ("exp_avg", "exp_avg_sq"),
+    "rmsprop": ("square_avg",),
+    "centeredRmsprop": ("square_avg", "grad_avg"),
+}
 
 
 class Optimizer:
@@ -30,8 +38,10 @@ class Optimizer:
         kind: str,
         max_gradient_norm: float = math.inf,
         factors: Mapping[str, float] = {},
+        epsilon: float | None = None,
     ) -> None:
         self._kind, self._max_norm = kind, max_gradient_norm
+        self._options = _SHARED | _OPTIONS[kind] | {"eps": epsilon or _EPSILON}
         named = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self.parameters = list(named.values())
         self._no_norm = self.parameters[0].new_full((), math.nan)
@@ -65,12 +75,12 @@ class Optimizer:
             parameters, *moments, steps = map(list[Any], zip(*moving, strict=True))
             gradients = [parameter.grad for parameter in parameters]
             rate = learning_rate if factor == 1 else learning_rate * factor
-            own = {"lr": rate, "capturable": norm.is_cuda, **_SHARED}
+            own: dict[str, Any] = {"lr": rate, "capturable": norm.is_cuda, **self._options}
+            first, second = (*moments, [])[:2]
             if self._kind == "adam":
-                own |= {"grad_scale": excess, **_ADAM}
-                adam(parameters, gradients, moments[0], moments[1], [], steps, **own)
+                adam(parameters, gradients, first, second, [], steps, grad_scale=excess, **own)
             else:
-                rmsprop(parameters, gradients, moments[0], [], [], steps, **own, **_RMSPROP)
+                rmsprop(parameters, gradients, first, second, [], steps, **own)
         return norm
 
     def state_dict(self) -> dict[str, Any]:

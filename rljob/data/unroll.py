@@ -74,21 +74,32 @@ class Unroll(NamedTuple):
         """The unroll as tensors."""
         return Unroll(*upload(self, device))
 
-    def inputs(self, rows: torch.Tensor | None = None) -> Inputs:
-        """What the network saw at all T+1 rows, or at each lane's `rows` [R, B]. Needs tensors."""
-        count, lanes = len(self.first), torch.arange(self.lanes, device=self.first.device)
+    def inputs(self, rows: torch.Tensor | None = None, lanes: torch.Tensor | None = None) -> Inputs:
+        """What the network saw at all T+1 rows, or at each lane's `rows` [R, B]. Needs tensors.
+
+        With `lanes`, which broadcasts to the shape of `rows`, it is those rows of those lanes.
+        """
+        count = len(self.first)
+        if lanes is None:
+            lanes = torch.arange(self.lanes, device=self.first.device)
+
+        def frames_at(leaf: torch.Tensor, flat: torch.Tensor) -> torch.Tensor:
+            # Copies whole frames, where `leaf[rows, lanes]` would copy byte by byte.
+            frames = leaf.flatten(0, 1).index_select(0, flat.flatten())
+            return frames.view(*flat.shape, *leaf.shape[2:])
 
         def at_rows(leaf: torch.Tensor) -> torch.Tensor:
-            return leaf if rows is None else leaf[rows, lanes]
+            if rows is None:
+                return leaf
+            return (
+                frames_at(leaf, rows * self.lanes + lanes) if leaf.ndim > 3 else leaf[rows, lanes]
+            )
 
         def stacked(leaf: torch.Tensor) -> torch.Tensor:
             if len(leaf) == count:
                 return at_rows(leaf)
             indices = at_rows(frame_indices(self.first, len(leaf) - count + 1))
-            # Copies whole frames, where `leaf[indices, lanes]` would copy byte by byte.
-            flat = (indices * self.lanes + lanes[:, None]).flatten()
-            frames = leaf.flatten(0, 1).index_select(0, flat)
-            return frames.view(*indices.shape, *leaf.shape[2:])
+            return frames_at(leaf, indices * self.lanes + lanes[..., None])
 
         def since_the_start(leaf: torch.Tensor) -> torch.Tensor:
             return at_rows(leaf).masked_fill(first.view(*first.shape, *[1] * (leaf.ndim - 2)), 0)

@@ -1,5 +1,6 @@
 """dm_env simulators as Gymnasium environments, through Shimmy's conversions."""
 
+import inspect
 from typing import Any
 
 import gymnasium as gym
@@ -15,16 +16,17 @@ _shimmy = import_module("shimmy.utils.dm_env", "dm_env simulators need rljob's e
 
 
 class DmEnv(gym.Env):
-    """dm_env has no seeding after construction, so `reset` cannot pass its seed on."""
+    """dm_env has no seeding, but a `reset` with a parameter `seed` gets one for each episode."""
 
     def __init__(self, env: Any) -> None:
-        self._env = env
+        self._env, self._seeded = env, "seed" in inspect.signature(env.reset).parameters
         self.observation_space = _space(env.observation_spec())
         self.action_space = _space(env.action_spec())
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        return _plain(self._env.reset().observation), {}
+        own = {"seed": int(self.np_random.integers(2**31 - 1))} if self._seeded else {}
+        return _plain(self._env.reset(**own).observation), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         timestep = self._env.step(action)

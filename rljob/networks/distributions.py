@@ -125,9 +125,12 @@ class ActionDistribution:
 
 
 class ActionHead(nn.Module):
-    """From features [..., size] to a distribution. A Box's deviation is learned apart from them."""
+    """From features [..., size] to a distribution.
 
-    def __init__(self, size: int, action_space: Space) -> None:
+    A Box's deviation is learned apart from them, and starts at `deviation`, or else at 0.61.
+    """
+
+    def __init__(self, size: int, action_space: Space, deviation: float | None = None) -> None:
         super().__init__()
         self._spaces, self._structure = optree.tree_flatten(spaces.as_tree(action_space))
         self._shapes = [part.shape for part in self._spaces]
@@ -138,10 +141,14 @@ class ActionHead(nn.Module):
         ]
         self.outputs = linear(size, sum(self._widths), gain=0.01)
         self.log_deviations = nn.ParameterList(
-            torch.full((math.prod(part.shape),), -0.5)
+            torch.full((math.prod(part.shape),), math.log(deviation) if deviation else -0.5)
             for part in self._spaces
             if isinstance(part, Box)
         )
+
+    def deviation(self) -> Tensor:
+        """The mean over all continuous elements, of which there must be one."""
+        return torch.cat(list(self.log_deviations)).exp().mean()
 
     def forward(self, features: Tensor, mask: Tensor | None = None) -> ActionDistribution:
         """`mask` is [..., choices], and is True for each discrete choice that is allowed."""

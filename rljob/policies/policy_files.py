@@ -31,7 +31,7 @@ def save(
         "policies": [policy_spec.to_dict() for policy_spec in policy_specs],
     }
     folder, metadata = Folder(location), {**(notes or {}), "sha256": _checksum(weights)}
-    folder.write(WEIGHTS, safetensors.numpy.save(weights, metadata))
+    folder.write(WEIGHTS, _with_sorted_header(safetensors.numpy.save(weights, metadata)))
     folder.write(_DESCRIPTION, json.dumps(description, indent=2).encode())
 
 
@@ -67,11 +67,22 @@ def load_weights(folder: Folder) -> tuple[Weights, dict[str, str]]:
     except (KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
     # The library reads metadata from local files only.
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    notes = header.get("__metadata__") or {}
+    notes = json.loads(content[8 : _header_end(content)]).get("__metadata__") or {}
     if notes.pop("sha256", None) != _checksum(weights):
         raise InputError(f"{path} is damaged: its checksum does not match")
     return weights, notes
+
+
+def _header_end(content: bytes) -> int:
+    return 8 + int.from_bytes(content[:8], "little")
+
+
+def _with_sorted_header(content: bytes) -> bytes:
+    """The library shuffles the metadata, and a run that repeats should give the same file."""
+    end = _header_end(content)
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
+    return b"".join((len(header).to_bytes(8, "little"), header, memoryview(content)[end:]))
 
 
 def _policy_specs(content: bytes, path: str) -> list[PolicySpec]:

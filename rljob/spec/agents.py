@@ -13,7 +13,7 @@ PolicyName = Annotated[
         "[A-Za-z0-9][A-Za-z0-9_-]*", "letters, digits, '_' and '-', starting with a letter or digit"
     ),
 ]
-_TORSOS = ("auto", "mlp", "nature", "impalaSmall", "impalaLarge")
+_TORSOS = ("auto", "mlp", "nature", "impalaSmall", "impalaLarge", "minatar")
 Torso = Annotated[
     str,
     Field(max_length=256),
@@ -68,13 +68,15 @@ class Model(Section):  # type: ignore[no-redef]
     """The network."""
 
     torso: Torso = "auto"
-    """`auto`, `mlp`, `nature`, `impalaSmall`, `impalaLarge`, or `module:Class`."""
+    """`auto`, `mlp`, `nature`, `impalaSmall`, `impalaLarge`, `minatar`, or `module:Class`."""
     hidden_sizes: list[Annotated[int, Field(ge=1, le=65_536)]] | None = Field(None, max_length=32)
     """Dense layers after the torso's parts are joined. The default follows torso and algorithm."""
     activation: Literal["tanh", "relu"] | None = None
     """Of those dense layers. The default follows the torso and the algorithm."""
     layer_norm: bool | None = None
     """Normalise the dense layer of each image network before its ReLU. It is off unless set."""
+    initial_deviation: float | None = Field(None, ge=1e-6, le=100)
+    """The noise that PPO, IMPALA and APPO start with in continuous actions, which span -1 to 1."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of a torso of your own."""
     core: Core | None = None

@@ -75,6 +75,11 @@ class Actors(Pods):
     """With `central`, actors hold no network, and the learner chooses their actions in batches."""
     step_timeout_seconds: float = Field(300.0, gt=0)
     """An actor whose simulator is silent for this long prints its stack and is restarted."""
+    straggler_seconds: float | None = Field(None, gt=0)
+    """A round of PPO goes on without the remaining actors when no unroll has come for this long.
+
+    Unless set, it is the time that the round's first unroll took, and at least 10.
+    """
 
     @property
     def fewest(self) -> int:
@@ -227,8 +232,16 @@ class Spec(Section):
         ),
         _one_learner_for("custom", "rljob cannot average its gradients"),
         _one_learner_for("ddppo", "its world model is fitted to all the data in one place"),
+        Rule(
+            "algorithm.ppo cannot use actors.autoscale: more actors make its rounds larger, "
+            "and no shorter",
+            "!has(self.algorithm.ppo) || !has(self.actors.autoscale)",
+            lambda self: self.algorithm.ppo is None or self.actors.autoscale is None,
+        ),
         _equal_shares("impala", "unrollLength"),
         _equal_shares("appo", "unrollLength"),
+        _equal_shares("ppo"),
+        _equal_shares("dqn"),
         _equal_shares("apex"),
         _equal_shares("r2d2", "sequenceLength"),
         _equal_shares("sac"),

@@ -1,7 +1,7 @@
 """The base of every part of a manifest, and the kinds of value that several parts share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
@@ -78,6 +78,8 @@ class Section(BaseModel):
     )
 
     rules: ClassVar[tuple[Rule, ...]] = ()
+    synonyms: ClassVar[Mapping[str, str]] = {}
+    """Other libraries' names for its fields, which an error then translates."""
 
     @model_validator(mode="before")
     @classmethod
@@ -87,7 +89,10 @@ class Section(BaseModel):
             known = [str(field.alias) for field in cls.model_fields.values()]
             for name in data:
                 if name not in known:
-                    hint = suggestion(str(name), known) or f"; the fields are {', '.join(known)}"
+                    hint = (
+                        suggestion(cls.synonyms.get(name, str(name)), known)
+                        or f"; the fields are {', '.join(known)}"
+                    )
                     context = {"name": name, "hint": hint}
                     raise PydanticCustomError("unknown_field", "unknown field{hint}", context)
         return data

@@ -7,6 +7,7 @@ import torch
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.policies import planning
+from rljob.policies.torch_policy import weights_of
 from rljob_actor.local_inference import LocalInference
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.learner.small import small
@@ -20,6 +21,7 @@ class Feeder:
         self._policy = policy = policies["default"]
         welcome = pb.Welcome(envs=4, policies=[policy.spec.model_dump_json(by_alias=True)])
         sampler, self.unrolls = LocalInference(planned.spec, welcome), []
+        sampler.load(weights_of(policies))
         for _ in range(count):
             sampler.collect(pb.Experience())
             self.unrolls.append(copy.deepcopy(sampler._builders["default"].unroll))

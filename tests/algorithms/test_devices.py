@@ -14,7 +14,7 @@ from tests.algorithms.support import Feeder
 from tests.support import job, train
 
 CPU = torch.device("cpu")
-ALGORITHMS = ["impala", "appo", "apex", "r2d2", "sac"]
+ALGORITHMS = ["ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac"]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

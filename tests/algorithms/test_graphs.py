@@ -76,6 +76,8 @@ JUMBLE = {
     [
         ("impala", {}, JUMBLE),
         ("appo", {"optimizer": "adam"}, {}),
+        ("ppo", {"valueClip": 0.2, "entropyWeight": 0.01, "sequenceLength": 4}, JUMBLE),
+        ("dqn", {"targetPeriod": 2, "optimizer": "centeredRmsprop"}, {}),
         ("apex", {"targetPeriod": 2}, {}),
         ("r2d2", {"targetPeriod": 2, "optimizer": "adam"}, {}),
         ("sac", {}, {}),

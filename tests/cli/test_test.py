@@ -14,6 +14,8 @@ from rljob.algorithms.impala import Impala
 from rljob.algorithms.impala.learning import ImpalaLearning
 from rljob.spec import dump_job
 from rljob.spec.algorithms import Algorithm, Impala as ImpalaSettings
+from rljob_cli.display import number
+from rljob_cli.run import single_process
 from rljob_cli.test import presets, series
 from rljob_cli.test.outcomes import Outcome, Standing, verdict_of
 from tests.learner.small import small
@@ -56,6 +58,39 @@ def test_a_choice_that_would_test_nothing_is_refused(choice, words):
         titles(**choice)
 
 
+def test_the_suite_gives_each_algorithm_its_defaults_on_the_tasks_that_it_can_take():
+    trials = presets.choose_from_suite(["pendulum", "dispatch"], [], ["appo", "dqn", "sac"], 1)
+    names = ["pendulum-appo", "dispatch-appo", "dispatch-dqn", "pendulum-sac"]
+    assert [trial.name for trial in trials] == names
+    assert not any(trial.job.spec.algorithm.settings.model_fields_set for trial in trials)
+    assert len(presets.choose_from_suite([], ["hopper"], [], 3)) == 30
+    with pytest.raises(InputError, match="no task is left"):
+        presets.choose_from_suite(["hopper"], [], ["dqn"], 1)
+
+
+def test_a_scored_trial_spends_its_budget_and_the_table_has_the_mean_of_its_seeds(
+    tmp_path, capsys, monkeypatch
+):
+    def run(trial, watch):
+        result = single_process.train(trial.job, tmp_path / trial.title, [], lambda: None)
+        results.append(result)
+        standing = Standing(result.env_steps, result.mean_return)
+        return Outcome(trial, verdict_of(result.reason, standing, False), standing, 1, "", "")
+
+    monkeypatch.setattr(series, "caught_signals", list)
+    easy = small(
+        "ppo", 1, stop={"envSteps": 200, "meanReturn": 1}, evaluation={"intervalEnvSteps": 1}
+    )
+    (tmp_path / "easy.yaml").write_text(dump_job(job(**easy)))
+    results, trials = [], presets.choose([str(tmp_path / "easy.yaml")], [], [], 2)
+    options = series.Options(1, False, False, None, scored=True)
+    assert series.run_all([trial.scored_at_the_end() for trial in trials], run, options) == 0
+    assert min(result.env_steps for result in results) >= 200
+    first, second = (result.evaluation_return for result in results)
+    row = f"easy 200 {number((first + second) / 2)} 1 {number(first)}; {number(second)}"
+    assert row in " ".join(capsys.readouterr().out.split())
+
+
 def test_a_failure_stops_the_rest_if_asked_and_any_log_fits_the_xml(tmp_path, capsys, monkeypatch):
     def run(trial, watch):
         standing = Standing(5, 1.0)
@@ -88,7 +123,7 @@ class Flipped(Impala):
 @pytest.mark.slow
 def test_each_kind_of_failure_is_told_apart_and_no_process_is_left(tmp_path):
     target = {"envSteps": 50_000, "meanReturn": 40}
-    flipped = {"custom": {"name": "tests.cli.test_trials:Flipped"}}
+    flipped = {"custom": {"name": "tests.cli.test_test:Flipped"}}
     poisoned = {"factory": "tests.simulators:Faulty", "kwargs": {"fault": "nan", "after": 50}}
     jobs = {
         "passed": job(stop=target),

@@ -38,9 +38,10 @@ def live(operator):
             environment={
                 "id": "tasks:Echo-v0",
                 "kwargs": {"step_seconds": 0.004},
+                "wrappers": [{"name": "tasks:with_a_dial"}],
                 "infoMetrics": ["right"],
             },
-            algorithm={"impala": {"unrollLength": 16, "batchSize": 64}},
+            algorithm={"appo": {"unrollLength": 16, "batchSize": 64, "epochs": 1}},
             actors={"replicas": 2, "envsPerActor": 4, "inference": "central"},
             learner={"template": {"spec": {"containers": [SIDECAR]}}},
             evaluation={"episodes": 1, "intervalEnvSteps": 1000},

@@ -1,6 +1,7 @@
 import sys
 import types
 from pathlib import Path
+from typing import ClassVar
 
 import dm_env
 import numpy as np
@@ -78,13 +79,16 @@ def test_an_unsupported_spec_is_named():
 class StandInLab:
     """What DeepMind Lab's docs/users/python_api.md promises, with episodes of 8 frames."""
 
+    seeds: ClassVar = []
+
     def __init__(self, level, observations, config):
         self._names, self._frames = observations, None
         assert all(isinstance(value, str) for value in config.values())
         self._image = np.zeros((int(config["height"]), int(config["width"]), 3), np.uint8)
 
-    def reset(self):
+    def reset(self, episode=-1, seed=None):
         self._frames = 0
+        self.seeds.append(seed)
 
     def is_running(self):
         return self._frames < 8
@@ -115,3 +119,13 @@ def test_the_lab_example_acts_on_a_stand_in_for_the_engine(monkeypatch):
     assert rows == [(4, 4, False), (4, 4, True), (0, 4, False)]
     assert image.shape == (1, 72, 96, 3)
     assert runner.inputs["default"].state.shape == (1, 2, 256)
+
+
+def test_each_episode_of_lab_gets_a_seed_that_follows_from_the_first(monkeypatch):
+    monkeypatch.setitem(sys.modules, "deepmind_lab", types.SimpleNamespace(Lab=StandInLab))
+    monkeypatch.syspath_prepend(EXAMPLES)
+    env = make_one(load_job(EXAMPLES / "deepmind_lab.yaml").spec.environment)
+    for seed in (1, None, 2, 1, None):
+        env.reset(seed=seed)
+    seeds = StandInLab.seeds[-5:]
+    assert (len(set(seeds)), seeds[:2]) == (3, seeds[3:])

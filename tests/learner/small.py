@@ -3,8 +3,10 @@
 SOFT = {"batchSize": 16, "learningStarts": 64, "capacity": 1000, "updatesPerStep": 0.1}
 Q = {"unrollLength": 4, "batchSize": 32, "learningStarts": 64, "capacity": 1000, "replayRatio": 2}
 SETTINGS = {
+    "ppo": {"unrollLength": 8, "batchSize": 16, "epochs": 2},
     "impala": {"unrollLength": 8, "batchSize": 32},
     "appo": {"unrollLength": 8, "batchSize": 32, "epochs": 2, "optimizer": "rmsprop"},
+    "dqn": Q,
     "apex": Q,
     "r2d2": Q | {"sequenceLength": 4, "burnIn": 2},
     "sac": SOFT,

@@ -77,11 +77,11 @@ def test_a_learner_stops_waiting_when_it_is_told_to_or_the_run_is_over(rendezvou
     assert rendezvous[0](lambda: False, lambda: True) is None
 
 
-@pytest.mark.parametrize("algorithm", ["impala", "appo", "apex", "r2d2", "sac"])
+@pytest.mark.parametrize("algorithm", ["ppo", "impala", "appo", "apex", "r2d2", "sac"])
 def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     rendezvous, monkeypatch, algorithm
 ):
-    replays = algorithm not in ("impala", "appo")
+    replays = algorithm not in ("ppo", "impala", "appo")
     changes = {"learningStarts": 0} if replays else {"unrollLength": 16, "batchSize": 128}
     wanted = job(**small(algorithm, 1, changes))
     filled, policies = planning.plan(wanted, agents_of(make_one(wanted.spec.environment)))

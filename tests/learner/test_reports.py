@@ -10,10 +10,12 @@ from tensorboard.util.tensor_util import make_ndarray
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_actor.metrics import ActorMetrics
 from rljob_cli.run.single_process import SingleProcess
 from rljob_learner.actors.failures import ActorFailures
 from rljob_learner.actors.session import ActorSession, Failed, Joined, Left
+from rljob_learner.telemetry.metrics_logger import MetricsLogger
 from rljob_learner.telemetry.prometheus import LearnerMetrics
 from tests.learner.small import small
 from tests.support import job, train
@@ -110,3 +112,12 @@ def test_tensorboard_reads_the_curve_without_the_steps_that_a_kill_lost(tmp_path
     values = [float(make_ndarray(event.tensor_proto)) for event in events]
     assert values == pytest.approx([row["mean_return"] for row in rows])
     assert 300 <= events[-1].step < 900
+
+
+def test_a_row_with_later_steps_is_dropped_even_if_it_has_the_checkpoints_time(tmp_path):
+    (tmp_path / "progress.csv").write_text("seconds,env_steps\n1.000,10\n1.000,20\n")
+    logger = MetricsLogger(Folder(tmp_path))
+    logger.carry_on(Folder(tmp_path), seconds=1.0002, env_steps=10)
+    logger.add({"seconds": 2.0, "env_steps": 15})
+    logger.write()
+    assert (tmp_path / "progress.csv").read_text() == "seconds,env_steps\n1.000,10\n2.000,15\n"

@@ -81,6 +81,7 @@ FAST = {"learningRate": 3e-3, "discount": 0.1, "unrollLength": 4}
 REPLAY = FAST | {"learningStarts": 100, "capacity": 2000, "batchSize": 32}
 WORLD = {"members": 2, "elites": 2, "width": 16, "learningRate": 0.01, "maxEpochs": 5}
 ALGORITHMS = {
+    "ppo": (FAST | {"batchSize": 32, "epochs": 2}, 1000),
     "impala": (FAST | {"batchSize": 64}, 2500),
     "appo": (FAST | {"batchSize": 64}, 1000),
     "apex": (REPLAY, 300),

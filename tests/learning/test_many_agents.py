@@ -58,7 +58,8 @@ def test_one_policy_learns_to_beat_another_that_is_frozen_from_an_earlier_run(tm
         assert env.step(actions)[1] == {"kicker": 0, "keeper": 1}
 
 
-def test_agents_that_come_and_go_are_counted_and_trained_only_while_present(tmp_path):
+@pytest.mark.parametrize("own", [{}, {"algorithm": {"ppo": {"unrollLength": 16}}}])
+def test_agents_that_come_and_go_are_counted_and_trained_only_while_present(tmp_path, own):
     result = train(
         tmp_path,
         game("Shifts"),
@@ -67,6 +68,7 @@ def test_agents_that_come_and_go_are_counted_and_trained_only_while_present(tmp_
         # Few, since each may be in the middle of a game when the run ends.
         actors={"envsPerActor": 16},
         stop={"policy": "late", "meanReturn": 2, "envSteps": 200_000},
+        **own,
     )
     assert (result.reason, result.mean_return) == ("TargetReached", 2)
     assert last_row(tmp_path)["mean_length"] == 2

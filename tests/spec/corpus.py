@@ -109,7 +109,9 @@ EXPORTED = manifest(
 
 GOOD = {
     "minimal": manifest(),
+    "ppo": manifest(algorithm="{ppo: {unrollLength: 100, batchSize: 64, targetKl: 0.02}}"),
     "appo": manifest(algorithm="{appo: {}}"),
+    "dqn": manifest(algorithm="{dqn: {double: false, optimizer: centeredRmsprop}}"),
     "apex": manifest(algorithm="{apex: {replayRatio: 0, capacity: 2e6}}"),
     "r2d2": manifest(algorithm="{r2d2: {burnIn: 0}}"),
     "sac": manifest(algorithm="{sac: {updatesPerStep: 0.5, targetEntropy: -2}}"),
@@ -225,7 +227,7 @@ BAD = {
     ),
     "misspelled-required-field": (manifest(stop=None, stpo="{seconds: 1}"), "did you mean stop?"),
     "snake-case": (manifest(stop="{env_steps: 1}"), "did you mean envSteps?"),
-    "unknown-algorithm": (manifest(algorithm="{dqn: {}}"), "the fields are impala, appo"),
+    "unknown-algorithm": (manifest(algorithm="{muzero: {}}"), "the fields are ppo, impala"),
     "two-algorithms": (manifest(algorithm="{impala: {}, appo: {}}"), "not impala and appo"),
     "more-elites-than-members": (
         manifest(algorithm="{ddppo: {worldModel: {members: 2}}}"),
@@ -292,6 +294,12 @@ BAD = {
         ),
         "cannot average its gradients",
     ),
+    "autoscaled-rounds": (
+        manifest(algorithm="{ppo: {}}", actors="{autoscale: {maxReplicas: 2}}"),
+        "ppo cannot use actors.autoscale",
+    ),
+    "another-librarys-name": (manifest(algorithm="{ppo: {gamma: 0.9}}"), "did you mean discount?"),
+    "learners-with-half-a-minibatch": (learners(3, "{ppo: {}}"), "256 is not one of 3"),
     "learners-of-ddppo": (learners(2, "{ddppo: {}}"), "ddppo needs learner.replicas to be 1"),
     "learners-with-half-an-unroll": (learners(3, "{impala: {}}"), "512 is not one of 96"),
     "learners-with-half-a-sequence": (

@@ -20,6 +20,12 @@ def run_presets(
     algorithm: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this algorithm's. Repeatable.")
     ] = None,
+    suite: Annotated[
+        bool, typer.Option("--suite", help="Score an algorithm's defaults on the suite of tasks.")
+    ] = False,
+    whole_budget: Annotated[
+        bool, typer.Option("--whole-budget", help="Train past the target, and score the end.")
+    ] = False,
     seeds: Annotated[
         int, typer.Option(metavar="N", min=1, max=1000, help="Run seeds 0 to N-1.")
     ] = 1,
@@ -39,14 +45,18 @@ def run_presets(
 ) -> None:
     """Run presets against their targets."""
     from rljob_cli.test import runners, series
-    from rljob_cli.test.presets import choose
+    from rljob_cli.test.presets import choose, choose_from_suite
 
     if show_list:
-        return series.list_presets()
+        return series.list_presets(suite)
     if not cluster and (namespace or context or kubeconfig):
         raise typer.BadParameter("--namespace, --context and --kubeconfig need --cluster")
-    trials = choose(presets or [], ignore or [], algorithm or [], seeds)
-    options = series.Options(timeout, fail_fast, show_log, junit)
+    trials = (choose_from_suite if suite else choose)(
+        presets or [], ignore or [], algorithm or [], seeds
+    )
+    if scored := suite or whole_budget:
+        trials = [trial.scored_at_the_end() for trial in trials]
+    options = series.Options(timeout, fail_fast, show_log, junit, scored)
     if not cluster:
         raise typer.Exit(series.run_all(trials, runners.here, options))
 

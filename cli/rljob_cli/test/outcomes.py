@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from rich.table import Table
 from rich.text import Text
 
+from rljob_cli.display import number
 from rljob_cli.test.presets import Trial
 
 Verdict = Literal["passed", "return too low", "crashed", "never started", "timed out"]
@@ -55,14 +58,32 @@ def table(outcomes: Sequence[Outcome]) -> Table:
     rows = Table("Preset", "Seed", "Result", "Return", "Target", "Env steps", "Seconds", box=None)
     for trial, verdict, (env_steps, achieved), seconds, *_ in outcomes:
         rows.add_row(
-            Text(trial.path.stem),
+            Text(trial.name),
             str(trial.job.spec.seed),
             Text(verdict, "green" if verdict == "passed" else "red"),
-            "-" if achieved is None else f"{achieved:.4g}",
+            number(achieved),
             f"{trial.job.spec.stop.mean_return:g}",
             f"{env_steps:,}",
             f"{seconds:.0f}",
         )
+    return rows
+
+
+def scores(outcomes: Sequence[Outcome]) -> Table:
+    """A row for each preset, over the seeds that were scored."""
+    rows = Table("Preset", "Env steps", "Mean", "Target", "Each seed", box=None)
+    for name, each in groupby(outcomes, key=lambda outcome: outcome.trial.name):
+        scored = [o for o in each if o.verdict in ("passed", "return too low")]
+        if returns := [r for o in scored if (r := o.standing.mean_return) is not None]:
+            stop = scored[0].trial.job.spec.stop
+            reached = fmean(returns) >= (stop.mean_return or 0)
+            rows.add_row(
+                Text(name),
+                f"{stop.env_steps or scored[0].standing.env_steps:,}",
+                Text(number(fmean(returns)), "green" if reached else "red"),
+                f"{stop.mean_return:g}",
+                "; ".join(map(number, returns)),
+            )
     return rows
 
 

@@ -25,11 +25,13 @@ class Options(NamedTuple):
     fail_fast: bool
     show_log: bool
     junit: Path | None
+    scored: bool = False
+    """The means over the seeds are wanted."""
 
 
-def list_presets() -> None:
+def list_presets(suite: bool) -> None:
     rows = Table("Preset", "Algorithm", "Environment", "Target", "Quick", box=None)
-    for name, path in presets.shipped().items():
+    for name, path in presets.shipped(suite).items():
         job = load_job(path)
         if (target := job.spec.stop.mean_return) is not None:
             quick = "yes" if presets.is_quick(job) else ""
@@ -59,6 +61,8 @@ def run_all(
             break
     failed, left = sum(not outcome.passed for outcome in done), len(trials) - len(done)
     console.print("", outcomes.table(done), "", sep="\n")
+    if options.scored:
+        console.print(outcomes.scores(done), "", sep="\n")
     print(f"{len(done) - failed} passed, {failed} failed" + f", {left} not run" * bool(left))
     return 128 + signals[0] if signals else int(bool(failed))
 

@@ -83,6 +83,9 @@ spec:
             - message: 'algorithm.ddppo needs learner.replicas to be 1: its world model is fitted to all
                 the data in one place'
               rule: self.learner.replicas == 1 || !has(self.algorithm.ddppo)
+            - message: 'algorithm.ppo cannot use actors.autoscale: more actors make its rounds larger,
+                and no shorter'
+              rule: '!has(self.algorithm.ppo) || !has(self.actors.autoscale)'
             - message: learners take equal shares, so algorithm.impala.batchSize must be a multiple of
                 learner.replicas times unrollLength
               rule: self.learner.replicas == 1 || !has(self.algorithm.impala) || self.learner.replicas
@@ -93,6 +96,12 @@ spec:
               rule: self.learner.replicas == 1 || !has(self.algorithm.appo) || self.learner.replicas *
                 self.algorithm.appo.unrollLength < 1 || self.algorithm.appo.batchSize % (self.learner.replicas
                 * self.algorithm.appo.unrollLength) == 0
+            - message: learners take equal shares, so algorithm.ppo.batchSize must be a multiple of learner.replicas
+              rule: self.learner.replicas == 1 || !has(self.algorithm.ppo) || self.learner.replicas <
+                1 || self.algorithm.ppo.batchSize % (self.learner.replicas) == 0
+            - message: learners take equal shares, so algorithm.dqn.batchSize must be a multiple of learner.replicas
+              rule: self.learner.replicas == 1 || !has(self.algorithm.dqn) || self.learner.replicas <
+                1 || self.algorithm.dqn.batchSize % (self.learner.replicas) == 0
             - message: learners take equal shares, so algorithm.apex.batchSize must be a multiple of learner.replicas
               rule: self.learner.replicas == 1 || !has(self.algorithm.apex) || self.learner.replicas <
                 1 || self.algorithm.apex.batchSize % (self.learner.replicas) == 0
@@ -114,12 +123,13 @@ spec:
                 && self.actors.device == oldSelf.actors.device && (has(self.actors.envsPerActor) ? has(oldSelf.actors.envsPerActor)
                 && self.actors.envsPerActor == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor))
                 && self.actors.inference == oldSelf.actors.inference && self.actors.stepTimeoutSeconds
-                == oldSelf.actors.stepTimeoutSeconds && self.learner.device == oldSelf.learner.device
-                && self.learner.replicas == oldSelf.learner.replicas && (has(self.learner.queueSize) ?
-                has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
-                : !has(oldSelf.learner.queueSize)) && (has(self.learner.maxWeightsAge) ? has(oldSelf.learner.maxWeightsAge)
-                && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge : !has(oldSelf.learner.maxWeightsAge))
-                && (has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
+                == oldSelf.actors.stepTimeoutSeconds && (has(self.actors.stragglerSeconds) ? has(oldSelf.actors.stragglerSeconds)
+                && self.actors.stragglerSeconds == oldSelf.actors.stragglerSeconds : !has(oldSelf.actors.stragglerSeconds))
+                && self.learner.device == oldSelf.learner.device && self.learner.replicas == oldSelf.learner.replicas
+                && (has(self.learner.queueSize) ? has(oldSelf.learner.queueSize) && self.learner.queueSize
+                == oldSelf.learner.queueSize : !has(oldSelf.learner.queueSize)) && (has(self.learner.maxWeightsAge)
+                ? has(oldSelf.learner.maxWeightsAge) && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge
+                : !has(oldSelf.learner.maxWeightsAge)) && (has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
                 && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds : !has(oldSelf.learner.updateTimeoutSeconds))
                 && (has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs
                 == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && self.learner.precision
@@ -136,6 +146,8 @@ spec:
                 && self.actors.envsPerActor == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor)))
                 ? ''actors.envsPerActor'' : !(self.actors.inference == oldSelf.actors.inference) ? ''actors.inference''
                 : !(self.actors.stepTimeoutSeconds == oldSelf.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds''
+                : !((has(self.actors.stragglerSeconds) ? has(oldSelf.actors.stragglerSeconds) && self.actors.stragglerSeconds
+                == oldSelf.actors.stragglerSeconds : !has(oldSelf.actors.stragglerSeconds))) ? ''actors.stragglerSeconds''
                 : !(self.learner.device == oldSelf.learner.device) ? ''learner.device'' : !(self.learner.replicas
                 == oldSelf.learner.replicas) ? ''learner.replicas'' : !((has(self.learner.queueSize) ?
                 has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
@@ -224,10 +236,130 @@ spec:
                 description: The learning algorithm. Set exactly one.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of impala, appo, apex, r2d2, sac, ddppo, custom
-                  rule: '[has(self.impala), has(self.appo), has(self.apex), has(self.r2d2), has(self.sac),
-                    has(self.ddppo), has(self.custom)].filter(x, x).size() == 1'
+                - message: set exactly one of ppo, impala, appo, dqn, apex, r2d2, sac, ddppo, custom
+                  rule: '[has(self.ppo), has(self.impala), has(self.appo), has(self.dqn), has(self.apex),
+                    has(self.r2d2), has(self.sac), has(self.ddppo), has(self.custom)].filter(x, x).size()
+                    == 1'
                 properties:
+                  ppo:
+                    description: 'PPO: in each round all actors collect with the same weights, and then
+                      the learner trains.'
+                    type: object
+                    properties:
+                      unrollLength:
+                        default: 128
+                        description: Steps that each environment takes in a round.
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
+                      batchSize:
+                        default: 256
+                        description: Steps in a minibatch.
+                        maximum: 16777216
+                        minimum: 1
+                        type: integer
+                      discount:
+                        default: 0.99
+                        description: Weight of a reward one step later.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      learningRate:
+                        default: 0.0005
+                        description: The optimiser's learning rate.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      criticRateFactor:
+                        default: 1.0
+                        description: Multiplies the learning rate of the layers that serve the value estimate
+                          alone.
+                        exclusiveMinimum: true
+                        maximum: 1000
+                        minimum: 0
+                        type: number
+                      learningRateSchedule:
+                        default: linear
+                        description: '`linear` lowers the learning rate to zero over the budget in `stop`.'
+                        enum:
+                        - linear
+                        - constant
+                        type: string
+                      optimizer:
+                        default: adam
+                        description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
+                          one of 0.95.
+                        enum:
+                        - adam
+                        - rmsprop
+                        - centeredRmsprop
+                        type: string
+                      optimizerEpsilon:
+                        description: The optimiser's ε, which is added after the square root. It is 1e-5
+                          unless set.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      entropyWeight:
+                        default: 0.0
+                        description: Weight of the entropy bonus.
+                        minimum: 0
+                        type: number
+                      valueWeight:
+                        default: 0.5
+                        description: Weight of the value loss.
+                        minimum: 0
+                        type: number
+                      maxGradientNorm:
+                        default: 0.5
+                        description: A longer gradient is scaled down to this norm.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      traceDecay:
+                        default: 0.95
+                        description: The λ of GAE or V-trace. Lower values trust the value estimates more.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      normalizeAdvantages:
+                        default: true
+                        description: Standardise the advantages of each batch.
+                        type: boolean
+                      epochs:
+                        default: 10
+                        description: Passes over each round's steps.
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      clipRatio:
+                        default: 0.2
+                        description: An action's probability gains nothing from moving further than this
+                          from the actor's.
+                        exclusiveMinimum: true
+                        maximum: 10
+                        minimum: 0
+                        type: number
+                      valueClip:
+                        description: The same for a value estimate, in deviations of the returns. It is
+                          off unless set.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      targetKl:
+                        description: A round ends early at a minibatch whose approximate KL is above 1.5
+                          times this.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      sequenceLength:
+                        default: 32
+                        description: With an LSTM, the most steps that a gradient reaches back through.
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
                   impala:
                     description: 'IMPALA: actor-critic with V-trace, which trains on each step once.'
                     type: object
@@ -277,11 +409,20 @@ spec:
                         type: string
                       optimizer:
                         default: adam
-                        description: The optimiser.
+                        description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
+                          one of 0.95.
                         enum:
                         - adam
                         - rmsprop
+                        - centeredRmsprop
                         type: string
+                      optimizerEpsilon:
+                        description: The optimiser's ε, which is added after the square root. It is 1e-5
+                          unless set.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       entropyWeight:
                         default: 0.01
                         description: Weight of the entropy bonus.
@@ -300,10 +441,14 @@ spec:
                         type: number
                       traceDecay:
                         default: 0.95
-                        description: V-trace's λ. Lower values trust the value estimates more.
+                        description: The λ of GAE or V-trace. Lower values trust the value estimates more.
                         maximum: 1
                         minimum: 0
                         type: number
+                      normalizeAdvantages:
+                        default: true
+                        description: Standardise the advantages of each batch.
+                        type: boolean
                       rhoClip:
                         default: 1.0
                         description: V-trace's ρ̄, the largest importance weight of a step.
@@ -316,10 +461,6 @@ spec:
                         exclusiveMinimum: true
                         minimum: 0
                         type: number
-                      normalizeAdvantages:
-                        default: true
-                        description: Standardise the advantages of each batch.
-                        type: boolean
                   appo:
                     description: 'APPO: V-trace values with PPO''s clipped ratio, which lets it train
                       on a step again.'
@@ -370,11 +511,20 @@ spec:
                         type: string
                       optimizer:
                         default: adam
-                        description: The optimiser.
+                        description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
+                          one of 0.95.
                         enum:
                         - adam
                         - rmsprop
+                        - centeredRmsprop
                         type: string
+                      optimizerEpsilon:
+                        description: The optimiser's ε, which is added after the square root. It is 1e-5
+                          unless set.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       entropyWeight:
                         default: 0.01
                         description: Weight of the entropy bonus.
@@ -393,10 +543,14 @@ spec:
                         type: number
                       traceDecay:
                         default: 0.95
-                        description: V-trace's λ. Lower values trust the value estimates more.
+                        description: The λ of GAE or V-trace. Lower values trust the value estimates more.
                         maximum: 1
                         minimum: 0
                         type: number
+                      normalizeAdvantages:
+                        default: true
+                        description: Standardise the advantages of each batch.
+                        type: boolean
                       rhoClip:
                         default: 1.0
                         description: V-trace's ρ̄, the largest importance weight of a step.
@@ -409,10 +563,6 @@ spec:
                         exclusiveMinimum: true
                         minimum: 0
                         type: number
-                      normalizeAdvantages:
-                        default: true
-                        description: Standardise the advantages of each batch.
-                        type: boolean
                       clipRatio:
                         default: 0.2
                         description: An action's probability gains nothing from moving further than this
@@ -427,6 +577,139 @@ spec:
                         maximum: 1000
                         minimum: 1
                         type: integer
+                  dqn:
+                    description: 'DQN: Q-learning from a replay, with a rate of exploration that falls
+                      over the budget.'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: learningStarts must not be above capacity
+                      rule: self.learningStarts <= self.capacity
+                    properties:
+                      unrollLength:
+                        default: 16
+                        description: Steps that an actor takes in each environment before it sends them.
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                      batchSize:
+                        default: 128
+                        description: Trained steps per update.
+                        maximum: 16777216
+                        minimum: 1
+                        type: integer
+                      discount:
+                        default: 0.99
+                        description: Weight of a reward one step later.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      returnSteps:
+                        default: 3
+                        description: The n of n-step returns.
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      learningRate:
+                        default: 0.0005
+                        description: The optimiser's learning rate.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      optimizer:
+                        default: adam
+                        description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
+                          one of 0.95.
+                        enum:
+                        - adam
+                        - rmsprop
+                        - centeredRmsprop
+                        type: string
+                      optimizerEpsilon:
+                        description: The optimiser's ε, which is added after the square root. It is 1e-5
+                          unless set.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      maxGradientNorm:
+                        default: 40.0
+                        description: A longer gradient is scaled down to this norm.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      targetPeriod:
+                        default: 250
+                        description: Updates between copies to the target network.
+                        maximum: 9007199254740992
+                        minimum: 1
+                        type: integer
+                      capacity:
+                        default: 200000
+                        description: Steps that the replay holds.
+                        maximum: 9007199254740992
+                        minimum: 1
+                        type: integer
+                      learningStarts:
+                        default: 2000
+                        description: Env steps before the first update.
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
+                      replayRatio:
+                        default: 32.0
+                        description: Trained steps per env step, held by making either side wait. 0 lets
+                          both run freely.
+                        minimum: 0
+                        type: number
+                      priorityExponent:
+                        default: 0.0
+                        description: Sampling follows priority to this power. 0 is uniform, and 0.6 is
+                          usual for priorities.
+                        maximum: 4
+                        minimum: 0
+                        type: number
+                      importanceExponent:
+                        default: 0.4
+                        description: The β of importance weights at the start.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      finalImportanceExponent:
+                        default: 1.0
+                        description: β at the end of the budget in `stop`.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      epsilon:
+                        default: 1.0
+                        description: The rate of exploration at the start.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      finalEpsilon:
+                        default: 0.05
+                        description: The rate of exploration after `explorationFraction`.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      explorationFraction:
+                        default: 0.1
+                        description: The share of the budget in `stop` over which the rate of exploration
+                          falls.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      double:
+                        default: true
+                        description: The trained network chooses the next action, and the target network
+                          values it.
+                        type: boolean
+                      duelling:
+                        default: true
+                        description: The network estimates a state's value and each action's advantage
+                          apart.
+                        type: boolean
                   apex:
                     description: 'Ape-X: Q-learning from a prioritised replay that many explorers fill.'
                     type: object
@@ -467,11 +750,20 @@ spec:
                         type: number
                       optimizer:
                         default: adam
-                        description: The optimiser.
+                        description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
+                          one of 0.95.
                         enum:
                         - adam
                         - rmsprop
+                        - centeredRmsprop
                         type: string
+                      optimizerEpsilon:
+                        description: The optimiser's ε, which is added after the square root. It is 1e-5
+                          unless set.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       maxGradientNorm:
                         default: 40.0
                         description: A longer gradient is scaled down to this norm.
@@ -581,11 +873,20 @@ spec:
                         type: number
                       optimizer:
                         default: adam
-                        description: The optimiser.
+                        description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
+                          one of 0.95.
                         enum:
                         - adam
                         - rmsprop
+                        - centeredRmsprop
                         type: string
+                      optimizerEpsilon:
+                        description: The optimiser's ε, which is added after the square root. It is 1e-5
+                          unless set.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       maxGradientNorm:
                         default: 40.0
                         description: A longer gradient is scaled down to this norm.
@@ -1000,9 +1301,10 @@ spec:
                 properties:
                   torso:
                     default: auto
-                    description: '`auto`, `mlp`, `nature`, `impalaSmall`, `impalaLarge`, or `module:Class`.'
+                    description: '`auto`, `mlp`, `nature`, `impalaSmall`, `impalaLarge`, `minatar`, or
+                      `module:Class`.'
                     maxLength: 256
-                    pattern: ^(auto|mlp|nature|impalaSmall|impalaLarge|[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                    pattern: ^(auto|mlp|nature|impalaSmall|impalaLarge|minatar|[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                     type: string
                   hiddenSizes:
                     description: Dense layers after the torso's parts are joined. The default follows
@@ -1023,6 +1325,12 @@ spec:
                     description: Normalise the dense layer of each image network before its ReLU. It is
                       off unless set.
                     type: boolean
+                  initialDeviation:
+                    description: The noise that PPO, IMPALA and APPO start with in continuous actions,
+                      which span -1 to 1.
+                    maximum: 100
+                    minimum: 1.0e-06
+                    type: number
                   kwargs:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -1125,9 +1433,10 @@ spec:
                       properties:
                         torso:
                           default: auto
-                          description: '`auto`, `mlp`, `nature`, `impalaSmall`, `impalaLarge`, or `module:Class`.'
+                          description: '`auto`, `mlp`, `nature`, `impalaSmall`, `impalaLarge`, `minatar`,
+                            or `module:Class`.'
                           maxLength: 256
-                          pattern: ^(auto|mlp|nature|impalaSmall|impalaLarge|[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                          pattern: ^(auto|mlp|nature|impalaSmall|impalaLarge|minatar|[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                           type: string
                         hiddenSizes:
                           description: Dense layers after the torso's parts are joined. The default follows
@@ -1148,6 +1457,12 @@ spec:
                           description: Normalise the dense layer of each image network before its ReLU.
                             It is off unless set.
                           type: boolean
+                        initialDeviation:
+                          description: The noise that PPO, IMPALA and APPO start with in continuous actions,
+                            which span -1 to 1.
+                          maximum: 100
+                          minimum: 1.0e-06
+                          type: number
                         kwargs:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
@@ -1339,6 +1654,13 @@ spec:
                     default: 300.0
                     description: An actor whose simulator is silent for this long prints its stack and
                       is restarted.
+                    exclusiveMinimum: true
+                    minimum: 0
+                    type: number
+                  stragglerSeconds:
+                    description: "A round of PPO goes on without the remaining actors when no unroll has\
+                      \ come for this long.\n\nUnless set, it is the time that the round's first unroll\
+                      \ took, and at least 10."
                     exclusiveMinimum: true
                     minimum: 0
                     type: number

@@ -51,7 +51,8 @@ class RunContext:
             (p.algorithm.most_lanes(settings) or math.inf) / (envs * len(p.group.agents))
             for p in trained.values()
         )
-        """More would overwrite their own steps in a replay before those could be sampled."""
+        """More would overwrite their own steps in a replay, or make a round too large to hold."""
+        self.limited_by = "the replay's capacity"
         self.statistics = {name: b.agent_pipeline.statistics() for name, b in trained.items()}
         self.unroll_specs = {
             name: find_unroll_spec(policy, settings.unroll_length, envs * len(policy.group.agents))
@@ -61,6 +62,9 @@ class RunContext:
         replays = all(policy.algorithm.replays for policy in policies.values())
         self._batch_size = 1 if replays else settings.batch_size
         self._queue_size = spec.learner.queue_size
+        if any(policy.algorithm.learning.synchronous for policy in trained.values()):
+            self.most_actors = min(self.most_actors, self._most_unrolls())
+            self.limited_by = "the learner's memory and any learner.queueSize"
         self.buffers = {
             name: BatchBuffers(
                 unroll_spec, self._whole_unrolls(unroll_spec), pinned=device.type == "cuda"
@@ -83,11 +87,12 @@ class RunContext:
         per_batch = math.ceil(
             self._batch_size / max(each.steps * each.lanes for each in unroll_specs)
         )
-        room = int(_QUEUE_MEMORY_SHARE * limits.free_memory()) // sum(
-            k.nbytes for k in unroll_specs
-        )
-        limit = max(1, min(self._queue_size or room, room))
-        return CreditWindow(limit, per_batch if paced else None)
+        return CreditWindow(self._most_unrolls(), per_batch if paced else None)
+
+    def _most_unrolls(self) -> int:
+        each = sum(unroll_spec.nbytes for unroll_spec in self.unroll_specs.values())
+        room = int(_QUEUE_MEMORY_SHARE * limits.free_memory()) // each
+        return max(1, min(self._queue_size or room, room))
 
     def _whole_unrolls(self, unroll_spec: UnrollSpec) -> int:
         """How many make up a batch, or 1 if no whole number of them does."""

@@ -86,11 +86,18 @@ class FlowController(Generic[A]):
             self._version, self._with_latest, self._idle_with_latest = version, set(), {}
         for _ in range(self.window.size - self._in_flight if self._loads else 0):
             actor = next(iter(self._idle_with_latest), None) or self.least_busy()
-            self.add_work(actor, 1)
+            self.charge(actor)
             self._with_latest.add(actor)
-            self._unconsumed[actor] += 1
-            self._in_flight += 1
             yield actor
+
+    def charge(self, actor: A) -> None:
+        """Counts one credit, whether or not the window has room."""
+        self.add_work(actor, 1)
+        self._unconsumed[actor] += 1
+        self._in_flight += 1
+
+    def load(self, actor: A) -> int:
+        return self._loads[actor]
 
     def least_busy(self) -> A:
         return next(iter(self._by_load[min(self._by_load)]))

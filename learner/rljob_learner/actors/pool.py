@@ -6,7 +6,7 @@ import math
 import queue
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rljob.algorithms import Update
@@ -52,11 +52,15 @@ class ActorPool:
         """Above those of the run's earlier learners, so that no actor repeats another's seed."""
         self.most_uses = 0
         """Of any one slot, of any learner."""
+        self.changes = 0
+        """How often an actor has joined or left."""
+        self.evaluator: ActorSession | None = None
+        """The actor that was last asked for an evaluation."""
         self._served: _Served | None = None
         self._early: dict[ActorSession, Joined] = {}
         """The actors that wait for the run to begin."""
         self._standby: dict[ActorSession, Joined] = {}
-        """Those that the replay has no room for."""
+        """Those that the replay or a round has no room for."""
         self._cohorts = CohortQueue()
         self._slots: dict[ActorSession, int] = {}
         self._free_slots: list[int] = []
@@ -72,6 +76,10 @@ class ActorPool:
 
     def __contains__(self, session: ActorSession) -> bool:
         return session in self._slots
+
+    @property
+    def slots(self) -> Mapping[ActorSession, int]:
+        return self._slots
 
     @property
     def total(self) -> int:
@@ -136,8 +144,17 @@ class ActorPool:
         for session in flow.grant(len(self.queue), snapshot.version):
             session.grant(snapshot, self._before + self._rank(session), self.total)
 
-    def take(self) -> Experience:
-        session, experience, starts, last_credit = self.queue.popleft()
+    def grant(self, session: ActorSession, together: int) -> None:
+        """One credit outside the window, for an actor that collects with as many others."""
+        context, _, publisher, _, flow = self._run
+        if context.inference:
+            context.inference.serve(publisher.latest, clients=together)
+        flow.charge(session)
+        session.grant(publisher.latest, self._before + self._rank(session), self.total)
+
+    def take(self, arrived: Arrived) -> Experience:
+        """Call it once for each that was in `queue`."""
+        session, experience, starts, last_credit = arrived
         self._run.flow.consumed(session, last_credit)
         if session not in self._slots:
             return experience
@@ -149,7 +166,10 @@ class ActorPool:
         context, flow = self._run.context, self._run.flow
         if context.inference:
             context.inference.serve_evaluation(snapshot)
-        session = flow.least_busy()
+        # Equals take turns by their slots, and not by the order of arrivals, so that a run repeats.
+        self.evaluator = session = min(
+            self._slots, key=lambda each: (flow.load(each), (self._rank(each) - index) % len(self))
+        )
         flow.add_work(session, EVALUATION)
         session.evaluate(snapshot, index)
         return session
@@ -217,6 +237,7 @@ class ActorPool:
         self._uses[slot] += 1
         self.most_uses = max(self.most_uses, self._uses[slot])
         self._ranks.clear()
+        self.changes += 1
         flow.add(session)
         log.info("%s joined in slot %d", session.name, slot)
 
@@ -224,6 +245,7 @@ class ActorPool:
         if session in self._slots:
             heapq.heappush(self._free_slots, self._slots.pop(session))
             self._ranks.clear()
+            self.changes += 1
             self._run.flow.remove(session)
             self._cohorts.forget(session.number)
             log.info("%s left", session.name)
@@ -233,9 +255,10 @@ class ActorPool:
     def _stand_by(self, joined: Joined) -> None:
         if not self._standby:
             log.warning(
-                "the replay's capacity has room for %d actors, so any more stand by until one "
-                "leaves: raise capacity, or lower actors.envsPerActor",
+                "there is room for %d actors, so any more stand by until one leaves: raise %s, "
+                "or lower actors.envsPerActor",
                 len(self),
+                self._run.context.limited_by,
             )
         self._standby[joined.session] = joined
 

@@ -26,6 +26,7 @@ class LockstepTrainer(Trainer):
         super().__init__(*parts, learners=group.size)  # type: ignore[misc]
         self._group = group
         self._unreported: list[Summary] = []
+        self._uncounted: list[list[Any]] = [[] for _ in range(group.size)]
         self._reported_steps = 0
         self._agreed: list[str] = []
         self._buffers_differ = False
@@ -47,18 +48,26 @@ class LockstepTrainer(Trainer):
         self._stopwatch.switch("receiving")
         self._reported_steps += sum(report["trained_steps"] for report in reports)
         self.trained_steps = self._reported_steps
-        for report in reports:
-            for steps, statistics, episodes, cohorts in report["summaries"]:
-                played = {policy: Episodes(*arrays) for policy, arrays in episodes.items()}
-                super()._count(Summary(steps, statistics, played, [Cohort(*c) for c in cohorts]))
-                self._buffers_differ = True
+        for summaries, report in zip(self._uncounted, reports, strict=True):
+            summaries += report["summaries"]
         ready = [name for name in self.learnings if all(each["ready"][name] for each in reports)]
+        # A round counts whole and by rank, whichever learner had its part first, so a run repeats.
+        if ready or not self.synchronous:
+            self._count_reported()
         self._agreed = ready if self._may_update() else []
         self.idle = not self._agreed
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self._reported_steps = self.trained_steps
+
+    def _count_reported(self) -> None:
+        for summaries in self._uncounted:
+            for steps, statistics, episodes, cohorts in summaries:
+                played = {policy: Episodes(*arrays) for policy, arrays in episodes.items()}
+                super()._count(Summary(steps, statistics, played, [Cohort(*c) for c in cohorts]))
+                self._buffers_differ = True
+            summaries.clear()
 
     def _ready(self) -> dict[str, bool]:
         return {name: learning.ready() for name, learning in self.learnings.items()}

@@ -30,7 +30,7 @@ class Means(NamedTuple):
 class EpisodeStats:
     def __init__(self, spec: Spec, policies: list[str]) -> None:
         self._spec = spec
-        self._judged = spec.stop.policy or policies[0]
+        self.judged = spec.stop.policy or policies[0]
         self._returns = {name: self._window() for name in policies}
         self._lengths = self._window()
         self._infos = {key: self._window() for key in spec.environment.info_metrics}
@@ -52,7 +52,7 @@ class EpisodeStats:
             return
         for name, episodes in each.items():
             self._returns[name].extend(episodes.returns.tolist())
-        judged = each[self._judged]
+        judged = each[self.judged]
         self.episodes += len(judged.returns)
         self._lengths.extend(judged.lengths.tolist())
         for key, column in zip(self._spec.environment.info_metrics, judged.infos.T, strict=True):
@@ -74,7 +74,7 @@ class EpisodeStats:
     def add_evaluation(self, each: Mapping[str, Episodes], env_steps: int) -> bool:
         """Returns whether it is the best so far. Of equals, the later has trained longer."""
         self.evaluations, self.evaluated_at = self.evaluations + 1, env_steps
-        self.last_evaluation = _mean(each[self._judged].returns.tolist())
+        self.last_evaluation = _mean(each[self.judged].returns.tolist())
         best = -math.inf if self.best_evaluation is None else self.best_evaluation
         if self.last_evaluation is None or self.last_evaluation < best:
             return False
@@ -95,9 +95,13 @@ class EpisodeStats:
         """The return that is held against the target."""
         return self.best_evaluation if self._spec.evaluation else self._unbiased_return
 
+    def returns(self, policy: str) -> Sequence[float]:
+        """Those of its latest training episodes."""
+        return self._returns[policy]
+
     def final_returns(self) -> dict[str, float | None]:
         """As `result.json` has them."""
-        training, judged = _mean(self._returns[self._judged]), self.judged_return
+        training, judged = _mean(self._returns[self.judged]), self.judged_return
         judging = self._spec.evaluation or (self._spec.stop.mean_return, judged).count(None) == 0
         return {
             "mean_return": judged if judging else training,
@@ -130,11 +134,11 @@ class EpisodeStats:
 
     def best_notes(self) -> dict[str, str]:
         """To be saved with the best policy."""
-        return {"evaluatedPolicy": self._judged, "evaluatedReturn": repr(self.best_evaluation)}
+        return {"evaluatedPolicy": self.judged, "evaluatedReturn": repr(self.best_evaluation)}
 
     def adopt_best(self, notes: Mapping[str, str]) -> bool:
         """Returns whether the notes are of an evaluation that counts for this run."""
-        if notes.get("evaluatedPolicy") == self._judged:
+        if notes.get("evaluatedPolicy") == self.judged:
             self.best_evaluation = float(notes["evaluatedReturn"])
         return self.best_evaluation is not None
 
@@ -154,12 +158,12 @@ class EpisodeStats:
         for name, window in self._windows().items():
             window.extend(map(float, state["windows"].get(name, ())))
         # The first release judged the target by its window.
-        cohorts = state.get("cohorts", [(1, value) for value in self._returns[self._judged]])
+        cohorts = state.get("cohorts", [(1, value) for value in self._returns[self.judged]])
         self._add_cohorts([Cohort(int(count), float(total)) for count, total in cohorts])
 
     def columns(self) -> dict[str, float | None]:
         row = {
-            "mean_return": _mean(self._returns[self._judged]),
+            "mean_return": _mean(self._returns[self.judged]),
             "mean_length": _mean(self._lengths),
         }
         if self._spec.evaluation:

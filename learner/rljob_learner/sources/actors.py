@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob_learner.actors.pool import ActorPool
+from rljob_learner.budget import Budget
 from rljob_learner.sources.base import POLL_SECONDS, EnvSpec, Experience, Source
+from rljob_learner.sources.rounds import RoundSource
 
 
 class ActorSource(Source):
@@ -29,7 +31,11 @@ class ActorSource(Source):
         pool.grant_credit()
         if not pool.queue:
             self._receive(POLL_SECONDS if wait else 0)
-        return [pool.take() for _ in range(min(1, len(pool.queue)) if wait else len(pool.queue))]
+        count = min(1, len(pool.queue)) if wait else len(pool.queue)
+        return [pool.take(pool.queue.popleft()) for _ in range(count)]
+
+    def in_rounds(self, budget: Budget, actors: int, straggler_seconds: float | None) -> Source:
+        return RoundSource(self._pool, self._receive, budget, actors, straggler_seconds)
 
     def _receive(self, timeout: float) -> None:
         self._stopwatch.switch("waiting")

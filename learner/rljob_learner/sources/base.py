@@ -10,6 +10,7 @@ from rljob.data.unroll import Unroll
 from rljob.envs.agents import AgentSpaces
 from rljob.policies.spec import REVISION
 from rljob.rollout.episodes import Episodes
+from rljob_learner.budget import Budget
 from rljob_learner.evaluation.cohorts import Cohort
 
 POLL_SECONDS = 0.1
@@ -54,3 +55,7 @@ class Source(ABC):
         It is called only once the weights that are due have been published, so a synchronous
         source can collect with the newest.
         """
+
+    def in_rounds(self, budget: Budget, actors: int, straggler_seconds: float | None) -> "Source":
+        """The source for an algorithm that takes only what its newest weights have collected."""
+        return self

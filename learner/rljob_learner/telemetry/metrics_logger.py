@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 from collections.abc import Iterable, Mapping
 
 from rljob.storage import runs
@@ -22,7 +21,7 @@ class MetricsLogger:
         end = content.rfind(b"\n") + 1
         # From the end, since days of rows would take seconds to parse.
         while (start := content.rfind(b"\n", 0, max(0, end - 1)) + 1) and (
-            _time_of(content[start:end]) > round(seconds, 3)
+            _is_after(content[start:end], round(seconds, 3), env_steps)
         ):
             end = start
         self._earlier = content[:end]
@@ -59,8 +58,10 @@ def _cell(name: str, value: float | None) -> object:
     return f"{value:.3f}" if name == "seconds" else f"{value:.7g}"
 
 
-def _time_of(line: bytes) -> float:
+def _is_after(line: bytes, seconds: float, env_steps: int) -> bool:
+    """A row has the time at which its pass of the loop began, which may be the checkpoint's."""
     try:
-        return float(line.partition(b",")[0])
+        own_seconds, own_steps = map(float, line.split(b",")[:2])
     except ValueError:
-        return math.inf
+        return True
+    return own_seconds > seconds or own_steps > env_steps

@@ -10,6 +10,7 @@ from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.telemetry.health import HealthMonitor
 from rljob_learner.telemetry.rates import Rates, Sample
 from rljob_learner.trainer import Trainer
 
@@ -32,9 +33,11 @@ class ProgressReporter:
         folder: RunFolder,
         group: Group,
         stopwatch: Stopwatch,
+        health: HealthMonitor,
     ) -> None:
         self._trainer, self._budget, self._stats = trainer, trainer.budget, stats
         self._actors, self._folder, self._group, self._stopwatch = actors, folder, group, stopwatch
+        self.health = health
         self._rates = Rates(self._sample())
         self._reported_at = self._logged_at = time.monotonic()
         # Replaced whole at each report, so that the HTTP thread can read them.
@@ -86,6 +89,7 @@ class ProgressReporter:
         }
         if self._group.is_leader:
             self._folder.add_row(row, last)
+            self.health.check(self.metrics)
 
     def _sample(self) -> Sample:
         idle = self._stopwatch.seconds()["waiting"]

@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from rljob.spec import RLJob
 from rljob_learner.learner import Learner
 from rljob_learner.run import Run
+from rljob_learner.telemetry.health import SYMPTOMS
 
 _COUNTERS = {
     "env_steps": "Agent decisions that reached the learner.",
@@ -70,6 +71,8 @@ class LearnerMetrics(Collector):
         yield gauge("mean_info", "Mean of an infoMetrics key at episodes' ends.", infos, "key")
         yield gauge("evaluation_return", "The last evaluation.", run.stats.last_evaluation)
         yield gauge("target_return", "The job's stop.meanReturn.", spec.stop.mean_return)
+        symptoms = {name: float(name in reporter.health.symptoms) for name in SYMPTOMS}
+        yield gauge("symptom", "1 once the log has warned of it.", symptoms, "symptom")
         taken, interval = self._learner.folder.checkpointed_at, spec.checkpoint.interval_seconds
         yield gauge("checkpoint_timestamp_seconds", "When the last whole one was taken.", taken)
         yield gauge("checkpoint_interval_seconds", "The job's setting.", interval)

@@ -3,14 +3,15 @@ from torch import Tensor
 
 from rljob.algorithms.qlearning.learning import Errors, PrioritisedQLearning
 from rljob.algorithms.qlearning.losses import NStep, n_step_returns, pick
-from rljob.algorithms.qlearning.network import DuellingNetwork
+from rljob.algorithms.qlearning.network import QNetwork
 from rljob.data.unroll import Unroll
 from rljob.replay import Replay
 from rljob.spec import algorithms as spec
 
 
 class ApexLearning(PrioritisedQLearning):
-    def __init__(self, network: DuellingNetwork, settings: spec.Apex) -> None:
+    def __init__(self, network: QNetwork, settings: spec.QLearning, double: bool = True) -> None:
+        self._double = double
         replay = Replay(settings.capacity, settings.return_steps, settings.priority_exponent)
         super().__init__(network, settings, replay, items=settings.batch_size)
 
@@ -18,8 +19,10 @@ class ApexLearning(PrioritisedQLearning):
         returns = self._returns(batch)
         with torch.no_grad():
             later = batch.inputs(returns.rows)
-            best = self.network.greedy(self.network(later)[0], later.action_mask)
-            targets = returns.rewards + returns.discounts * pick(self.target(later)[0], best)
+            values, _ = self.target(later)
+            judged = self.network(later)[0] if self._double else values
+            best = self.network.greedy(judged, later.action_mask)
+            targets = returns.rewards + returns.discounts * pick(values, best)
         values, _ = self.network(batch.inputs(torch.zeros_like(returns.rows)))
         taken = self.network.actions.index(batch.action)[:1]
         return Errors(pick(values, taken), targets, batch.valid[:1])

@@ -1,11 +1,12 @@
 from collections.abc import Hashable, Mapping
-from typing import ClassVar
+from typing import ClassVar, SupportsFloat
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rljob.algorithms.base import Learning, Update
+from rljob.algorithms.diagnostics import Deferred, approximate_kl, explained_variance
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.impala.losses import moments, policy_gradient, vtrace
 from rljob.algorithms.impala.network import ActorCritic
@@ -16,21 +17,67 @@ from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
 
 # Keeps π/μ finite where the policies have drifted far apart.
-_MAX_LOG_RATIO = 20.0
+MAX_LOG_RATIO = 20.0
 
 
-class ImpalaLearning(Learning):
-    metrics = ("policy_loss", "value_loss", "entropy", "gradient_norm")
-    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
+class PolicyGradientLearning(Learning):
+    """What IMPALA, APPO and PPO share."""
+
+    metrics: ClassVar[tuple[str, ...]] = (
+        "policy_loss",
+        "value_loss",
+        "entropy",
+        "gradient_norm",
+        "approx_kl",
+        "explained_variance",
+        "action_deviation",
+    )
+    advice: ClassVar[Mapping[str, str]] = {
+        "entropy": "raise entropyWeight, or lower learningRate",
+        "critic": "lower discount, or raise criticRateFactor",
+        "bounds": "lower entropyWeight, learningRate or model.initialDeviation",
+        "lag": "raise batchSize, or lower learner.queueSize and learner.maxWeightsAge",
+        "evaluation": "lower entropyWeight, or set model.core if observations hide the state",
+    }
     network: ActorCritic
+    settings: spec.PolicyGradient
+
+    def __init__(self, network: ActorCritic, settings: spec.PolicyGradient) -> None:
+        super().__init__(network, settings)
+        # A policy that outruns its critic climbs the critic's errors.
+        factors = dict.fromkeys(("value", "value_backbone"), settings.critic_rate_factor)
+        self.optimizer = Optimizer(
+            network,
+            settings.optimizer,
+            settings.max_gradient_norm,
+            factors,
+            settings.optimizer_epsilon,
+        )
+        self._deviation = {}
+        if network.policy.log_deviations:
+            self._deviation["action_deviation"] = Deferred(network.policy.deviation)
+
+    def learning_rate(self, budget_spent: float) -> np.ndarray:
+        remaining = 1 - budget_spent if self.settings.learning_rate_schedule == "linear" else 1
+        return np.array(self.settings.learning_rate * remaining, np.float32)
+
+    def diagnostics(
+        self, log_ratios: Tensor, weights: Tensor, values: Tensor, targets: Tensor, valid: Tensor
+    ) -> dict[str, SupportsFloat]:
+        return {
+            "approx_kl": Deferred(approximate_kl, log_ratios, weights),
+            "explained_variance": Deferred(explained_variance, values, targets, valid),
+            **self._deviation,
+        }
+
+
+class ImpalaLearning(PolicyGradientLearning):
+    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
     settings: spec.ActorCritic
 
     def __init__(self, network: ActorCritic, settings: spec.ActorCritic, epochs: int = 1) -> None:
         super().__init__(network, settings)
         self._batches = Batches(settings, epochs)
-        # A policy that outruns its critic climbs the critic's errors.
-        factors = dict.fromkeys(("value", "value_backbone"), settings.critic_rate_factor)
-        self.optimizer = Optimizer(network, settings.optimizer, settings.max_gradient_norm, factors)
         self.step = Graphed(self._step)
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
@@ -45,12 +92,13 @@ class ImpalaLearning(Learning):
     def update(self, budget_spent: float) -> Update | None:
         if (arrays := self._batches.take()) is None:
             return None
-        remaining = 1 - budget_spent if self.settings.learning_rate_schedule == "linear" else 1
-        rate = np.array(self.settings.learning_rate * remaining, np.float32)
-        metrics = self.step(*upload((arrays, rate), self.device))
-        return Update(arrays.steps, dict(zip(self.metrics, metrics, strict=True)))
+        batch, rate = upload((arrays, self.learning_rate(budget_spent)), self.device)
+        scalars, steps = self.step(batch, rate)
+        metrics = dict(zip(self.metrics, scalars, strict=False))
+        return Update(arrays.steps, metrics | self.diagnostics(*steps))
 
-    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[Tensor, ...]:
+    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[tuple[Tensor, ...], ...]:
+        """Returns the first metrics, and the arguments of `diagnostics`."""
         settings, valid = self.settings, batch.valid[:-1]
         chosen = valid & ~batch.overridden
 
@@ -61,7 +109,7 @@ class ImpalaLearning(Learning):
         log_ratios = torch.where(
             chosen, policy.log_prob(batch.action) - batch.extras["log_prob"], 0
         )
-        log_ratios = log_ratios.clamp(max=_MAX_LOG_RATIO)
+        log_ratios = log_ratios.clamp(max=MAX_LOG_RATIO)
 
         with torch.no_grad():
             targets, advantages = vtrace(
@@ -90,4 +138,5 @@ class ImpalaLearning(Learning):
 
         norm = self.optimizer.step(loss, learning_rate)
         self.network.value.follow(means[0], variances[0])
-        return policy_loss.detach(), value_loss.detach(), entropy.detach(), norm
+        scalars = (policy_loss.detach(), value_loss.detach(), entropy.detach(), norm)
+        return scalars, (log_ratios.detach(), each_chosen, values.detach()[:-1], targets, valid)

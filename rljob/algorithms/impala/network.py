@@ -10,7 +10,9 @@ class ActorCritic(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.backbone = Backbone(spec)
-        self.policy = ActionHead(self.backbone.size, spec.action_space)
+        self.policy = ActionHead(
+            self.backbone.size, spec.action_space, spec.model.initial_deviation
+        )
         # A small network learns more steadily when the two losses do not compete for it.
         small = spec.model.torso == "mlp" and not spec.model.recurrent
         self.value_backbone = Backbone(spec) if small else None
@@ -20,8 +22,19 @@ class ActorCritic(nn.Module):
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """From T+1 rows, the policy's features [T, B, size] and the values [T+1, B]."""
         if self.value_backbone is None:
-            features, _ = self.backbone(inputs)
-            return features[:-1], self.value(features)
+            features, values = self.evaluate(inputs)
+            return features[:-1], values
         rows = optree.tree_map(lambda leaf: leaf[:-1], inputs.observation)
         features, _ = self.backbone(inputs._replace(observation=rows, first=inputs.first[:-1]))
-        return features, self.value(self.value_backbone(inputs)[0])
+        return features, self.values(inputs)[0]
+
+    def evaluate(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The policy's features [T, B, size] and the values [T, B], of the same rows."""
+        features, _ = self.backbone(inputs)
+        own = features if self.value_backbone is None else self.value_backbone(inputs)[0]
+        return features, self.value(own)
+
+    def values(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        """The values [T, B], and the recurrent state after the last row."""
+        features, state = (self.value_backbone or self.backbone)(inputs)
+        return self.value(features), state

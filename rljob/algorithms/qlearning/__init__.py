@@ -1,1 +1,1 @@
-"""What Ape-X and R2D2 share."""
+"""What DQN, Ape-X and R2D2 share."""

@@ -3,23 +3,23 @@ from torch import Tensor
 
 from rljob.algorithms.base import Acting, positions
 from rljob.algorithms.qlearning.losses import pick
-from rljob.algorithms.qlearning.network import DuellingNetwork
+from rljob.algorithms.qlearning.network import QNetwork
 from rljob.connectors import Inputs, Outputs
-from rljob.spec.algorithms import QLearning
+from rljob.spec.algorithms import DistributedQLearning
 
 
 class EpsilonGreedyActing(Acting):
     """ε-greedy, with a rate of its own for each lane of each actor."""
 
-    network: DuellingNetwork
-    settings: QLearning
+    network: QNetwork
+    settings: DistributedQLearning
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         values, state = self.network(inputs)
         best = chosen = self.network.greedy(values, inputs.action_mask)
         epsilon = values.new_zeros(best.shape)
         if explore:
-            epsilon = self._epsilons(values.shape[1]).to(values.device)[None]
+            epsilon = self.epsilons(values.shape[1]).to(values.device)[None]
             random = self.network.greedy(torch.rand_like(values), inputs.action_mask)
             chosen = torch.where(torch.rand_like(epsilon) < epsilon, random, best)
         # From these the learner has each step's first priority without a forward pass.
@@ -30,6 +30,6 @@ class EpsilonGreedyActing(Acting):
         }
         return Outputs(self.network.actions.action(chosen), state, extras)
 
-    def _epsilons(self, lanes: int) -> Tensor:
+    def epsilons(self, lanes: int) -> Tensor:
         heights = positions(lanes) if self.positions is None else self.positions
         return torch.pow(self.settings.epsilon, 1 + self.settings.epsilon_spread * heights)

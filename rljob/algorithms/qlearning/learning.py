@@ -12,7 +12,7 @@ from rljob.algorithms.averaging import average
 from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.optimizer import Optimizer
-from rljob.algorithms.qlearning.network import DuellingNetwork
+from rljob.algorithms.qlearning.network import QNetwork
 from rljob.data.transfers import Download, upload
 from rljob.data.unroll import Unroll
 from rljob.replay import RateLimiter, Replay
@@ -31,29 +31,34 @@ class Errors(NamedTuple):
 
 
 class PrioritisedQLearning(Learning):
-    metrics = (
+    SHARED_METRICS = (
         "mean_q",
         "td_error",
         "gradient_norm",
         "replay_steps",
         "replay_bytes",
         "replay_ratio",
-        "epsilon_min",
-        "epsilon_max",
     )
+    metrics: ClassVar[tuple[str, ...]] = (*SHARED_METRICS, "epsilon_min", "epsilon_max")
+    advice: ClassVar[Mapping[str, str]] = {
+        "evaluation": "raise targetPeriod, or use r2d2 if observations hide the state"
+    }
     stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent", "rate_limiter": "pace"}
-    network: DuellingNetwork
+    network: QNetwork
     settings: QLearning
     replay: Replay
 
-    def __init__(
-        self, network: DuellingNetwork, settings: QLearning, replay: Replay, items: int
-    ) -> None:
+    def __init__(self, network: QNetwork, settings: QLearning, replay: Replay, items: int) -> None:
         super().__init__(network, settings)
         self.replay, self._items, replay.device = replay, items, self.device
         self.paced = settings.replay_ratio > 0
         self.target = copy.deepcopy(network).requires_grad_(False)
-        self.optimizer = Optimizer(network, settings.optimizer, settings.max_gradient_norm)
+        self.optimizer = Optimizer(
+            network,
+            settings.optimizer,
+            settings.max_gradient_norm,
+            epsilon=settings.optimizer_epsilon,
+        )
         self.step = Graphed(self._step)
         self.rate_limiter = RateLimiter(replay, settings.replay_ratio, settings.learning_starts)
         self._epsilons = (1.0, 0.0)
@@ -94,11 +99,17 @@ class PrioritisedQLearning(Learning):
         start, end = settings.importance_exponent, settings.final_importance_exponent
         sample = self.replay.sample(self._items, start + (end - start) * budget_spent)
         priorities, metrics = self.step(*upload((sample.unroll, sample.weights), self.device))
-        self._reprioritise(sample.keys, priorities)
+        if settings.priority_exponent:
+            self._reprioritise(sample.keys, priorities)
         trained = int(sample.unroll.valid[self.replay.trained].sum())
         self.rate_limiter.count_update(trained)
-        metrics += (len(self.replay), self.replay.nbytes, self.rate_limiter.ratio, *self._epsilons)
+        metrics += (len(self.replay), self.replay.nbytes, self.rate_limiter.ratio)
+        metrics += self.exploration(budget_spent)
         return Update(trained, dict(zip(self.metrics, metrics, strict=True)))
+
+    def exploration(self, budget_spent: float) -> tuple[float, ...]:
+        """The last of the metrics."""
+        return self._epsilons
 
     def _step(self, batch: Unroll, weights: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
         """Returns the items' new priorities, and the metrics."""

@@ -8,11 +8,12 @@ from rljob.networks.dense import linear
 from rljob.networks.encoding.standardizer import Standardizer
 
 
-class DuellingNetwork(nn.Module):
-    """Q is a state's value plus each action's advantage over the mean (Wang et al. 2016)."""
+class QNetwork(nn.Module):
+    """If `duelling`, Q is a state's value plus each action's advantage (Wang et al. 2016)."""
 
-    def __init__(self, spec: NetworkSpec) -> None:
+    def __init__(self, spec: NetworkSpec, duelling: bool = True) -> None:
         super().__init__()
+        self._duelling = duelling
         self.actions = JointActions(spec.action_space)
         self.standardizer = Standardizer(spec)
         self.backbone = Backbone(self.standardizer.spec)
@@ -24,12 +25,15 @@ class DuellingNetwork(nn.Module):
         elif spec.model.torso == "mlp" and spec.model.hidden_sizes:
             # Otherwise values grow with the distance from familiar states, for better or worse.
             hidden = [nn.LayerNorm(size)]
-        self.streams = nn.Sequential(*hidden, linear(size, 1 + self.actions.count, gain=0.01))
+        outputs = linear(size, duelling + self.actions.count, gain=0.01)
+        self.streams = nn.Sequential(*hidden, outputs)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         """Q-values [T, B, actions] and the state after the last row."""
         standard = inputs._replace(observation=self.standardizer(inputs.observation))
         features, state = self.backbone(standard)
+        if not self._duelling:
+            return self.streams(features), state
         value, advantages = self.streams(features).split([1, self.actions.count], dim=-1)
         return value + advantages - advantages.mean(-1, keepdim=True), state
 

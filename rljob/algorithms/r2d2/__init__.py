@@ -2,7 +2,7 @@
 
 from rljob.algorithms.base import Algorithm
 from rljob.algorithms.qlearning.acting import EpsilonGreedyActing
-from rljob.algorithms.qlearning.network import DuellingNetwork
+from rljob.algorithms.qlearning.network import QNetwork
 from rljob.algorithms.r2d2.learning import R2d2Learning
 from rljob.networks import ModelDefaults, NetworkSpec
 from rljob.replay.buffer import most_lanes
@@ -16,8 +16,8 @@ class R2d2(Algorithm):
     model_defaults = ModelDefaults((128,), "relu", Core(type="lstm", size=64))
     replays = double_precision = True
 
-    def make_network(self, spec: NetworkSpec) -> DuellingNetwork:
-        return DuellingNetwork(spec)
+    def make_network(self, spec: NetworkSpec) -> QNetwork:
+        return QNetwork(spec)
 
     def most_lanes(self, settings: spec.R2d2) -> int:
         steps = settings.burn_in + settings.sequence_length + settings.return_steps

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from rljob.algorithms.qlearning.learning import Errors, PrioritisedQLearning
 from rljob.algorithms.qlearning.losses import n_step_returns, pick
-from rljob.algorithms.qlearning.network import DuellingNetwork
+from rljob.algorithms.qlearning.network import QNetwork
 from rljob.algorithms.r2d2.losses import mixed_priority, rescale, unscale
 from rljob.connectors import Inputs
 from rljob.data.unroll import Unroll
@@ -19,7 +19,7 @@ class R2d2Learning(PrioritisedQLearning):
 
     settings: spec.R2d2
 
-    def __init__(self, network: DuellingNetwork, settings: spec.R2d2) -> None:
+    def __init__(self, network: QNetwork, settings: spec.R2d2) -> None:
         self._trained = slice(settings.burn_in, settings.burn_in + settings.sequence_length)
         self._steps = self._trained.stop + settings.return_steps - 1
         replay = Replay(

@@ -48,6 +48,10 @@ class SoftLearning(Learning):
         "replay_steps",
         "replay_bytes",
     )
+    advice: ClassVar[Mapping[str, str]] = {
+        "bounds": "raise targetEntropy or temperature, or lower learningRate",
+        "evaluation": "lower targetEntropy or temperature",
+    }
     stored_names: ClassVar[Mapping[str, str]] = {
         "policy_optimizer": "policy_descent",
         "critic_optimizer": "critic_descent",

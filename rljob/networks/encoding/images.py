@@ -27,12 +27,18 @@ def impala_large(shape: Shape) -> nn.Sequential:
     return _with_dense(shape, 256, *layers, nn.ReLU())
 
 
+def minatar(shape: Shape) -> nn.Sequential:
+    """Young and Tian 2019, for small grids."""
+    return _with_dense(shape, 128, *_convolutions(shape[0], (16, 3, 1)))
+
+
 NETWORKS: dict[str, Callable[[Shape], nn.Sequential]] = {
     "nature": nature,
     "impalaSmall": impala_small,
     "impalaLarge": impala_large,
+    "minatar": minatar,
 }
-SHORTEST_SIDE = {"nature": 36, "impalaSmall": 20, "impalaLarge": 2}
+SHORTEST_SIDE = {"nature": 36, "impalaSmall": 20, "impalaLarge": 2, "minatar": 3}
 
 
 class _Residual(nn.Module):

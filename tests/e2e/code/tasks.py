@@ -36,6 +36,12 @@ class Echo(gym.Env):
         return np.eye(4, dtype=np.float32)[self.light]
 
 
+def with_a_dial(env):
+    """Adds a continuous action that does nothing, so that a job has every metric."""
+    space = gym.spaces.Tuple([env.action_space, gym.spaces.Box(-1, 1)])
+    return gym.wrappers.TransformAction(env, lambda action: action[0], space)
+
+
 class SlowCartPole(CartPoleEnv):
     """It leaves the cores to the pods that are starting."""
 

@@ -2,51 +2,13 @@
 
 import pytest
 
-from rljob.rollout.episodes import Episodes, Starts
-from rljob_actor.actor import Actor
-from rljob_learner.actors.session import ActorSession, Arrived, Left
 from rljob_learner.distributed.group import Group
 from rljob_learner.learner import Learner
 from rljob_learner.run import Run
-from rljob_learner.sources.base import Experience
 from rljob_learner.stopping import Interrupt
 from rljob_learner.storage.run_folder import RunFolder
-from rljob_proto.v1 import stream_pb2 as pb
+from tests.learner.actors.peers import Peer
 from tests.support import job
-
-HELLO = Actor(job()).hello()
-NOTHING = Experience({}, 0, 0, {}, {"default": Episodes.join([], 0)})
-
-
-class Peer:
-    def __init__(self, pool):
-        self.inbox, self._pool = [], pool
-        self.session = ActorSession(self._receive, self.inbox.append)
-        self._tell(self.session.read(HELLO))
-
-    def count(self, kind):
-        return sum(message.HasField(kind) for message in self.inbox)
-
-    @property
-    def credit(self):
-        return self.session.granted - self.session.received
-
-    def deliver(self, last_credit=True):
-        self.session.received += 1
-        self._tell(Arrived(self.session, NOTHING, Starts(0, []), last_credit))
-
-    def leave(self):
-        self._tell(Left(self.session))
-
-    def _tell(self, event):
-        self._pool.events.put(event)
-        self._pool.poll(0)
-
-    def _receive(self, item):
-        if isinstance(item, pb.LearnerMessage):
-            self.inbox.append(item)
-        else:
-            self.inbox += map(pb.LearnerMessage.FromString, item.result())
 
 
 @pytest.fixture
@@ -102,7 +64,7 @@ def feed(pool, peers, unrolls, unrolls_per_version):
         for peer in peers:
             while peer.credit:
                 peer.deliver()
-        pool.take()
+        pool.take(pool.queue.popleft())
         if not index % unrolls_per_version:
             pool.update()
 
@@ -133,7 +95,7 @@ def test_more_than_four_go_to_an_actor_only_while_both_ends_wait_for_their_link(
         pool.grant_credit()
         while len(pool.queue) <= waiting:
             peer.deliver(last_credit)
-        pool.take()
+        pool.take(pool.queue.popleft())
     pool.grant_credit()
     assert peer.credit + waiting == in_flight
 
@@ -143,7 +105,7 @@ def test_each_newcomer_gets_credit_while_an_actor_on_a_slow_link_sits_on_its_own
     for _ in range(20):
         pool.grant_credit()
         far.deliver()
-        pool.take()
+        pool.take(pool.queue.popleft())
     pool.grant_credit()
     for _ in range(3):
         newcomer = Peer(pool)
@@ -173,7 +135,7 @@ def test_weights_go_only_with_credit_and_only_when_they_are_new(start):
         pool.update()
     for _ in range(2):
         peer.deliver()
-        pool.take()
+        pool.take(pool.queue.popleft())
         pool.grant_credit()
     assert [m.weights.version for m in peer.inbox if m.HasField("weights")] == [0, 3]
 

@@ -1,0 +1,136 @@
+"""Experience in rounds: one unroll from each actor, all collected with the newest weights."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+
+from rljob_learner.actors.pool import ActorPool
+from rljob_learner.actors.session import ActorSession, Arrived
+from rljob_learner.budget import Budget
+from rljob_learner.sources.base import POLL_SECONDS, EnvSpec, Experience, Source
+
+log = logging.getLogger(__name__)
+
+_LEAST_STRAGGLER_SECONDS = 10
+# Actors start at different times, and make their environments in their first round.
+_LEAST_FIRST_SECONDS = 60
+
+
+class _Round:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        """How many unrolls it waits for. An actor that joins may fill a place that is vacant."""
+        self.awaited: dict[ActorSession, int] = {}
+        """With their slots."""
+        self.arrived: list[tuple[int, Arrived]] = []
+        self.started = self.heard_at = time.monotonic()
+        self.first_seconds = 0.0
+
+    @property
+    def vacancies(self) -> int:
+        return max(1, self.size) - len(self.awaited) - len(self.arrived)
+
+
+class RoundSource(Source):
+    """Gives a round's unrolls in the order of their actors' slots, so that a run repeats.
+
+    The first round waits for `actors` to connect. Each later one takes those that are there.
+    """
+
+    def __init__(
+        self,
+        pool: ActorPool,
+        receive: Callable[[float], None],
+        budget: Budget,
+        actors: int,
+        straggler_seconds: float | None,
+    ) -> None:
+        self._pool, self._receive, self._budget = pool, receive, budget
+        self._straggler_seconds = straggler_seconds
+        self._round: _Round | None = None
+        self._first_size: int | None = actors
+        self._late: set[ActorSession] = set()
+        """They still collect for a round that has ended."""
+        self._changes: int | None = None
+        self._warned = False
+
+    def env_spec(self) -> EnvSpec | None:
+        return self._pool.env_spec
+
+    def next(self, wait: bool) -> Sequence[Experience]:
+        pool = self._pool
+        if self._budget.spent:
+            self._receive(POLL_SECONDS)
+            return []
+        stale = self._sort_arrivals()
+        current = self._round = self._round or self._begin()
+        self._fill(current)
+        if current.awaited or current.vacancies > 0:
+            self._receive(POLL_SECONDS)
+            stale += self._sort_arrivals()
+        # An evaluation is judged first, since it may end the run.
+        if pool.evaluations or not self._is_over(current):
+            return stale
+        self._late |= current.awaited.keys()
+        self._round = self._first_size = None
+        in_order = sorted(current.arrived, key=lambda each: each[0])
+        return [*stale, *(pool.take(arrived) for _, arrived in in_order)]
+
+    def _begin(self) -> _Round:
+        self._changes = None
+        self._late &= self._pool.slots.keys()
+        return _Round(max(self._first_size or 0, len(self._pool) - len(self._late)))
+
+    def _fill(self, current: _Round) -> None:
+        pool = self._pool
+        if self._changes == pool.changes:
+            return
+        self._changes = pool.changes
+        for session in current.awaited.keys() - pool.slots.keys():
+            del current.awaited[session]
+            # After an evaluation in its only environment, an actor comes straight back.
+            current.size -= not (session is pool.evaluator and pool.lends_environments)
+        busy = {*current.awaited, *self._late, *(each.session for _, each in current.arrived)}
+        free = [session for session in pool.slots if session not in busy]
+        if free and not (current.awaited or current.arrived):
+            current.started = time.monotonic()
+        for session in free[: max(0, current.vacancies)]:
+            current.awaited[session], current.heard_at = pool.slots[session], time.monotonic()
+            pool.grant(session, together=max(1, current.size))
+
+    def _sort_arrivals(self) -> list[Experience]:
+        """Returns what came too late: its episodes count, and its steps are not trained on."""
+        current, stale = self._round, []
+        while self._pool.queue:
+            arrived = self._pool.queue.popleft()
+            if current and arrived.session in current.awaited:
+                current.heard_at = time.monotonic()
+                current.first_seconds = current.first_seconds or current.heard_at - current.started
+                current.arrived.append((current.awaited.pop(arrived.session), arrived))
+            else:
+                self._late.discard(arrived.session)
+                self._changes = None
+                stale.append(self._pool.take(arrived)._replace(unrolls={}))
+        return stale
+
+    def _is_over(self, current: _Round) -> bool:
+        if not current.awaited and current.vacancies <= 0:
+            return True
+        evaluator = self._pool.evaluator
+        if evaluator and evaluator.evaluating and evaluator in current.awaited:
+            current.heard_at = time.monotonic()
+        patience = self._straggler_seconds or max(_LEAST_STRAGGLER_SECONDS, current.first_seconds)
+        if self._first_size is not None:
+            patience = max(patience, _LEAST_FIRST_SECONDS)
+        if not current.arrived or time.monotonic() - current.heard_at < patience:
+            return False
+        if not self._warned:
+            self._warned = True
+            log.warning(
+                "a round goes on with %d of %d actors, after waiting %.3g s for the rest: "
+                "actors.stragglerSeconds sets that wait",
+                len(current.arrived),
+                current.size,
+                patience,
+            )
+        return True

@@ -1,0 +1,142 @@
+"""Saying once when a run is plainly sick, with the setting to try."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean, median, pstdev
+from typing import NamedTuple
+
+from rljob.spec.job import Spec
+from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+SYMPTOMS = ("entropy", "critic", "bounds", "lag", "evaluation")
+
+# One batch's metrics are noisy, so a symptom is judged on the median of a few reports.
+_REPORTS = 3
+# It must then hold for this long.
+_LEAST_ENV_STEPS, _LEAST_UPDATES = 20_000, 100
+_LEAST_EPISODES = 10
+_POOR_EVALUATIONS = 3
+
+
+class _Onset(NamedTuple):
+    env_steps: int
+    updates: int
+    mean_return: float | None
+
+
+class _Returns:
+    """A solved task also leaves little entropy and nothing for a critic to explain."""
+
+    def __init__(self, target: float | None, from_scratch: bool) -> None:
+        self._target, self._from_scratch = target, from_scratch
+        self.mean: float | None = None
+        self._first, self._best, self._noise = math.nan, -math.inf, 0.0
+
+    def observe(self, window: Sequence[float], least: int) -> None:
+        if len(window) >= least:
+            self.mean = fmean(window)
+            self._best = max(self._best, self.mean)
+            if math.isnan(self._first):
+                self._first, self._noise = self.mean, pstdev(window) / 2
+
+    def are_poor(self, at_onset: float | None) -> bool:
+        """They have not risen of late, and never did, or have fallen, or are short of a target."""
+        if self.mean is None or at_onset is None or self.mean > at_onset + self._noise:
+            return False
+        gain = self._best - self._first
+        fallen = self._best - self.mean > max(gain / 2, self._noise)
+        short = self._target is not None and self.mean < self._target
+        return fallen or short or (self._from_scratch and gain <= self._noise)
+
+
+class HealthMonitor:
+    """It reports only those symptoms for which a policy's algorithm has `advice`."""
+
+    def __init__(self, spec: Spec, trainer: Trainer, stats: EpisodeStats) -> None:
+        self._trainer, self._stats, self._window = trainer, stats, spec.stop.window
+        started = trainer.updates or spec.checkpoint.init_from
+        inherited = {policy.name for policy in spec.policies or () if policy.init_from}
+        self._returns = {
+            name: _Returns(
+                spec.stop.mean_return if name == stats.judged else None,
+                from_scratch=not (started or name in inherited),
+            )
+            for name in trainer.learnings
+        }
+        self._recent = {name: deque[Mapping[str, float]](maxlen=_REPORTS) for name in self._returns}
+        self._onsets: dict[tuple[str, str], _Onset] = {}
+        self._evaluations, self._poor_evaluations = stats.evaluations, 0
+        self.symptoms: frozenset[str] = frozenset()
+        """Those that have been reported. Replaced whole, so that the HTTP thread can read it."""
+
+    def check(self, metrics: Mapping[str, Mapping[str, float | None]]) -> None:
+        trainer, before, self._onsets = self._trainer, self._onsets, {}
+        for name, returns in self._returns.items():
+            returns.observe(self._stats.returns(name), min(_LEAST_EPISODES, self._window))
+            known = {key: value for key, value in metrics[name].items() if value is not None}
+            self._recent[name].append(known | {"policy_lag": trainer.policy_lag})
+            now = _Onset(trainer.budget.env_steps, trainer.updates, returns.mean)
+            for symptom, finding in _findings(_medians(self._recent[name])):
+                onset = before.get((name, symptom), now)
+                self._onsets[name, symptom] = now if onset.mean_return is None else onset
+                lasting = (
+                    now.env_steps - onset.env_steps >= _LEAST_ENV_STEPS
+                    and now.updates - onset.updates >= _LEAST_UPDATES
+                )
+                if lasting and symptom == "lag":
+                    self._report(name, symptom, finding)
+                elif lasting and returns.are_poor(onset.mean_return):
+                    self._report(name, symptom, f"the return is not rising, and {finding}")
+        self._check_evaluation()
+
+    def _check_evaluation(self) -> None:
+        stats = self._stats
+        window, evaluated = stats.returns(stats.judged), stats.last_evaluation
+        if stats.evaluations == self._evaluations or evaluated is None:
+            return
+        self._evaluations = stats.evaluations
+        if len(window) < min(_LEAST_EPISODES, self._window):
+            return
+        trained = fmean(window)
+        poor = trained - evaluated > max(pstdev(window), abs(trained) / 2)
+        self._poor_evaluations = self._poor_evaluations + 1 if poor else 0
+        if self._poor_evaluations >= _POOR_EVALUATIONS and stats.judged in self._returns:
+            finding = (
+                f"evaluations return {evaluated:.4g} and training episodes {trained:.4g}, "
+                "so the policy depends on exploring"
+            )
+            self._report(stats.judged, "evaluation", finding)
+
+    def _report(self, policy: str, symptom: str, finding: str) -> None:
+        learnings = self._trainer.learnings
+        if symptom not in self.symptoms and (advice := learnings[policy].advice.get(symptom)):
+            self.symptoms |= {symptom}
+            whose = f"policy {policy}: " if len(learnings) > 1 else ""
+            log.warning("%s%s: %s", whose, finding, advice)
+
+
+def _medians(recent: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {key: median(each[key] for each in recent if key in each) for key in recent[-1]}
+
+
+def _findings(metrics: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+    def value(name: str) -> float:
+        return metrics.get(name, math.nan)
+
+    if value("action_deviation") < 0.01:
+        yield "entropy", f"the actions' deviation is down to {value('action_deviation'):.2g}"
+    elif "action_deviation" not in metrics and value("entropy") < 0.02:
+        yield "entropy", f"the policy's entropy is down to {value('entropy'):.2g}"
+    if value("explained_variance") < 0.05:
+        explained = f"explained variance {value('explained_variance'):.2f}"
+        yield "critic", f"the critic is no better than a constant ({explained})"
+    if value("actions_at_bound") > 0.9:
+        yield "bounds", f"{value('actions_at_bound'):.0%} of the actions are at a bound"
+    if value("policy_lag") > 30 and value("approx_kl") > 0.1:
+        drift = f"{value('policy_lag'):.0f} updates old (approximate KL {value('approx_kl'):.2g})"
+        yield "lag", f"the actors collect with weights that are {drift}"

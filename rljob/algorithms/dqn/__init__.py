@@ -1,0 +1,19 @@
+"""DQN (Mnih et al. 2015), with the extensions that Ape-X has as settings."""
+
+from rljob.algorithms.apex import Apex
+from rljob.algorithms.dqn.acting import ScheduledActing
+from rljob.algorithms.dqn.learning import DqnLearning
+from rljob.algorithms.dqn.network import ScheduledNetwork
+from rljob.networks import NetworkSpec
+
+
+class Dqn(Apex):
+    acting = ScheduledActing
+    learning = DqnLearning
+
+    def make_network(self, spec: NetworkSpec) -> ScheduledNetwork:
+        self.refuse_memory(spec)
+        return ScheduledNetwork(spec, self.settings.duelling, self.settings.epsilon)
+
+
+ALGORITHM = Dqn

@@ -1,0 +1,29 @@
+from rljob.algorithms.apex.learning import ApexLearning
+from rljob.algorithms.base import Update
+from rljob.algorithms.dqn.network import ScheduledNetwork
+from rljob.algorithms.qlearning.learning import PrioritisedQLearning
+from rljob.spec import algorithms as spec
+
+
+class DqnLearning(ApexLearning):
+    metrics = (*PrioritisedQLearning.SHARED_METRICS, "epsilon")
+    network: ScheduledNetwork
+    settings: spec.Dqn
+
+    def __init__(self, network: ScheduledNetwork, settings: spec.Dqn) -> None:
+        super().__init__(network, settings, double=settings.double)
+
+    def update(self, budget_spent: float) -> Update | None:
+        if self.ready():
+            self.network.epsilon.fill_(epsilon_at(self.settings, budget_spent))
+        return super().update(budget_spent)
+
+    def exploration(self, budget_spent: float) -> tuple[float, ...]:
+        return (epsilon_at(self.settings, budget_spent),)
+
+
+def epsilon_at(settings: spec.Dqn, budget_spent: float) -> float:
+    if budget_spent >= settings.exploration_fraction:
+        return settings.final_epsilon
+    share = budget_spent / settings.exploration_fraction
+    return settings.epsilon + share * (settings.final_epsilon - settings.epsilon)

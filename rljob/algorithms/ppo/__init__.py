@@ -1,0 +1,17 @@
+"""PPO (Schulman et al. 2017)."""
+
+from rljob.algorithms.impala import Impala
+from rljob.algorithms.ppo.learning import PpoLearning
+
+_STEPS_PER_ROUND = 2048
+
+
+class Ppo(Impala):
+    learning = PpoLearning
+
+    def lanes_per_actor(self) -> int:
+        steps = max(_STEPS_PER_ROUND, self.settings.batch_size)
+        return max(1, int(steps // self.settings.unroll_length))
+
+
+ALGORITHM = Ppo

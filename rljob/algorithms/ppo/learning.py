@@ -1,0 +1,137 @@
+from collections import deque
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, SupportsFloat
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rljob.algorithms import diagnostics
+from rljob.algorithms.appo.losses import clipped_surrogate
+from rljob.algorithms.averaging import average
+from rljob.algorithms.base import Update
+from rljob.algorithms.graphs import Graphed
+from rljob.algorithms.impala.learning import MAX_LOG_RATIO, PolicyGradientLearning
+from rljob.algorithms.impala.losses import moments
+from rljob.algorithms.impala.network import ActorCritic
+from rljob.algorithms.ppo.losses import squared_errors
+from rljob.algorithms.ppo.rollout_buffer import Minibatch, RolloutBuffer
+from rljob.data.transfers import upload
+from rljob.data.unroll import Unroll, join
+from rljob.spec import algorithms as spec
+
+# As in Stable-Baselines3, whose `target_kl` then carries over.
+_KL_MARGIN = 1.5
+
+
+class _Trained(NamedTuple):
+    """What one minibatch showed."""
+
+    policy_loss: Tensor
+    value_loss: Tensor
+    entropy: Tensor
+    gradient_norm: Tensor
+    log_ratios: Tensor
+    weights: Tensor
+
+
+class PpoLearning(PolicyGradientLearning):
+    """Each update is one minibatch. The metrics are means over the last round's last epoch."""
+
+    metrics = (*PolicyGradientLearning.metrics, "clip_fraction")
+    synchronous = True
+    settings: spec.Ppo
+
+    def __init__(self, network: ActorCritic, settings: spec.Ppo) -> None:
+        super().__init__(network, settings)
+        # The KL stop reads a value before each step, which a graph cannot do.
+        self.step = self._step if settings.target_kl else Graphed(self._step)
+        self._waiting: list[Unroll] = []
+        self._round: Iterator[Update] | None = None
+        self._spent_before = 0.0
+        """By the earlier rounds. With this round's share, the last would have no learning rate."""
+
+    def add(self, unroll: Unroll, actor: Hashable) -> None:
+        self._waiting.append(unroll)
+
+    def ready(self) -> bool:
+        return bool(self._round or self._waiting)
+
+    def update(self, budget_spent: float) -> Update | None:
+        if not self.ready():
+            return None
+        if self._round is None:
+            buffer = RolloutBuffer(join(self._waiting), self.network, self.settings, self.device)
+            rate = self.learning_rate(min(self._spent_before, budget_spent))
+            self._round = self._train(buffer, rate)
+            self._waiting, self._spent_before = [], budget_spent
+        return next(self._round)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The rest of a round that is under way is lost."""
+        return super().state_dict() | {"budget_spent": self._spent_before}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._spent_before = float(state["budget_spent"])
+
+    def _train(self, buffer: RolloutBuffer, rate: np.ndarray) -> Iterator[Update]:
+        """Ends the round before its last `Update`, so that `ready` is false from then on."""
+        last = Update(0)
+        if buffer.minibatches:
+            _, mean, variance = moments(buffer.targets.view(1, -1), buffer.valid.reshape(1, -1))
+            self.network.value.follow(mean[0], variance[0])
+            last = yield from self._epochs(buffer, upload(rate, self.device))
+        self._round = None
+        yield last
+
+    def _epochs(self, buffer: RolloutBuffer, rate: Tensor) -> Generator[Update, None, Update]:
+        recent: deque[_Trained] = deque(maxlen=buffer.minibatches)
+        left = self.settings.epochs * buffer.minibatches
+        while True:
+            for minibatch, steps in buffer.epoch():
+                if (trained := self.step(minibatch, rate)) is None:
+                    return Update(0, self._metrics(buffer, recent))
+                recent.append(trained)
+                # A learner with fewer steps than the others still takes part in their update.
+                steps, left = max(1, steps), left - 1
+                if not left:
+                    return Update(steps, self._metrics(buffer, recent))
+                yield Update(steps)
+
+    def _step(self, batch: Minibatch, learning_rate: Tensor) -> _Trained | None:
+        """Returns None, and takes no step, if the policy has moved too far."""
+        settings, weights, scale = self.settings, batch.policy_weights, self.network.value.scale
+        features, values = self.network.evaluate(batch.inputs)
+        policy = self.network.policy(features, batch.inputs.action_mask)
+        log_ratios = (policy.log_prob(batch.action) - batch.log_prob).clamp(max=MAX_LOG_RATIO)
+        if settings.target_kl:
+            divergence = average(diagnostics.approximate_kl(log_ratios.detach(), weights))
+            if divergence > _KL_MARGIN * settings.target_kl:
+                return None
+
+        surrogate = clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
+        policy_loss = (surrogate * weights).sum()
+        clip = settings.value_clip * scale if settings.value_clip else None
+        errors = squared_errors(values, batch.targets, batch.values, clip)
+        value_loss = (errors * (batch.value_weights / scale.square())).sum()
+        with torch.set_grad_enabled(settings.entropy_weight > 0):
+            entropy = (policy.entropy() * weights).sum()
+        loss = policy_loss.add(value_loss, alpha=settings.value_weight)
+        norm = self.optimizer.step(loss.sub(entropy, alpha=settings.entropy_weight), learning_rate)
+        losses = (policy_loss.detach(), value_loss.detach(), entropy.detach())
+        return _Trained(*losses, norm, log_ratios.detach(), weights)
+
+    def _metrics(
+        self, buffer: RolloutBuffer, recent: Sequence[_Trained]
+    ) -> dict[str, SupportsFloat]:
+        if not recent:
+            return {}
+        *scalars, log_ratios, weights = map(torch.stack, zip(*recent, strict=True))
+        weights /= len(recent)
+        clipped = diagnostics.clip_fraction(log_ratios, weights, self.settings.clip_ratio)
+        return {
+            **dict(zip(self.metrics, torch.stack(scalars).mean(1), strict=False)),
+            **self.diagnostics(log_ratios, weights, buffer.values, buffer.targets, buffer.valid),
+            "clip_fraction": clipped,
+        }

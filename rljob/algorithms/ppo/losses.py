@@ -1,0 +1,28 @@
+"""Advantages and the value loss. Everything is time-major."""
+
+import torch
+from torch import Tensor
+
+from rljob.algorithms.impala.losses import discounted_sums
+
+
+def generalized_advantages(
+    values: Tensor, rewards: Tensor, discounts: Tensor, valid: Tensor, trace_decay: float
+) -> Tensor:
+    """GAE (Schulman et al. 2016). `values` is [T+1, B], and the rest and the result are [T, B].
+
+    A row that is not valid holds an episode's last observation. It cuts the sum, and a time limit
+    bootstraps from it.
+    """
+    assert values[1:].shape == rewards.shape == discounts.shape == valid.shape
+    deltas = torch.where(valid, rewards + discounts * values[1:] - values[:-1], 0)
+    return discounted_sums(deltas, trace_decay * discounts * valid)
+
+
+def squared_errors(values: Tensor, targets: Tensor, before: Tensor, clip: Tensor | None) -> Tensor:
+    """With `clip`, a value gains nothing from moving further than that from what it was before."""
+    assert values.shape == targets.shape == before.shape
+    errors = (values - targets).square()
+    if clip is None:
+        return errors
+    return torch.maximum(errors, (values.clamp(before - clip, before + clip) - targets).square())

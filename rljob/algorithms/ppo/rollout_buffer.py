@@ -1,0 +1,141 @@
+"""One round's steps on the device, with their advantages, dealt out as minibatches."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import optree
+import torch
+from torch import Tensor
+
+from rljob.algorithms.averaging import average_count
+from rljob.algorithms.impala.losses import moments
+from rljob.algorithms.impala.network import ActorCritic
+from rljob.algorithms.ppo.losses import generalized_advantages
+from rljob.connectors import Inputs
+from rljob.data.transfers import upload
+from rljob.data.unroll import Unroll
+from rljob.spaces import Tree
+from rljob.spec import algorithms as spec
+
+# Minibatches are gathered many at a time, since each operation has a fixed cost.
+_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE = 2**14, 2**25
+
+
+class Minibatch(NamedTuple):
+    """N sequences of L steps, as tensors [L, N, ...]. Without a recurrent core, L is 1."""
+
+    inputs: Inputs
+    action: Tree
+    log_prob: Tensor
+    advantages: Tensor
+    targets: Tensor
+    values: Tensor
+    """As they were before the round's first update."""
+    value_weights: Tensor
+    """These make a sum the mean over the real steps. Padding has none."""
+    policy_weights: Tensor
+    """The same, without the steps whose action the environment overrode."""
+
+
+class RolloutBuffer:
+    def __init__(
+        self, arrays: Unroll, network: ActorCritic, settings: spec.Ppo, device: torch.device
+    ) -> None:
+        self._settings, self._device = settings, device
+        self._unroll = unroll = arrays.to(device)
+        self._steps = steps = len(arrays.terminated)
+        longest = settings.sequence_length if network.backbone.core else 1
+        self._length = min(longest, steps, settings.batch_size)
+        self._width = settings.batch_size // self._length
+        step_bytes = sum(
+            leaf[0, 0].nbytes * (len(leaf) - steps)
+            for leaf in optree.tree_leaves(arrays.observation)
+        )
+        self._at_once = max(1, min(_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE // step_bytes))
+
+        self.valid = unroll.valid[:-1]
+        values, self._states = self._evaluate(network)
+        discounts = settings.discount * ~unroll.terminated
+        self._advantages = generalized_advantages(
+            values, unroll.reward, discounts, self.valid, settings.trace_decay
+        )
+        self.values = values[:-1]
+        self.targets = self.values + self._advantages
+
+        # The real steps in each sequence, which is known by its first row and its lane.
+        starts = np.arange(0, steps, self._length)
+        self._sizes = np.add.reduceat(arrays.valid[:-1], starts, dtype=np.int64).ravel()
+        self._sequences = np.flatnonzero(self._sizes)
+        self.minibatches = math.ceil(average_count(len(self._sequences), device) / self._width)
+        """In an epoch. Every learner has the same number, whatever its share of the steps."""
+
+    def epoch(self) -> Iterator[tuple[Minibatch, int]]:
+        """Each minibatch, with the real steps in it. Padding spreads evenly over them."""
+        places = self.minibatches * self._width
+        padded = np.pad(
+            self._sequences, (0, max(0, places - len(self._sequences))), constant_values=-1
+        )
+        order = padded[torch.randperm(len(padded)).numpy()[:places]].reshape(-1, self._width)
+        together = max(1, self._at_once // self._settings.batch_size)
+        for start in range(0, self.minibatches, together):
+            chosen = order[start : start + together]
+            sizes = np.where(chosen < 0, 0, self._sizes[chosen]).sum(1).tolist()
+            leaves, structure = optree.tree_flatten(self._gather(upload(chosen, self._device)))
+            each = zip(*(leaf.unbind() for leaf in leaves), strict=True)
+            yield from zip(map(structure.unflatten, each), sizes, strict=True)
+
+    def _gather(self, sequences: Tensor) -> Any:
+        """K minibatches as one, with the axes [K, L, N], from sequences [K, N]."""
+        unroll, real = self._unroll, sequences[:, None] >= 0
+        index = sequences.clamp(min=0)
+        part, lanes = index // unroll.lanes, (index % unroll.lanes)[:, None]
+        rows = part[:, None] * self._length + self._range(self._length)[:, None]
+        real, rows = real & (rows < self._steps), rows.clamp(max=self._steps - 1)
+
+        def pick(leaf: Tensor) -> Tensor:
+            return leaf[rows, lanes]
+
+        valid, advantages = real & pick(self.valid), pick(self._advantages)
+        masks = torch.cat([valid, valid & ~pick(unroll.overridden)])
+        counts, means, variances = (
+            each[:, None, None]
+            for each in moments(advantages.repeat(2, 1, 1).flatten(1), masks.flatten(1))
+        )
+        if self._settings.normalize_advantages:
+            own = slice(len(valid), None)
+            # A single advantage would be left with no sign.
+            centred = advantages - means[own] * (counts[own] > 1)
+            scale = torch.where(counts[own] > 1, variances[own].sqrt() + 1e-8, 1)
+            advantages = centred / scale
+        state = optree.tree_map(lambda leaf: leaf[part, lanes[:, 0]], self._states)
+        return Minibatch(
+            unroll.inputs(rows, lanes)._replace(state=state),
+            optree.tree_map(pick, unroll.action),
+            pick(unroll.extras["log_prob"]),
+            advantages,
+            pick(self.targets),
+            pick(self.values),
+            *(masks / counts).chunk(2),
+        )
+
+    @torch.no_grad()
+    def _evaluate(self, network: ActorCritic) -> tuple[Tensor, Any]:
+        """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
+        unroll = self._unroll
+        span = self._length if network.backbone.core else min(self._steps + 1, self._at_once)
+        values, states = [], []
+        for lanes in self._range(unroll.lanes).split(max(1, self._at_once // span)):
+            columns, starts = [], [optree.tree_map(lambda s, at=lanes: s[0, at], unroll.state)]
+            for rows in self._range(self._steps + 1).split(span):
+                inputs = unroll.inputs(rows[:, None].expand(-1, len(lanes)), lanes)
+                column, state = network.values(inputs._replace(state=starts[-1]))
+                columns.append(column)
+                starts.append(state)
+            values.append(torch.cat(columns))
+            states.append(optree.tree_map(lambda *each: torch.stack(each), *starts))
+        return torch.cat(values, 1), optree.tree_map(lambda *each: torch.cat(each, 1), *states)
+
+    def _range(self, count: int) -> Tensor:
+        return torch.arange(count, device=self._device)

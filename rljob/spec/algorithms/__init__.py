@@ -1,0 +1,66 @@
+"""`spec.algorithm`: one settings model for each algorithm."""
+
+from typing import Any
+
+from pydantic import Field
+
+from rljob.spec.algorithms.base import Settings
+from rljob.spec.algorithms.policy_gradients import ActorCritic, Appo, Impala, PolicyGradient, Ppo
+from rljob.spec.algorithms.q_learning import Apex, DistributedQLearning, Dqn, QLearning, R2d2
+from rljob.spec.algorithms.soft import Ddppo, Sac, Soft
+from rljob.spec.section import ImportPath, Section, exactly_one_of
+
+__all__ = [
+    "ActorCritic",
+    "Algorithm",
+    "Apex",
+    "Appo",
+    "Custom",
+    "Ddppo",
+    "DistributedQLearning",
+    "Dqn",
+    "Impala",
+    "PolicyGradient",
+    "Ppo",
+    "QLearning",
+    "R2d2",
+    "Sac",
+    "Settings",
+    "Soft",
+]
+
+
+class Custom(Settings):
+    """An algorithm of your own."""
+
+    name: ImportPath
+    """`module:Class`, a subclass of `rljob.algorithms.Algorithm`."""
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    """Settings of your own, which the class reads."""
+
+
+class Algorithm(Section):
+    """The learning algorithm. Set exactly one."""
+
+    ppo: Ppo | None = None
+    impala: Impala | None = None
+    appo: Appo | None = None
+    dqn: Dqn | None = None
+    apex: Apex | None = None
+    r2d2: R2d2 | None = Field(None, alias="r2d2")
+    sac: Sac | None = None
+    ddppo: Ddppo | None = None
+    custom: Custom | None = None
+
+    rules = (
+        exactly_one_of("ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac", "ddppo", "custom"),
+    )
+
+    @property
+    def name(self) -> str:
+        return next(name for name, settings in self if settings is not None)
+
+    @property
+    def settings(self) -> Settings:
+        settings: Settings = getattr(self, self.name)
+        return settings

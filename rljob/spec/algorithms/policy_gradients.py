@@ -1,0 +1,96 @@
+"""The settings of IMPALA, APPO and PPO."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rljob.spec.algorithms.base import OptimizerEpsilon, OptimizerName, Settings
+from rljob.spec.section import Fraction, Rule
+
+
+class PolicyGradient(Settings):
+    discount: Fraction = 0.99
+    """Weight of a reward one step later."""
+    learning_rate: float = Field(7e-4, gt=0, le=1)
+    """The optimiser's learning rate."""
+    critic_rate_factor: float = Field(8.0, gt=0, le=1000)
+    """Multiplies the learning rate of the layers that serve the value estimate alone."""
+    learning_rate_schedule: Literal["linear", "constant"] = "linear"
+    """`linear` lowers the learning rate to zero over the budget in `stop`."""
+    optimizer: OptimizerName = "adam"
+    """The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop` one of 0.95."""
+    optimizer_epsilon: OptimizerEpsilon | None = None
+    """The optimiser's ε, which is added after the square root. It is 1e-5 unless set."""
+    entropy_weight: float = Field(0.01, ge=0)
+    """Weight of the entropy bonus."""
+    value_weight: float = Field(0.5, ge=0)
+    """Weight of the value loss."""
+    max_gradient_norm: float = Field(1.0, gt=0)
+    """A longer gradient is scaled down to this norm."""
+    trace_decay: Fraction = 0.95
+    """The λ of GAE or V-trace. Lower values trust the value estimates more."""
+    normalize_advantages: bool = True
+    """Standardise the advantages of each batch."""
+
+
+class Ppo(PolicyGradient):
+    """PPO: in each round all actors collect with the same weights, and then the learner trains."""
+
+    unroll_length: int = Field(128, ge=1, le=100_000)
+    """Steps that each environment takes in a round."""
+    batch_size: int = Field(256, ge=1, le=2**24)
+    """Steps in a minibatch."""
+    epochs: int = Field(10, ge=1, le=1000)
+    """Passes over each round's steps."""
+    learning_rate: float = Field(5e-4, gt=0, le=1)
+    """The optimiser's learning rate."""
+    critic_rate_factor: float = Field(1.0, gt=0, le=1000)
+    """Multiplies the learning rate of the layers that serve the value estimate alone."""
+    entropy_weight: float = Field(0.0, ge=0)
+    """Weight of the entropy bonus."""
+    max_gradient_norm: float = Field(0.5, gt=0)
+    """A longer gradient is scaled down to this norm."""
+    clip_ratio: float = Field(0.2, gt=0, le=10)
+    """An action's probability gains nothing from moving further than this from the actor's."""
+    value_clip: float | None = Field(None, gt=0)
+    """The same for a value estimate, in deviations of the returns. It is off unless set."""
+    target_kl: float | None = Field(None, gt=0)
+    """A round ends early at a minibatch whose approximate KL is above 1.5 times this."""
+    sequence_length: int = Field(32, ge=1, le=10_000)
+    """With an LSTM, the most steps that a gradient reaches back through."""
+
+
+class ActorCritic(PolicyGradient):
+    rho_clip: float = Field(1.0, gt=0)
+    """V-trace's ρ̄, the largest importance weight of a step."""
+    trace_clip: float = Field(1.0, gt=0)
+    """V-trace's c̄, the largest importance weight within a trace."""
+
+    rules = (
+        Rule(
+            "batchSize must be a multiple of unrollLength",
+            "self.unrollLength < 1 || self.batchSize % self.unrollLength == 0",
+            lambda self: self.batch_size % self.unroll_length == 0,
+            lambda self: f", and {self.batch_size} is not one of {self.unroll_length}",
+        ),
+    )
+
+
+class Impala(ActorCritic):
+    """IMPALA: actor-critic with V-trace, which trains on each step once."""
+
+    batch_size: int = Field(512, ge=1, le=2**24)
+    """Trained steps per update."""
+    learning_rate: float = Field(6e-4, gt=0, le=1)
+    """The optimiser's learning rate."""
+    critic_rate_factor: float = Field(12.0, gt=0, le=1000)
+    """Multiplies the learning rate of the layers that serve the value estimate alone."""
+
+
+class Appo(ActorCritic):
+    """APPO: V-trace values with PPO's clipped ratio, which lets it train on a step again."""
+
+    clip_ratio: float = Field(0.2, gt=0, le=10)
+    """An action's probability gains nothing from moving further than this from the actor's."""
+    epochs: int = Field(4, ge=1, le=1000)
+    """Times that each step is trained on."""

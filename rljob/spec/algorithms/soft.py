@@ -1,0 +1,66 @@
+"""The settings of SAC and DDPPO."""
+
+from typing import ClassVar, Self
+
+from pydantic import Field
+
+from rljob.spec.algorithms.base import START_FITS, Settings
+from rljob.spec.section import MAX_COUNT, Fraction, Rule
+from rljob.spec.world import World
+
+
+class Soft(Settings):
+    unroll_length: int = Field(8, ge=1, le=10_000)
+    """Steps that an actor takes in each environment before it sends them."""
+    batch_size: int = Field(256, ge=1, le=2**24)
+    """Trained steps per update."""
+    discount: Fraction = 0.99
+    """Weight of a reward one step later."""
+    learning_rate: float = Field(1e-3, gt=0, le=1)
+    """Adam's learning rate, for the policy, the critics and the temperature."""
+    max_gradient_norm: float = Field(10.0, gt=0)
+    """A longer gradient of the policy is scaled down to this norm."""
+    target_rate: float = Field(0.005, gt=0, le=1)
+    """The share of the way that the target critics move to the critics at each update."""
+    temperature: float = Field(0.2, gt=0)
+    """Weight of the entropy bonus, at first or throughout."""
+    learn_temperature: bool = True
+    """Adjust the temperature so that the policy keeps `targetEntropy`."""
+    target_entropy: float | None = None
+    """With actions from -1 to 1. The default is minus the number of action elements."""
+    capacity: int = Field(1_000_000, ge=1, le=MAX_COUNT)
+    """Steps that the replay holds."""
+    learning_starts: int = Field(1000, ge=0, le=MAX_COUNT)
+    """Env steps, with uniformly random actions, before the first update."""
+    updates_per_step: float = Field(1.0, gt=0, le=1000)
+    """Updates per env step after that, held by making either side wait."""
+
+    rules: ClassVar[tuple[Rule, ...]] = (START_FITS,)
+
+    def share(self, learners: int) -> Self:
+        updates = {"updates_per_step": self.updates_per_step * learners}
+        return super().share(learners).model_copy(update=updates)
+
+
+class Sac(Soft):
+    """SAC: off-policy actor-critic for bounded continuous actions."""
+
+
+class Ddppo(Soft):
+    """DDPPO: SAC's networks, trained by back-propagating through a learned world model."""
+
+    batch_size: int = Field(128, ge=1, le=2**24)
+    """Replayed steps per update. An imagined rollout starts from each."""
+    horizon: int = Field(3, ge=1, le=1000)
+    """Imagined steps in a rollout, at first."""
+    final_horizon: int | None = Field(None, ge=1, le=1000)
+    """The horizon after `horizonSteps`. The default keeps it as it is."""
+    horizon_steps: int = Field(100_000, ge=1, le=MAX_COUNT)
+    """Env steps, from the first update, over which the horizon moves to `finalHorizon`."""
+    trace_decay: Fraction = 0.8
+    """The λ of λ-returns. Lower values trust the critics more, and the model less."""
+    rollout_refit_steps: int = Field(250, ge=1, le=MAX_COUNT)
+    """Env steps between refits of the rollout model."""
+    gradient_refit_steps: int = Field(500, ge=1, le=MAX_COUNT)
+    """Env steps between refits of the gradient model."""
+    world_model: World = World()

@@ -1,0 +1,151 @@
+"""Synchronous rounds, with actors and the clock played by hand."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from rljob_learner.actors.session import Evaluated
+from rljob_learner.learner import Learner
+from rljob_learner.run import Run
+from rljob_learner.sources import actors, rounds
+from rljob_learner.stopping import Interrupt
+from rljob_learner.storage.run_folder import RunFolder
+from tests.learner.actors.peers import NOTHING, Peer
+from tests.support import job
+
+
+class Job:
+    def __init__(self, folder, clock, connected, learner=None, **settings):
+        settings = {"replicas": connected, "envsPerActor": 2, **settings}
+        wanted = job(algorithm={"ppo": {}}, actors=settings, learner=learner or {})
+        self._learner, self._clock = Learner(wanted, RunFolder(folder)), clock
+        self.pool, self.peers = self._learner.actors, []
+        for _ in range(connected):
+            self.join()
+        self.run = Run(self._learner, self.pool.env_spec, Interrupt(lambda: False))
+
+    def join(self):
+        self.peers.append(Peer(self.pool))
+
+    def deliver(self, *indices):
+        for index in indices:
+            assert self.peers[index].credit == 1
+            self.peers[index].deliver(experience=NOTHING._replace(unrolls={"of": index}))
+
+    def next(self, after=0):
+        """Whose unrolls the trainer gets, with None for one that it must not train on."""
+        self._clock.now += after
+        return [each.unrolls.get("of") for each in self.run.source.next(wait=True)]
+
+    def credit(self):
+        return [peer.credit for peer in self.peers]
+
+    def past_the_first_round(self):
+        self.next()
+        self.deliver(*range(len(self.peers)))
+        assert self.next()
+        assert self.next() == []
+        return self
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(rounds, "time", clock)
+    for module in (rounds, actors):
+        monkeypatch.setattr(module, "POLL_SECONDS", 0)
+    return lambda connected, **settings: Job(tmp_path, clock, connected, **settings)
+
+
+def test_a_round_is_one_unroll_from_each_actor_in_the_order_of_their_slots(start):
+    job = start(3)
+    assert (job.next(), job.credit()) == ([], [1, 1, 1])
+    job.deliver(2, 0)
+    assert (job.next(), job.credit()) == ([], [0, 1, 0])
+    job.deliver(1)
+    assert (job.next(), job.credit()) == ([0, 1, 2], [0, 0, 0])
+
+
+@pytest.mark.parametrize("comes", [True, False])
+def test_the_first_round_waits_a_minute_for_an_actor_that_has_not_connected(start, comes):
+    job = start(1, replicas=2)
+    job.next()
+    job.deliver(0)
+    assert job.next() == job.next(after=59) == []
+    if comes:
+        job.join()
+        job.next()
+        job.deliver(1)
+    assert job.next(after=2) == ([0, 1] if comes else [0])
+
+
+def test_a_lost_actor_delays_nothing_and_its_successor_joins_the_next_round(start):
+    job = start(2).past_the_first_round()
+    job.deliver(0)
+    job.peers[1].leave()
+    job.join()
+    assert job.next() == [0]
+    assert (job.next(), job.credit()) == ([], [1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("settings", "first", "wait"),
+    [({}, 1, 10), ({}, 300, 300), ({"stragglerSeconds": 2.0}, 300, 2)],
+)
+def test_a_slow_actor_delays_one_round_and_its_late_steps_are_not_trained_on(
+    start, caplog, settings, first, wait
+):
+    job = start(2, **settings).past_the_first_round()
+    job.deliver(0)
+    assert job.next(after=first) == job.next(after=wait - 0.5) == []
+    assert job.next(after=1) == [0]
+    assert "with 1 of 2 actors" in caplog.text
+
+    job.next()
+    job.deliver(0)
+    assert job.next() == [0]
+    job.deliver(1)
+    assert (job.next(), job.credit()) == ([None], [1, 1])
+
+
+def test_with_every_actor_gone_the_first_to_come_makes_a_round(start):
+    job = start(2).past_the_first_round()
+    for peer in job.peers:
+        peer.leave()
+    assert job.next(after=1000) == []
+    job.join()
+    job.next()
+    job.deliver(2)
+    assert job.next() == [2]
+
+
+@pytest.mark.parametrize("envs", [1, 2])
+def test_a_round_waits_for_an_evaluation_however_long_it_takes(start, envs):
+    job = start(2, envsPerActor=envs)
+    job.next()
+    job.deliver(0, 1)
+    job.next()
+    session = job.pool.evaluate(job.run.publisher.latest, index=1)
+    assert session is job.peers[1].session
+    job.next()
+    job.deliver(0)
+    assert job.next() == job.next(after=1000) == []
+
+    session.evaluating = False
+    job.peers[1].tell(Evaluated(session, {}, "", ends_stream=envs == 1))
+    assert job.next() == []
+    if envs == 1:
+        job.join()
+        job.next()
+    job.deliver(last := len(job.peers) - 1)
+    assert job.next() == []
+    job.pool.evaluations.clear()
+    assert job.next() == [0, last]
+
+
+def test_actors_that_a_round_has_no_room_for_stand_by(start, caplog):
+    job = start(3, learner={"queueSize": 2})
+    assert (job.next(), job.credit()) == ([], [1, 1, 0])
+    job.deliver(0, 1)
+    assert job.next() == [0, 1]
+    assert "learner.queueSize" in caplog.text
