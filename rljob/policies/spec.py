@@ -15,6 +15,7 @@ REVISION = 1
 """Counts changes to the defaults, and to what a network does with a given `model`.
 
 1. Observations of any scale, tables in an image's shape, and actions with one bound are learned.
+   Policy gradients lower their learning rate while all rewards are alike.
 """
 
 

@@ -18,7 +18,7 @@ class Feeder:
     def __init__(self, algorithm, settings=(), count=24, **spec):
         given = job(**small(algorithm, 1, settings, **spec))
         planned, policies = planning.plan(given, agents_of(make_one(given.spec.environment)))
-        self._policy = policy = policies["default"]
+        self.policy = policy = policies["default"]
         welcome = pb.Welcome(envs=4, policies=[policy.spec.model_dump_json(by_alias=True)])
         sampler, self.unrolls = LocalInference(planned.spec, welcome), []
         sampler.load(weights_of(policies))
@@ -27,7 +27,7 @@ class Feeder:
             self.unrolls.append(copy.deepcopy(sampler._builders["default"].unroll))
 
     def learning(self, device="cpu"):
-        algorithm, network = self._policy.algorithm, copy.deepcopy(self._policy.network)
+        algorithm, network = self.policy.algorithm, copy.deepcopy(self.policy.network)
         return algorithm.learning(network.to(torch.device(device)), algorithm.settings)
 
     def ready(self, device):

@@ -8,8 +8,9 @@ from torch import Tensor
 from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.diagnostics import Deferred, approximate_kl, explained_variance
 from rljob.algorithms.graphs import Graphed
-from rljob.algorithms.impala.losses import moments, policy_gradient, vtrace
+from rljob.algorithms.impala.losses import Moments, moments, policy_gradient, vtrace
 from rljob.algorithms.impala.network import ActorCritic
+from rljob.algorithms.impala.rate_decay import ConstantRewardDecay
 from rljob.algorithms.optimizer import Optimizer
 from rljob.data.batches import Batches
 from rljob.data.transfers import upload
@@ -53,6 +54,7 @@ class PolicyGradientLearning(Learning):
             factors,
             settings.optimizer_epsilon,
         )
+        self._decay = ConstantRewardDecay(self.device) if network.revision else None
         self._deviation = {}
         if network.policy.log_deviations:
             self._deviation["action_deviation"] = Deferred(network.policy.deviation)
@@ -60,6 +62,10 @@ class PolicyGradientLearning(Learning):
     def learning_rate(self, budget_spent: float) -> np.ndarray:
         remaining = 1 - budget_spent if self.settings.learning_rate_schedule == "linear" else 1
         return np.array(self.settings.learning_rate * remaining, np.float32)
+
+    def decayed(self, rate: Tensor, outcomes: Moments, new_steps: float) -> Tensor:
+        """A run of the first release goes on without the decay."""
+        return rate * self._decay.factor(outcomes, new_steps) if self._decay else rate
 
     def diagnostics(
         self, log_ratios: Tensor, weights: Tensor, values: Tensor, targets: Tensor, valid: Tensor
@@ -77,7 +83,7 @@ class ImpalaLearning(PolicyGradientLearning):
 
     def __init__(self, network: ActorCritic, settings: spec.ActorCritic, epochs: int = 1) -> None:
         super().__init__(network, settings)
-        self._batches = Batches(settings, epochs)
+        self._batches, self._epochs = Batches(settings, epochs), epochs
         self.step = Graphed(self._step)
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
@@ -122,11 +128,12 @@ class ImpalaLearning(PolicyGradientLearning):
                 trace_clip=settings.trace_clip,
                 trace_decay=settings.trace_decay,
             )
-            masks = torch.stack([valid, chosen])
-            counts, means, variances = moments(
-                torch.stack([targets, advantages]).flatten(1), masks.flatten(1)
-            )
-            each_valid, each_chosen = masks / counts[:, None, None]
+            masks = torch.stack([valid, chosen, valid, valid])
+            series = torch.stack([targets, advantages, batch.reward, batch.terminated])
+            counts, means, variances = moments(series.flatten(1), masks.flatten(1))
+            each_valid, each_chosen = masks[:2] / counts[:2, None, None]
+            outcomes = Moments(counts[2:], means[2:], variances[2:])
+            learning_rate = self.decayed(learning_rate, outcomes, valid.numel() / self._epochs)
             if settings.normalize_advantages:
                 advantages = (advantages - means[1]) / (variances[1].sqrt() + 1e-8)
 

@@ -9,6 +9,7 @@ from rljob.networks.values import ValueHead
 class ActorCritic(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
+        self.revision = spec.revision
         self.backbone = Backbone(spec)
         self.policy = ActionHead(
             self.backbone.size, spec.action_space, spec.model.initial_deviation

@@ -12,7 +12,7 @@ from rljob.algorithms.averaging import average
 from rljob.algorithms.base import Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.impala.learning import MAX_LOG_RATIO, PolicyGradientLearning
-from rljob.algorithms.impala.losses import moments
+from rljob.algorithms.impala.losses import Moments, moments
 from rljob.algorithms.impala.network import ActorCritic
 from rljob.algorithms.ppo.losses import squared_errors
 from rljob.algorithms.ppo.rollout_buffer import Minibatch, RolloutBuffer
@@ -79,9 +79,15 @@ class PpoLearning(PolicyGradientLearning):
         """Ends the round before its last `Update`, so that `ready` is false from then on."""
         last = Update(0)
         if buffer.minibatches:
-            _, mean, variance = moments(buffer.targets.view(1, -1), buffer.valid.reshape(1, -1))
-            self.network.value.follow(mean[0], variance[0])
-            last = yield from self._epochs(buffer, upload(rate, self.device))
+            valid = buffer.valid.flatten().expand(3, -1)
+            series = torch.stack([buffer.targets, buffer.unroll.reward, buffer.unroll.terminated])
+            counts, means, variances = moments(series.flatten(1), valid)
+            self.network.value.follow(means[0], variances[0])
+            outcomes = Moments(counts[1:], means[1:], variances[1:])
+            steps = buffer.minibatches * self.settings.batch_size
+            last = yield from self._epochs(
+                buffer, self.decayed(upload(rate, self.device), outcomes, steps)
+            )
         self._round = None
         yield last
 

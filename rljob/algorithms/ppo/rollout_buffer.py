@@ -44,7 +44,7 @@ class RolloutBuffer:
         self, arrays: Unroll, network: ActorCritic, settings: spec.Ppo, device: torch.device
     ) -> None:
         self._settings, self._device = settings, device
-        self._unroll = unroll = arrays.to(device)
+        self.unroll = unroll = arrays.to(device)
         self._steps = steps = len(arrays.terminated)
         longest = settings.sequence_length if network.backbone.core else 1
         self._length = min(longest, steps, settings.batch_size)
@@ -88,7 +88,7 @@ class RolloutBuffer:
 
     def _gather(self, sequences: Tensor) -> Any:
         """K minibatches as one, with the axes [K, L, N], from sequences [K, N]."""
-        unroll, real = self._unroll, sequences[:, None] >= 0
+        unroll, real = self.unroll, sequences[:, None] >= 0
         index = sequences.clamp(min=0)
         part, lanes = index // unroll.lanes, (index % unroll.lanes)[:, None]
         rows = part[:, None] * self._length + self._range(self._length)[:, None]
@@ -123,7 +123,7 @@ class RolloutBuffer:
     @torch.no_grad()
     def _evaluate(self, network: ActorCritic) -> tuple[Tensor, Any]:
         """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
-        unroll = self._unroll
+        unroll = self.unroll
         span = self._length if network.backbone.core else min(self._steps + 1, self._at_once)
         values, states = [], []
         for lanes in self._range(unroll.lanes).split(max(1, self._at_once // span)):
