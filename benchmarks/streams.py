@@ -51,6 +51,13 @@ class Player:
         await asyncio.gather(*(self._act() for _ in range(count)))
 
     async def _act(self) -> None:
+        """A real actor also tries again when thousands of handshakes at once cost it its stream."""
+        while True:
+            with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
+                await self._stream()
+            await asyncio.sleep(1)
+
+    async def _stream(self) -> None:
         channel = grpc.aio.secure_channel(self._address, *secured(self._keys))
         call: Any = LearnerStub(channel).Connect(wait_for_ready=True)
         await call.write(self._hello)

@@ -85,6 +85,9 @@ def _band(axes: Axes, each: Sequence[Rows], x: str, y: str, **style: Any) -> Non
         return
     ends = [end for xs, _ in curves for end in (xs[0], xs[-1])]
     grid = np.union1d(np.linspace(min(ends), max(ends), _POINTS), ends)
+    # Runs with one budget end a little apart, and the mean would jump to the last run's value.
+    if (first_end := min(ends[1::2])) > 0.99 * grid[-1]:
+        grid = grid[grid <= first_end]
     values = np.ma.masked_invalid([np.interp(grid, x, y, np.nan, np.nan) for x, y in curves])
     only_points = all(len(xs) == 1 for xs, _ in curves)
     axes.plot(grid, values.mean(0), marker="o" if only_points else None, **style)

@@ -34,6 +34,13 @@ def test_seeds_become_a_band_and_other_differences_become_labels(tmp_path):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_mean_of_runs_that_end_together_ends_with_all_of_them(tmp_path):
+    stored(tmp_path / "a", ["1,100,0,100", "2,4000,10,100"], seed=0)
+    stored(tmp_path / "b", ["1,100,0,100", "2,4001,20,100"], seed=1)
+    line = plot.draw(plot.groups_of([tmp_path])).axes[0].lines[0]
+    assert line.get_ydata()[-1] == pytest.approx(15, abs=0.01)
+
+
 def test_runs_of_one_row_each_show_as_dots(tmp_path):
     for seed in (1, 2):
         stored(tmp_path / str(seed), [f"1,{seed}00,{seed}0,100"], seed=seed)
