@@ -34,7 +34,7 @@ bench: .venv/dev.stamp
 
 peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp)
 
-.venv/peers/sb3.stamp: PACKAGES = 'stable-baselines3==2.9.*' 'gymnasium[mujoco]'
+.venv/peers/sb3.stamp: PACKAGES = 'stable-baselines3==2.9.*' 'gymnasium[box2d,mujoco]'
 .venv/peers/sample-factory.stamp: PACKAGES = 'sample-factory==2.1.*' 'numpy<2'
 .venv/peers/rllib.stamp: PACKAGES = 'ray[rllib]==2.61.*'
 .venv/peers/%.stamp:
