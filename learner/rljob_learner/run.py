@@ -65,7 +65,7 @@ class Run:
         if isinstance(group, ProcessGroup):
             trainer: Trainer = LockstepTrainer(group, *parts)
         else:
-            with graphs.enabled(bool(spec.learner.cuda_graphs) and device.type == "cuda"):
+            with graphs.using(_graph_mode(spec, device)):
                 trainer = Trainer(*parts)
         self.trainer, self.spec = trainer, spec
         at_once = learner.in_one_thread or trainer.synchronous
@@ -105,6 +105,12 @@ class Run:
             folder.begin(job)
         self.checkpoints.after(None)
         self.budget.start_clock()
+
+
+def _graph_mode(spec: Spec, device: torch.device) -> graphs.Mode:
+    if device.type == "cuda":
+        return "cuda_graph" if spec.learner.cuda_graphs else "eager"
+    return "compiled" if spec.learner.compile else "eager"
 
 
 def _checkpoint(spec: Spec, folder: RunFolder, group: Group) -> restore.Checkpoint | None:

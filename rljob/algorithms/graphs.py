@@ -1,10 +1,10 @@
-"""Replaying the device's part of an update as a CUDA graph, which saves launching each kernel."""
+"""Running the device's part of an update without its Python: as a CUDA graph, or compiled."""
 
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import optree
 import torch
@@ -15,23 +15,19 @@ log = logging.getLogger(__name__)
 # Libraries choose their kernels and take their workspaces in the first calls.
 _WARM_UP_CALLS = 3
 
-_enabled: ContextVar[bool] = ContextVar("cuda_graphs", default=False)
+Mode = Literal["eager", "cuda_graph", "compiled"]
+
+_mode: ContextVar[Mode] = ContextVar("graph_mode", default="eager")
 
 
 @contextlib.contextmanager
-def enabled(on: bool) -> Iterator[None]:
+def using(mode: Mode) -> Iterator[None]:
     """Holds for each `Graphed` that is made within it."""
-    token = _enabled.set(on)
+    token = _mode.set(mode)
     try:
         yield
     finally:
-        _enabled.reset(token)
-
-
-class _Graph(NamedTuple):
-    replay: Callable[[], None]
-    inputs: list[Tensor]
-    outputs: Any
+        _mode.reset(token)
 
 
 class Graphed:
@@ -42,41 +38,52 @@ class Graphed:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self._capturing = function, _enabled.get()
+        self.function, self._mode = function, _mode.get()
         self._form: Any = None
         self._calls = 0
-        self._graph: _Graph | None = None
+        self._replay: Callable[[list[Tensor]], Any] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
-        if not self._capturing:
+        if self._mode == "eager":
             return self.function(*arguments)
         leaves, structure = optree.tree_flatten(arguments)
         if (form := (structure, [(leaf.shape, leaf.dtype) for leaf in leaves])) != self._form:
-            self._form, self._calls, self._graph = form, 0, None
+            self._form, self._calls, self._replay = form, 0, None
         self._calls += 1
-        if self._calls <= _WARM_UP_CALLS:
+        if self._mode == "cuda_graph" and self._calls <= _WARM_UP_CALLS:
             with _side_stream():
                 return self.function(*arguments)
-        if self._graph is None:
-            inputs = [leaf.clone() for leaf in leaves]
-            try:
-                replay, outputs = capture(lambda: self.function(*structure.unflatten(inputs)))
-            except RuntimeError as error:
-                self._give_up(error)
-                return self.function(*arguments)
-            self._graph = _Graph(replay, inputs, outputs)
-        for held, leaf in zip(self._graph.inputs, leaves, strict=True):
-            held.copy_(leaf)
-        self._graph.replay()
-        return optree.tree_map(Tensor.clone, self._graph.outputs)
+        try:
+            return self._replay(leaves) if self._replay else self._record(arguments)
+        except RuntimeError as error:
+            wanted = "compiled" if self._mode == "compiled" else "a CUDA graph"
+            self._mode, cause = "eager", str(error).partition("\n")[0]
+            log.warning("the update cannot be %s, and runs eagerly: %s", wanted, cause)
+            return self.function(*arguments)
 
     def forget(self) -> None:
         """Call it when the function would no longer do what it did."""
-        self._form = self._graph = None
+        self._form = self._replay = None
 
-    def _give_up(self, error: Exception) -> None:
-        self._capturing, cause = False, str(error).partition("\n")[0]
-        log.warning("the update cannot be a CUDA graph, and runs eagerly: %s", cause)
+    def _record(self, arguments: Any) -> Any:
+        if self._mode == "compiled":
+            # torch's compiler takes a second to import.
+            from rljob.algorithms.compilation import Compiled
+
+            self._replay = compiled = Compiled(self.function, arguments)
+            return compiled.first_result
+        leaves, structure = optree.tree_flatten(arguments)
+        inputs = [leaf.clone() for leaf in leaves]
+        run, outputs = capture(lambda: self.function(*structure.unflatten(inputs)))
+
+        def replay(given: list[Tensor]) -> Any:
+            for held, leaf in zip(inputs, given, strict=True):
+                held.copy_(leaf)
+            run()
+            return optree.tree_map(Tensor.clone, outputs)
+
+        self._replay = replay
+        return replay(leaves)
 
 
 def capture(function: Callable[[], Any]) -> tuple[Callable[[], None], Any]:

@@ -14,6 +14,7 @@ from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
 from rljob.algorithms import averaging
+from rljob.networks import shapes
 
 _EPSILON = 1e-5
 _SHARED: dict[str, Any] = {"weight_decay": 0, "maximize": False}
@@ -22,6 +23,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "rmsprop": {"alpha": 0.99, "momentum": 0, "centered": False, "foreach": True},
     "centeredRmsprop": {"alpha": 0.95, "momentum": 0, "centered": True, "foreach": True},
 }
+# The compiler fuses by itself. Only this form of the plain one reads no tensor's value.
+_TRACEABLE: dict[str, Any] = {"fused": False, "foreach": False, "differentiable": True}
 _MOMENTS = {
     "adam": ("exp_avg", "exp_avg_sq"),
     "rmsprop": ("square_avg",),
@@ -63,22 +66,32 @@ class Optimizer:
     def apply(self, learning_rate: Tensor | float) -> Tensor:
         """The second half of `step`. With no limit on the norm, it gives NaN in its place."""
         norm, excess = self._no_norm, None
+        traced = shapes.is_tracing()
+        options = self._options | _TRACEABLE if traced and self._kind == "adam" else self._options
         if self._max_norm < math.inf:
-            norm = nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
-            # Adam divides by this as it reads each gradient, which saves a pass over them.
-            excess = (norm / self._max_norm).clamp(min=1)
-            if self._kind != "adam":
-                nn.utils.clip_grads_with_norm_(self.parameters, self._max_norm, norm)
+            gradients = [p.grad for p in self.parameters if p.grad is not None]
+            norm = nn.utils.get_total_norm(gradients, foreach=not traced)
+            if options.get("fused"):
+                # It divides by this as it reads each gradient, which saves a pass over them.
+                excess = (norm / self._max_norm).clamp(min=1)
+            else:
+                nn.utils.clip_grads_with_norm_(self.parameters, self._max_norm, norm, not traced)
         for factor, group in self._groups.items():
             if not (moving := [each for each in group if each[0].grad is not None]):
                 continue
             parameters, *moments, steps = map(list[Any], zip(*moving, strict=True))
             gradients = [parameter.grad for parameter in parameters]
             rate = learning_rate if factor == 1 else learning_rate * factor
-            own: dict[str, Any] = {"lr": rate, "capturable": norm.is_cuda, **self._options}
+            own: dict[str, Any] = {"lr": rate, "capturable": norm.is_cuda, **options}
             first, second = (*moments, [])[:2]
             if self._kind == "adam":
                 adam(parameters, gradients, first, second, [], steps, grad_scale=excess, **own)
+            elif traced:
+                # It would read the rate's value, so its step at a rate of 1 is scaled afterwards.
+                changes = [torch.zeros_like(parameter) for parameter in parameters]
+                rmsprop(changes, gradients, first, second, [], steps, **own | {"lr": 1})
+                for parameter, change in zip(parameters, changes, strict=True):
+                    parameter.add_(change * rate)
             else:
                 rmsprop(parameters, gradients, first, second, [], steps, **own)
         return norm

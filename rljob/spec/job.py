@@ -99,6 +99,8 @@ class Learner(Pods):
     """A learner that is stuck for this long prints its stack and crashes. It is 900 unless set."""
     cuda_graphs: bool | None = None
     """Replay updates as CUDA graphs. It is off unless set, and is for one learner on a GPU."""
+    compile: bool | None = None
+    """Compile updates with a C++ compiler. It is off unless set, and is for one learner on a CPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` runs image networks in bfloat16 where there is hardware for it, on actors too.
 

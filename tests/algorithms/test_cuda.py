@@ -50,7 +50,7 @@ def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog,
     feeder, metrics = Feeder(algorithm, **spec), []
     for device, capturing in (("cpu", False), ("cuda", False), ("cuda", True)):
         torch.manual_seed(0)
-        with graphs.enabled(capturing):
+        with graphs.using("cuda_graph" if capturing else "eager"):
             metrics.append(feeder.train(feeder.learning(device))[1])
     assert "eagerly" not in caplog.text
     np.testing.assert_allclose(metrics[1:], [metrics[0]] * 2, rtol=0.02, atol=2e-3)

@@ -60,7 +60,7 @@ def tensors_in(tree):
 
 def trained(feeder, traces, capturing):
     torch.manual_seed(0)
-    with graphs.enabled(capturing):
+    with graphs.using("cuda_graph" if capturing else "eager"):
         traces.learning = feeder.learning()
     return feeder.train(traces.learning)
 

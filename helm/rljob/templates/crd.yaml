@@ -132,12 +132,13 @@ spec:
                 : !has(oldSelf.learner.maxWeightsAge)) && (has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
                 && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds : !has(oldSelf.learner.updateTimeoutSeconds))
                 && (has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs
-                == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && self.learner.precision
-                == oldSelf.learner.precision && (has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation
-                == oldSelf.evaluation : !has(oldSelf.evaluation)) && self.checkpoint == oldSelf.checkpoint
-                && self.storage == oldSelf.storage && self.seed == oldSelf.seed && (has(self.image) ?
-                has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)) && (has(self.code)
-                ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
+                == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && (has(self.learner.compile)
+                ? has(oldSelf.learner.compile) && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile))
+                && self.learner.precision == oldSelf.learner.precision && (has(self.evaluation) ? has(oldSelf.evaluation)
+                && self.evaluation == oldSelf.evaluation : !has(oldSelf.evaluation)) && self.checkpoint
+                == oldSelf.checkpoint && self.storage == oldSelf.storage && self.seed == oldSelf.seed
+                && (has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image))
+                && (has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
               messageExpression: '(!(self.environment == oldSelf.environment) ? ''environment'' : !(self.algorithm
                 == oldSelf.algorithm) ? ''algorithm'' : !(self.model == oldSelf.model) ? ''model'' : !(self.connectors
                 == oldSelf.connectors) ? ''connectors'' : !((has(self.policies) ? has(oldSelf.policies)
@@ -157,16 +158,18 @@ spec:
                 ? has(oldSelf.learner.updateTimeoutSeconds) && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds
                 : !has(oldSelf.learner.updateTimeoutSeconds))) ? ''learner.updateTimeoutSeconds'' : !((has(self.learner.cudaGraphs)
                 ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs
-                : !has(oldSelf.learner.cudaGraphs))) ? ''learner.cudaGraphs'' : !(self.learner.precision
-                == oldSelf.learner.precision) ? ''learner.precision'' : !((has(self.evaluation) ? has(oldSelf.evaluation)
-                && self.evaluation == oldSelf.evaluation : !has(oldSelf.evaluation))) ? ''evaluation''
-                : !(self.checkpoint == oldSelf.checkpoint) ? ''checkpoint'' : !(self.storage == oldSelf.storage)
-                ? ''storage'' : !(self.seed == oldSelf.seed) ? ''seed'' : !((has(self.image) ? has(oldSelf.image)
-                && self.image == oldSelf.image : !has(oldSelf.image))) ? ''image'' : !((has(self.code)
-                ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))) ? ''code'' : ''spec'')
-                + '' cannot change on a live job; only actors.replicas, actors.autoscale, actors.resources,
-                actors.template, learner.resources, learner.template, stop, suspend, backoffLimit, activeDeadlineSeconds,
-                ttlSecondsAfterFinished can'''
+                : !has(oldSelf.learner.cudaGraphs))) ? ''learner.cudaGraphs'' : !((has(self.learner.compile)
+                ? has(oldSelf.learner.compile) && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile)))
+                ? ''learner.compile'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
+                : !((has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation == oldSelf.evaluation
+                : !has(oldSelf.evaluation))) ? ''evaluation'' : !(self.checkpoint == oldSelf.checkpoint)
+                ? ''checkpoint'' : !(self.storage == oldSelf.storage) ? ''storage'' : !(self.seed == oldSelf.seed)
+                ? ''seed'' : !((has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image :
+                !has(oldSelf.image))) ? ''image'' : !((has(self.code) ? has(oldSelf.code) && self.code
+                == oldSelf.code : !has(oldSelf.code))) ? ''code'' : ''spec'') + '' cannot change on a
+                live job; only actors.replicas, actors.autoscale, actors.resources, actors.template, learner.resources,
+                learner.template, stop, suspend, backoffLimit, activeDeadlineSeconds, ttlSecondsAfterFinished
+                can'''
             properties:
               environment:
                 description: What to train on.
@@ -1757,6 +1760,10 @@ spec:
                   cudaGraphs:
                     description: Replay updates as CUDA graphs. It is off unless set, and is for one learner
                       on a GPU.
+                    type: boolean
+                  compile:
+                    description: Compile updates with a C++ compiler. It is off unless set, and is for
+                      one learner on a CPU.
                     type: boolean
                   precision:
                     default: auto
