@@ -100,7 +100,7 @@ class Learner(Pods):
     cuda_graphs: bool | None = None
     """Replay updates as CUDA graphs. It is off unless set, and is for one learner on a GPU."""
     compile: bool | None = None
-    """Compile updates with a C++ compiler. It is off unless set, and is for one learner on a CPU."""
+    """Compile each update, which needs `g++`. It is off unless set, for one learner on a CPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` runs image networks in bfloat16 where there is hardware for it, on actors too.
 

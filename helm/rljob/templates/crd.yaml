@@ -1762,8 +1762,8 @@ spec:
                       on a GPU.
                     type: boolean
                   compile:
-                    description: Compile updates with a C++ compiler. It is off unless set, and is for
-                      one learner on a CPU.
+                    description: Compile each update, which needs `g++`. It is off unless set, for one
+                      learner on a CPU.
                     type: boolean
                   precision:
                     default: auto
