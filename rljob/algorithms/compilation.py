@@ -38,7 +38,7 @@ class Compiled:
         leaves, structure = optree.tree_flatten(arguments)
         self.first_result: Any = None
 
-        def flat(*given: Tensor) -> list[Tensor]:
+        def flat(*given: Tensor) -> Any:
             self.first_result = function(*structure.unflatten(given))
             return optree.tree_leaves(self.first_result)
 

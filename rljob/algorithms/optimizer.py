@@ -69,31 +69,34 @@ class Optimizer:
         traced = shapes.is_tracing()
         options = self._options | _TRACEABLE if traced and self._kind == "adam" else self._options
         if self._max_norm < math.inf:
+            foreach = False if traced else None
             gradients = [p.grad for p in self.parameters if p.grad is not None]
-            norm = nn.utils.get_total_norm(gradients, foreach=not traced)
+            norm = nn.utils.get_total_norm(gradients, foreach=foreach)
             if options.get("fused"):
                 # It divides by this as it reads each gradient, which saves a pass over them.
                 excess = (norm / self._max_norm).clamp(min=1)
             else:
-                nn.utils.clip_grads_with_norm_(self.parameters, self._max_norm, norm, not traced)
+                nn.utils.clip_grads_with_norm_(self.parameters, self._max_norm, norm, foreach)
         for factor, group in self._groups.items():
             if not (moving := [each for each in group if each[0].grad is not None]):
                 continue
             parameters, *moments, steps = map(list[Any], zip(*moving, strict=True))
             gradients = [parameter.grad for parameter in parameters]
             rate = learning_rate if factor == 1 else learning_rate * factor
-            own: dict[str, Any] = {"lr": rate, "capturable": norm.is_cuda, **options}
+            # A traced step cannot read a rate, or divide by one of 0, so it is scaled afterwards.
+            moved = list(map(torch.zeros_like, parameters)) if traced else parameters
+            own: dict[str, Any] = {
+                "lr": 1 if traced else rate,
+                "capturable": norm.is_cuda,
+                **options,
+            }
             first, second = (*moments, [])[:2]
             if self._kind == "adam":
-                adam(parameters, gradients, first, second, [], steps, grad_scale=excess, **own)
-            elif traced:
-                # It would read the rate's value, so its step at a rate of 1 is scaled afterwards.
-                changes = [torch.zeros_like(parameter) for parameter in parameters]
-                rmsprop(changes, gradients, first, second, [], steps, **own | {"lr": 1})
-                for parameter, change in zip(parameters, changes, strict=True):
-                    parameter.add_(change * rate)
+                adam(moved, gradients, first, second, [], steps, grad_scale=excess, **own)
             else:
-                rmsprop(parameters, gradients, first, second, [], steps, **own)
+                rmsprop(moved, gradients, first, second, [], steps, **own)
+            for parameter, change in zip(parameters, moved, strict=True) if traced else ():
+                parameter.add_(change * rate)
         return norm
 
     def state_dict(self) -> dict[str, Any]:
