@@ -92,9 +92,12 @@ class Dynamics(nn.Module):
 
         A constant input is ignored, and a constant change is predicted exactly.
         """
-        self.input_mean, spread = _moments(inputs)
-        self.input_gain = _inverse(spread)
-        self.change_mean, self.change_scale = _moments(changes)
+        # In place, since a recorded update holds these tensors.
+        (input_mean, spread), (change_mean, change_scale) = _moments(inputs), _moments(changes)
+        self.input_mean.copy_(input_mean)
+        self.input_gain.copy_(_inverse(spread))
+        self.change_mean.copy_(change_mean)
+        self.change_scale.copy_(change_scale)
         return (
             (inputs - self.input_mean) * self.input_gain,
             (changes - self.change_mean) * _inverse(self.change_scale),

@@ -127,7 +127,7 @@ class _Best:
         for saved, weight in zip(self._weights, model.parameters(), strict=True):
             weight.detach().copy_(saved)
         model.errors, model.derivative_errors = self._errors.clone().unbind()
-        model.elites = self._scores(self._errors).argsort()[: len(model.elites)]
+        model.elites.copy_(self._scores(self._errors).argsort()[: len(model.elites)])
 
     def _scores(self, errors: Tensor) -> Tensor:
         return errors[0] + (self._derivative_weight * errors[1]).nan_to_num(torch.inf)

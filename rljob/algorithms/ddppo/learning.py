@@ -40,8 +40,6 @@ class DdppoLearning(SoftLearning):
 
     def update(self, budget_spent: float) -> Update | None:
         if self.ready() and self.refits.advance(self.rate_limiter.env_steps):
-            # A refit replaces the world model's buffers.
-            self.step.forget()
             return Update(0, self.refits.metrics)
         if self.horizon != self._horizon:
             self._horizon = self.horizon
