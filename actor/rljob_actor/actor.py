@@ -10,6 +10,7 @@ from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import InputError, TrainingError
 from rljob.spec import RLJob
+from rljob.spec.experiment import split_targets
 from rljob_actor.remote_inference import Exchange, RemoteInference
 from rljob_actor.sampler import SamplerContext
 from rljob_actor.simulators import Simulators
@@ -27,7 +28,7 @@ class Actor:
         self, job: RLJob, heartbeat: Callable[[], None] = lambda: None, beside_learner: bool = False
     ) -> None:
         self._spec, self.heartbeat = job.spec, heartbeat
-        self._context = SamplerContext(Simulators(job.spec.environment), heartbeat, beside_learner)
+        self._context = SamplerContext(Simulators(job.spec), heartbeat, beside_learner)
         self._bfloat16 = False
         self.delivered = 0
         """Unrolls since the last hello."""
@@ -125,10 +126,11 @@ class Actor:
         sampler = self._ready()
         experience = pb.Experience(weights_version=self._version, last_credit=not self._credit)
         message = pb.ActorMessage(experience=experience)
+        settings, self._context.simulators.attributes = split_targets(self._place.scheduled)
         if isinstance(sampler, RemoteInference):
             steps = yield from sampler.collect(message.experience, switch)
         else:
-            sampler.place(self._place.rank, self._place.actors)
+            sampler.place(self._place.rank, self._place.actors, settings)
             steps = sampler.collect(message.experience, switch)
         self.env_steps += steps
         self.unrolls += 1

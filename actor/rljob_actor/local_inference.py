@@ -1,5 +1,7 @@
 """An actor that runs its own networks, and records unrolls."""
 
+from collections.abc import Mapping
+
 import torch
 
 from rljob.algorithms.base import positions
@@ -25,9 +27,7 @@ class LocalInference(Sampler[TorchPolicy]):
     def __init__(
         self, spec: Spec, welcome: pb.Welcome, context: SamplerContext | None = None
     ) -> None:
-        super().__init__(
-            spec, welcome, context or SamplerContext(Simulators(spec.environment)), TorchPolicy
-        )
+        super().__init__(spec, welcome, context or SamplerContext(Simulators(spec)), TorchPolicy)
         lanes = {policy: self._lanes(name) for name, policy in self._policies.items()}
         device = devices.for_actor(spec, lanes, self._context.beside_learner)
         precision = choose_precision(spec.learner.precision_of_actors, device)
@@ -59,13 +59,14 @@ class LocalInference(Sampler[TorchPolicy]):
         candidates = map(torch.device, names & {asked} or names)
         return all(choose_precision(precision, each) != "float32" for each in candidates)
 
-    def place(self, rank: int, actors: int) -> None:
+    def place(self, rank: int, actors: int, settings: Mapping[str, float]) -> None:
         for name, policy in self._policies.items():
             policy.acting.positions = positions(self._lanes(name), rank, actors)
+            policy.act_with(settings)
 
     def collect(self, message: pb.Experience, on_activity: OnActivity = ignore_activity) -> int:
         """Fills the message with one unroll, and returns the steps in it."""
-        [whole] = self._halves
+        [whole] = self._begin_unroll()
         inputs = whole.runner.inputs
         for name, builder in self._builders.items():
             builder.begin(inputs[name])

@@ -27,7 +27,7 @@ class RemoteInference(Sampler[PolicyConnectors]):
 
         The learner records the unroll, so the message gets only its last rows and summaries.
         """
-        runners, steps = [half.runner for half in self._halves], 0
+        runners, steps = [half.runner for half in self._begin_unroll()], 0
         # An unroll's first row came as the last one of the unroll before.
         requests = [
             self._request(runner, self._codecs[half], half, with_rows=not runner.last)

@@ -74,12 +74,17 @@ class Sampler(Generic[P]):
         """Made at the first credit, since the first observations need the first statistics."""
         halves, keys = [], self._spec.environment.info_metrics
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
-            envs = self._context.simulators.batch((_TRAINING, half), count, seed, training=True)
+            envs = self._context.simulators.for_training(half, count, seed)
             wrapper_statistics.load(envs.normalizers, self._first_statistics, frozen=False)
             runner = EnvRunner(envs, self._policies, seed, training=True)
             trackers = {name: EpisodeTracker(step, keys) for name, step in runner.start.items()}
             halves.append(Half(runner, trackers))
         return halves
+
+    def _begin_unroll(self) -> list[Half]:
+        for half in self._halves:
+            half.runner.envs.set_attributes(self._context.simulators.attributes)
+        return self._halves
 
     def _step(
         self, half: Half, outputs: dict[str, Outputs], on_activity: OnActivity
@@ -120,16 +125,14 @@ class Sampler(Generic[P]):
         count = min(settings.episodes, self._count // self._context.simulators.lanes_each)
         # A simulator may allow no second copy in its process, and one environment is how to say so.
         message.ends_stream = self._count == 1 and self._revision > 0
-        use = (_TRAINING, 0) if message.ends_stream else _EVALUATION
-        envs = self._context.simulators.batch(use, count, seed, training=False)
+        held = self._wrapper_statistics() if "_halves" in vars(self) else self._first_statistics
+        envs = self._context.simulators.for_evaluation(count, seed, alone=message.ends_stream)
         if envs.normalizers:
-            begun = "_halves" in vars(self)
-            held = self._wrapper_statistics() if begun else self._first_statistics
             wrapper_statistics.load(envs.normalizers, held, frozen=True)
             message.wrapper_statistics = held
-        return evaluation(
-            envs, self._policies, seed, settings.episodes, settings.max_episode_steps, heartbeat
-        )
+        keys = self._spec.evaluation_environment.info_metrics if self._revision else ()
+        limits = (settings.episodes, settings.max_episode_steps)
+        return evaluation(envs, self._policies, seed, *limits, heartbeat, keys)
 
     @contextlib.contextmanager
     def _as_a_fault_of(self, policy: str) -> Iterator[None]:

@@ -7,19 +7,26 @@ import numpy as np
 
 from rljob._runtime import threads
 from rljob._runtime.isolation import Isolation
-from rljob.envs.agents import agents_of, agents_to_json
+from rljob.envs.agents import AgentSpaces, agents_of, agents_to_json, check_spaces
 from rljob.envs.batched.base import EnvBatch, Group
 from rljob.envs.batched.isolated import IsolatedBatch
 from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
 from rljob.envs.vector_factories import OneOfVector, resets_at_once
+from rljob.errors import InputError
 from rljob.spec.agents import Environment
+from rljob.spec.job import Spec
 from rljob_proto.v1 import stream_pb2 as pb
+
+_EVALUATION, _ALONE = "evaluation", "alone"
 
 
 class Simulators:
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
+    def __init__(self, spec: Spec) -> None:
+        self._environment, self._evaluated = spec.environment, spec.evaluation_environment
+        self._checked = self._evaluated == self._environment
+        self.attributes: Mapping[str, float] = {}
+        """What schedules and callbacks have set in the training environments."""
         self._batches: dict[Hashable, EnvBatch] = {}
         self._form: object = None
         self._same_step = False
@@ -31,12 +38,21 @@ class Simulators:
 
     def _describe(self, hello: pb.Hello) -> None:
         with contextlib.closing(make_one(self._environment)) as env:
-            hello.agents = agents_to_json(agents_of(env))
+            hello.agents = agents_to_json(agents := agents_of(env))
             vector = env.vector if isinstance(env, OneOfVector) else None
             self._same_step = vector is not None and resets_at_once(vector)
             hello.same_step_autoreset = self._same_step
             # A simulator that batches by itself is fastest whole, and may allow no second batch.
             hello.halves = vector is None
+        if not self._checked:
+            self._check_evaluated(agents)
+            self._checked = True
+
+    def _check_evaluated(self, agents: Mapping[str, AgentSpaces]) -> None:
+        try:
+            check_spaces(self._evaluated, agents)
+        except InputError as error:
+            raise InputError(f"spec.evaluation.environment: {error}") from None
 
     @property
     def lanes_each(self) -> int:
@@ -49,14 +65,34 @@ class Simulators:
             self.close()
         self._groups, self._form = groups, (groups, envs, halves)
 
-    def batch(
-        self, use: Hashable, count: int, seed: np.random.SeedSequence, training: bool
+    def for_training(self, half: int, count: int, seed: np.random.SeedSequence) -> EnvBatch:
+        if _ALONE in self._batches:
+            self.close()
+        batch = self._batch(half, self._environment, count, seed, self._same_step)
+        batch.set_attributes(self.attributes)
+        return batch
+
+    def for_evaluation(self, count: int, seed: np.random.SeedSequence, alone: bool) -> EnvBatch:
+        """If it must be `alone`, it is the training environment, or takes the place of that."""
+        if not alone:
+            return self._batch(_EVALUATION, self._evaluated, count, seed)
+        if self._evaluated == self._environment and not self.attributes:
+            return self._batch(0, self._environment, count, seed)
+        self.close()
+        return self._batch(_ALONE, self._evaluated, count, seed)
+
+    def _batch(
+        self,
+        use: Hashable,
+        environment: Environment,
+        count: int,
+        seed: np.random.SeedSequence,
+        two_lanes_each: bool = False,
     ) -> EnvBatch:
         if use not in self._batches:
             cores = threads.thread_count(unlimited=1)
-            lanes = training and self._same_step
             made = self.isolation.call(
-                make_batch, self._environment, self._groups, count, cores, seed, lanes
+                make_batch, environment, self._groups, count, cores, seed, two_lanes_each
             )
             self._batches[use] = IsolatedBatch(made, self.isolation)
         return self._batches[use]

@@ -1,4 +1,4 @@
-"""Showing a run's progress: a live view on a terminal, and plain lines anywhere else."""
+"""Showing a run's progress: a live view on a terminal or in a notebook, and else plain lines."""
 
 import datetime
 import math
@@ -20,6 +20,7 @@ from rljob.storage import runs
 
 LINE_SECONDS = 5
 _READ_SECONDS = 0.25
+_BAR_WIDTH = 20
 
 
 class View:
@@ -29,7 +30,9 @@ class View:
         self._title = f"{name}: {spec.algorithm.name} on {spec.environment.name}"
         self._printed_at, self._note = -math.inf, ""
         self._live = None
-        if live and sys.stdout.isatty():
+        # A notebook is no terminal, but it does redraw a line after a carriage return.
+        self._one_line, self._width = live and Console().is_jupyter, 0
+        if live and not self._one_line and sys.stdout.isatty():
             self._live = Live(Text(f"{self._title}, starting"), console=Console(), transient=True)
 
     def __enter__(self) -> Self:
@@ -40,6 +43,8 @@ class View:
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._live.stop()
+        if self._width:
+            print(f"\r{'':{self._width}}\r", end="", flush=True)
 
     def show(self, stop: Stop, row: Mapping[str, float] | None, note: str = "") -> None:
         """`row` has the columns of `progress.csv`, and `note` says what holds the job up."""
@@ -49,6 +54,16 @@ class View:
                 spent = stop.share_spent(row["env_steps"], row["seconds"])
                 parts += [ProgressBar(1, min(1, spent), width=60), Text(f"\n{line(stop, row)}")]
             self._live.update(Group(*parts, *([Text(note)] if note else [])))
+            return
+        if self._one_line:
+            text = note or "starting"
+            if row:
+                filled = int(
+                    _BAR_WIDTH * min(1, stop.share_spent(row["env_steps"], row["seconds"]))
+                )
+                text = f"{'█' * filled:░<{_BAR_WIDTH}} {line(stop, row)} {note}"
+            self._width = max(self._width, len(text))
+            print(f"\r{text:{self._width}}", end="", flush=True)
             return
         if note and note != self._note:
             print(note, flush=True)
@@ -121,6 +136,12 @@ def taken_at(notes: Mapping[str, str]) -> str:
 def verdict(phase: str, message: str) -> str:
     separator = "\n" if "\n" in message else " "
     return f"{phase}:{separator}{message}"
+
+
+def last_line(message: str) -> str:
+    """Of a traceback. Any other message gives its first."""
+    first, *rest = message.strip().splitlines() or [""]
+    return rest[-1] if rest and first.startswith("Traceback") else first
 
 
 def number(value: float | None) -> str:

@@ -10,6 +10,7 @@ import typer
 from rljob.errors import InputError, StorageError, TrainingError
 from rljob_cli import cluster_commands as cluster_commands
 from rljob_cli.test.command import run_presets
+from rljob_cli.tune.command import tune
 
 app = typer.Typer(
     add_completion=False,
@@ -22,6 +23,8 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Change a field below spec. Repeatable."),
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Runs = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs, or folders of runs.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -56,11 +59,17 @@ def run(
             "--single-process", help="Use one process: breakpoints work and seeds repeat."
         ),
     ] = False,
+    sweeps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--sweep", metavar="PATH=A,B,C", help="Train each combination in turn. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Train on this machine."""
     from rljob_cli.run.command import run
 
-    raise typer.Exit(run(file, out, overrides or [], resume, single_process))
+    raise typer.Exit(run(file, out, overrides or [], resume, single_process, sweeps or []))
 
 
 @app.command()
@@ -78,25 +87,42 @@ def evaluate(
     video: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Record them, as .mp4 or .gif.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: Json = False,
+    overrides: Overrides = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="Seeds the episodes.  [default: the run's]"),
+    ] = None,
 ) -> None:
     """Play a trained policy without exploration."""
-    from rljob_cli.evaluate import evaluate
+    from rljob_cli.evaluate.command import evaluate
 
-    evaluate(folder, episodes, video, as_json)
+    evaluate(folder, episodes, video, as_json, overrides or [], seed)
+
+
+@app.command()
+def compare(
+    folders: Runs,
+    as_json: Json = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw them, as .png, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Show runs in a table, grouped over seeds, with the settings that differ."""
+    from rljob_cli.analysis.compare import compare
+
+    compare(folders, as_json, plot)
 
 
 @app.command()
 def plot(
-    folders: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="Runs, or folders of runs.")
-    ],
+    folders: Runs,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf.")] = Path(
         "curves.png"
     ),
 ) -> None:
     """Draw learning curves. Runs that differ only in their seeds become a band."""
-    from rljob_cli.plot import plot
+    from rljob_cli.analysis.plot import plot
 
     plot(folders, out)
 
@@ -113,6 +139,7 @@ def profile(
     profile(file, overrides or [], seconds)
 
 
+app.command()(tune)
 app.command("test")(run_presets)
 app.add_typer(cluster_commands.app)
 

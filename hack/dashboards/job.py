@@ -21,7 +21,7 @@ def dashboard() -> Dashboard:
     page.with_variable(metric.regex("/^rljob_algorithm_(.+)$/"))
     sections = {
         "": [_summary()],
-        "Is it learning?": [_learning(), _diagnostics()],
+        "Is it learning?": [_learning(), _diagnostics(), _experiment()],
         "What is the bottleneck?": [
             _bottleneck(),
             [
@@ -92,9 +92,29 @@ def _learning() -> list[Panel]:
         graph(
             "The environment's own metrics",
             "short",
-            "The mean of each key of `environment.infoMetrics` at the ends of recent episodes.",
-            {"{{key}}": _JOB.gauge("rljob_mean_info", "key")},
+            "The mean of each key of `environment.infoMetrics` over recent episodes.",
+            {
+                "training: {{key}}": _JOB.gauge("rljob_mean_info", "key"),
+                "evaluation: {{key}}": _JOB.gauge("rljob_evaluation_info", "key"),
+            },
         ).no_value("Set environment.infoMetrics to see some"),
+    ]
+
+
+def _experiment() -> list[Panel]:
+    return [
+        graph(
+            "Scheduled values",
+            "short",
+            "The settings and attributes that schedules or callbacks have set.",
+            {"{{target}}": _JOB.gauge("rljob_scheduled_value", "target")},
+        ).no_value("Set spec.schedules to see some"),
+        graph(
+            "Callbacks' metrics",
+            "short",
+            "What the job's callbacks last logged.",
+            {"{{name}}": _JOB.gauge("rljob_callback_metric", "name")},
+        ).no_value("Set spec.callbacks to see some"),
     ]
 
 

@@ -23,6 +23,7 @@ from rljob_learner.sources.actors import ActorSource
 from rljob_learner.sources.base import EnvSpec, Source
 from rljob_learner.stopping import INTERRUPTED, Interrupt
 from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.tracking.tracking import Tracking
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ class Learner:
         self.watchdog: Watchdog | None = None
         """Only a learner with a process of its own may end it."""
         self.run: Run | None = None
+        self.tracking: Tracking | None = None
 
     @property
     def progress(self) -> Progress:
@@ -57,10 +59,12 @@ class Learner:
                 result = self._attempt(interrupt)
             finally:
                 group.close()
+            if self.tracking:
+                self.tracking.finish(result, interrupt.deadline())
             if result.phase != "Suspended" or interrupt.requested():
                 return result
             self.actors.close()
-            self.run = None
+            self.run = self.tracking = None
             # The old replay must be gone before the new one takes its memory.
             gc.collect()
         return (None if interrupt.requested() else self.folder.final_result()) or INTERRUPTED

@@ -27,6 +27,6 @@ def train(
         batch = source.next(wait=trainer.idle) if trainer.wants_data else []
         update = trainer.step(batch)
         publisher.offer(trainer)
-        for hook in hooks:  # actors' messages, evaluation, checkpoints, metrics
+        for hook in hooks:  # actors' messages, evaluation, checkpoints, callbacks, metrics
             hook.after(update)
     return result

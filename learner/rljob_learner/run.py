@@ -24,12 +24,15 @@ from rljob_learner.distributed.lockstep import LockstepStop, LockstepTrainer
 from rljob_learner.distributed.process_group import ProcessGroup
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.evaluator import Evaluator
+from rljob_learner.experiment.callbacks import Callbacks
+from rljob_learner.experiment.schedules import Schedules
 from rljob_learner.loop import Hook
 from rljob_learner.sources.base import EnvSpec
 from rljob_learner.stopping import Interrupt, StopCondition
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.health import HealthMonitor
 from rljob_learner.telemetry.progress import ProgressReporter
+from rljob_learner.tracking.tracking import Tracking
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 
@@ -61,19 +64,33 @@ class Run:
         device, precision = _place(spec, trained, group)
 
         self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(policies))
-        parts = (trained, self.budget, self.stats, stopwatch)
+        schedules = Schedules(spec.schedules or (), spec.algorithm.settings)
+        parts = (trained, self.budget, self.stats, stopwatch, schedules)
         if isinstance(group, ProcessGroup):
             trainer: Trainer = LockstepTrainer(group, *parts)
         else:
             with graphs.using(_graph_mode(spec, device)):
                 trainer = Trainer(*parts)
         self.trainer, self.spec = trainer, spec
+        listed = spec.callbacks if group.is_leader else None
+        self.callbacks = callbacks = Callbacks(listed or (), trainer, self.stats, folder)
+        learner.tracking = tracking = Tracking(job, folder.root)
         at_once = learner.in_one_thread or trainer.synchronous
         self.publisher = publisher = WeightsPublisher(
             policies, spec.learner.max_weights_age, stopwatch, at_once
         )
         self.checkpoints = CheckpointManager(
-            spec, policies, folder, group, trainer, self.stats, publisher, actors, stopwatch
+            spec,
+            policies,
+            folder,
+            group,
+            trainer,
+            self.stats,
+            publisher,
+            actors,
+            stopwatch,
+            callbacks,
+            tracking,
         )
         if checkpoint:
             self.checkpoints.restore(checkpoint)
@@ -86,22 +103,29 @@ class Run:
             self.source = self.source.in_rounds(self.budget, share, spec.actors.straggler_seconds)
         health = HealthMonitor(spec, trainer, self.stats)
         self.reporter = ProgressReporter(
-            trainer, self.stats, actors, folder, group, stopwatch, health
+            trainer, self.stats, actors, folder, group, stopwatch, health, callbacks, tracking
         )
 
         evaluator = None
         if spec.evaluation and group.is_leader:
             evaluator = Evaluator(
-                spec.evaluation, trainer, self.stats, publisher, actors, self.checkpoints.save_best
+                spec.evaluation,
+                trainer,
+                self.stats,
+                publisher,
+                actors,
+                self.checkpoints.save_best,
+                callbacks.after_evaluation,
             )
-        hooks: list[Hook | None] = [actors, evaluator, self.checkpoints, self.reporter]
+        hooks: list[Hook | None] = [actors, evaluator, self.checkpoints, callbacks, self.reporter]
         self.hooks = [hook for hook in hooks if hook is not None]
-        conditions = (self.stats, evaluator, actors.failures, interrupt)
+        conditions = (self.stats, evaluator, actors.failures, callbacks, interrupt)
         self.stop = StopCondition(trainer, *conditions)
         if isinstance(group, ProcessGroup):
             self.stop = LockstepStop(group, actors, trainer, *conditions)
 
         if group.is_leader:
+            tracking.start(has_trained=trainer.updates > 0)
             folder.begin(job)
         self.checkpoints.after(None)
         self.budget.start_clock()

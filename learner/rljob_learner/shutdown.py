@@ -48,6 +48,8 @@ class Shutdown:
 
     def after_error(self, result: Result) -> Result:
         """The state may be half updated, so the last checkpoint stays the last."""
+        if self._run:
+            self._run.callbacks.disable()
         return self._write(self._with_totals(result), self._interrupt.deadline())
 
     def _write(self, result: Result, deadline: float) -> Result:
@@ -60,6 +62,8 @@ class Shutdown:
             lack = f"the last checkpoint is not saved: {folder.writer.error or _TOO_SLOW}"
             log.error("%s", lack)
             result = result.model_copy(update={"message": f"{result.message}; {lack}"})
+        elif self._run:
+            self._run.callbacks.after_any_checkpoint()
         if folder.await_results(overdue) and folder.end(result, overdue):
             return result
         # The next learner comes to the result again, and may have better luck with the storage.

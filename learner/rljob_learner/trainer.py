@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 import torch
+from pydantic.alias_generators import to_snake
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
@@ -13,9 +14,11 @@ from rljob.networks.torsos import observe_images
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.replay import Replay
 from rljob.rollout.episodes import Episodes
+from rljob.spec.experiment import split_targets
 from rljob_learner.budget import Budget
 from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.experiment.schedules import Schedules
 from rljob_learner.sources.base import Experience
 from rljob_learner.telemetry.action_bounds import ActionBounds
 
@@ -38,6 +41,7 @@ class Trainer:
         budget: Budget,
         stats: EpisodeStats,
         stopwatch: Stopwatch,
+        schedules: Schedules,
         learners: int = 1,
     ) -> None:
         self.policies, self.budget, self._stats, self._stopwatch = (
@@ -52,6 +56,8 @@ class Trainer:
             )
             for name, policy in policies.items()
         }
+        self.schedules, self._learners = schedules, learners
+        self._scheduled: dict[str, float] = {}
         self.paced = all(learning.paced for learning in self.learnings.values())
         self.synchronous = any(learning.synchronous for learning in self.learnings.values())
         self.trained_steps = self.updates = self.policy_lag = 0
@@ -72,6 +78,8 @@ class Trainer:
     def step(self, batch: Sequence[Experience]) -> Update | None:
         """Returns None if no policy had the data for an update."""
         self._stopwatch.switch("receiving")
+        if (scheduled := self.scheduled()) != self._scheduled:
+            self._change_settings(scheduled)
         for experience in batch:
             if not self.budget.spent:
                 self._add(experience)
@@ -79,6 +87,10 @@ class Trainer:
         update = self._update(self.learnings) if self._may_update() else None
         self.idle = update is None
         return update
+
+    def scheduled(self) -> dict[str, float]:
+        """The values that schedules and callbacks give their targets now."""
+        return self.schedules.values(self.budget.env_steps)
 
     def metrics(self) -> dict[str, dict[str, float | None]]:
         """Those of the last update, by policy. It waits for the device."""
@@ -109,6 +121,7 @@ class Trainer:
             "trained_steps": self.trained_steps,
             "updates": self.updates,
             "wrapper_statistics": self.wrapper_statistics,
+            "overrides": self.schedules.overrides,
             "policies": {name: learning.state_dict() for name, learning in self.learnings.items()},
         }
 
@@ -116,8 +129,16 @@ class Trainer:
         self.budget.env_steps, self.trained_steps = state["env_steps"], state["trained_steps"]
         self.updates = state["updates"]
         self.wrapper_statistics = state.get("wrapper_statistics", "")
+        self.schedules.overrides = state.get("overrides", {})
         for name, learning in self.learnings.items():
             learning.load_state_dict(state["policies"][name])
+
+    def _change_settings(self, scheduled: dict[str, float]) -> None:
+        self._scheduled, (values, _) = scheduled, split_targets(scheduled)
+        for name, learning in self.learnings.items() if values else ():
+            learning.scheduled_settings = set(map(to_snake, values))
+            settings = self.policies[name].algorithm.settings.scheduled(values)
+            learning.change_settings(settings.share(self._learners))
 
     def _add(self, experience: Experience) -> None:
         self.policy_lag = self.updates - experience.weights_version

@@ -3,12 +3,16 @@
 import contextlib
 import importlib
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Mapping
 from types import ModuleType, TracebackType
 from typing import Any
 
 from rljob.errors import InputError, TrainingError, suggestion
+
+LOCAL_MODULE = "__local__"
+"""Stands for objects that have no name to be imported by, such as a closure."""
 
 _OUR_PACKAGES = {"rljob", "rljob_proto", "rljob_actor", "rljob_learner", "rljob_cli"}
 
@@ -29,12 +33,34 @@ def import_module(name: str, hint: str = "") -> ModuleType:
 def import_object(path: str) -> Any:
     """What `module:name` stands for."""
     module, _, attributes = path.partition(":")
+    if module in ("__main__", LOCAL_MODULE) and not hasattr(
+        sys.modules.get(module), attributes.split(".")[0]
+    ):
+        raise InputError(
+            f"{attributes} was defined in the notebook or script that trained, and is not here: "
+            "define it there again, or move it to a module and name that in its place"
+        )
     found: Any = import_module(module)
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             raise InputError(f"{module} has no {attributes}{suggestion(attribute, dir(found))}")
         found = getattr(found, attribute)
     return found
+
+
+def path_of(value: Any) -> str | None:
+    """What `import_object` finds the value by, if anything does. It imports nothing."""
+    name = getattr(value, "__qualname__", "")
+    found: Any = sys.modules.get(getattr(value, "__module__", None) or "")
+    path = f"{getattr(found, '__name__', '')}:{name}"
+    for attribute in name.split("."):
+        found = getattr(found, attribute, None)
+    return path if found is value and path.isascii() else None
+
+
+def lend(objects: Mapping[str, Any]) -> None:
+    """Lets this process import them from `LOCAL_MODULE`."""
+    vars(sys.modules.setdefault(LOCAL_MODULE, ModuleType(LOCAL_MODULE))).update(objects)
 
 
 def import_subclass(path: str, base: type, base_name: str) -> Any:

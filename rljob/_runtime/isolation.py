@@ -59,11 +59,15 @@ class Isolation:
                 torch.set_rng_state(generator)
 
 
-@contextlib.contextmanager
-def single_precision() -> Iterator[None]:
+def single_precision() -> contextlib.AbstractContextManager[None]:
     """For a policy in a user's own process, where a simulator has changed torch's default type."""
     torch = sys.modules["torch"]
     before = torch.get_default_dtype()
+    return contextlib.nullcontext() if before is torch.float32 else _float32_for_now(torch, before)
+
+
+@contextlib.contextmanager
+def _float32_for_now(torch: Any, before: Any) -> Iterator[None]:
     torch.set_default_dtype(torch.float32)
     try:
         yield

@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, ClassVar, NamedTuple, SupportsFloat
 
 import torch
@@ -31,6 +31,8 @@ class Acting(ABC):
 
     positions: Tensor | None = None
     """[B], while exploring in a job: where each lane stands among all actors', from 0 to 1."""
+    extras_are_read = True
+    """If not, as in most saved policies, `act` may leave out `Outputs.extras`."""
     unused: ClassVar[tuple[str, ...]] = ()
     """The network's submodules that `act` never runs, such as critics. Actors are not sent them."""
 
@@ -62,6 +64,8 @@ class Learning(ABC):
     """Saved apart from the checkpoints, at a clean stop."""
     stored_names: ClassVar[Mapping[str, str]] = {}
     """The keys in a checkpoint of those attributes that have been renamed since its format."""
+    scheduled_settings: Collection[str] = ()
+    """The names of the fields of `settings` that schedules or callbacks control."""
 
     def __init__(self, network: Any, settings: Any) -> None:
         self.network, self.settings = network, settings
@@ -75,6 +79,10 @@ class Learning(ABC):
     @abstractmethod
     def update(self, budget_spent: float) -> Update | None:
         """Makes one update, or returns None to wait for data. `budget_spent` runs from 0 to 1."""
+
+    def change_settings(self, settings: Any) -> None:
+        """Is called between updates, when a schedule or a callback has changed a value."""
+        self.settings = settings
 
     def ready(self) -> bool:
         """False if `update` would wait. Several learners update only when all are ready."""

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Literal
 
+import numpy as np
 import optree
 import torch
 from torch import Tensor
+
+from rljob.data.transfers import upload
 
 log = logging.getLogger(__name__)
 
@@ -31,50 +34,66 @@ def using(mode: Mode) -> Iterator[None]:
 
 
 class Graphed:
-    """Calls `function`, or replays what it did.
+    """Calls a method of a `Learning`, or replays what it did.
 
-    The function takes and gives trees of tensors. It must change only tensors, in place, and all
-    that varies between calls must be in a tensor. It is captured anew when the shapes change.
+    The method takes and gives trees of tensors. It must change only tensors, in place, and all that
+    varies between calls must be in a tensor, as its scheduled settings are while it is recorded.
+    It is captured anew when the shapes change.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self._mode = function, _mode.get()
+    def __init__(self, method: Any) -> None:
+        self._method, self._owner, self._mode = method, method.__self__, _mode.get()
         self._form: Any = None
         self._calls = 0
         self._replay: Callable[[list[Tensor]], Any] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         if self._mode == "eager":
-            return self.function(*arguments)
+            return self._method(*arguments)
+        arguments = (self._scheduled(), *arguments)
         leaves, structure = optree.tree_flatten(arguments)
         if (form := (structure, [(leaf.shape, leaf.dtype) for leaf in leaves])) != self._form:
             self._form, self._calls, self._replay = form, 0, None
         self._calls += 1
         if self._mode == "cuda_graph" and self._calls <= _WARM_UP_CALLS:
             with _side_stream():
-                return self.function(*arguments)
+                return self._with_settings(*arguments)
         try:
             return self._replay(leaves) if self._replay else self._record(arguments)
         except RuntimeError as error:
             wanted = "compiled" if self._mode == "compiled" else "a CUDA graph"
             self._mode, cause = "eager", str(error).partition("\n")[0]
             log.warning("the update cannot be %s, and runs eagerly: %s", wanted, cause)
-            return self.function(*arguments)
+            return self._method(*arguments[1:])
 
     def forget(self) -> None:
-        """Call it when the function would no longer do what it did."""
+        """Call it when the method would no longer do what it did."""
         self._form = self._replay = None
+
+    def _scheduled(self) -> dict[str, Tensor]:
+        values = {k: getattr(self._owner.settings, k) for k in self._owner.scheduled_settings}
+        numbers = {k: np.array(v, np.float32) for k, v in values.items() if isinstance(v, float)}
+        tensors: dict[str, Tensor] = upload(numbers, self._owner.device) if numbers else {}
+        return tensors
+
+    def _with_settings(self, scheduled: dict[str, Tensor], *arguments: Any) -> Any:
+        settings = self._owner.settings
+        self._owner.settings = settings.model_copy(update=scheduled)
+        try:
+            return self._method(*arguments)
+        finally:
+            self._owner.settings = settings
 
     def _record(self, arguments: Any) -> Any:
         if self._mode == "compiled":
             # torch's compiler takes a second to import.
             from rljob.algorithms.compilation import Compiled
 
-            self._replay = compiled = Compiled(self.function, arguments)
+            self._replay = compiled = Compiled(self._with_settings, arguments)
             return compiled.first_result
         leaves, structure = optree.tree_flatten(arguments)
         inputs = [leaf.clone() for leaf in leaves]
-        run, outputs = capture(lambda: self.function(*structure.unflatten(inputs)))
+        run, outputs = capture(lambda: self._with_settings(*structure.unflatten(inputs)))
 
         def replay(given: list[Tensor]) -> Any:
             for held, leaf in zip(inputs, given, strict=True):

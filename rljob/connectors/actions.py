@@ -114,7 +114,9 @@ class ClipActions(_PerBox):
 
     def __call__(self, actions: Tree) -> Tree:
         return optree.tree_map(
-            lambda part, leaf: leaf.clip(part.low, part.high) if isinstance(part, Box) else leaf,
+            lambda part, leaf: (
+                np.minimum(np.maximum(leaf, part.low), part.high) if isinstance(part, Box) else leaf
+            ),
             self._parts,
             actions,
         )

@@ -19,6 +19,8 @@ from rljob.errors import InputError
 from rljob.spaces import Tokens
 from rljob.spec.section import ImportPath
 
+_CHOICES = (Discrete, MultiDiscrete)
+
 
 @register
 class ClipRewards(AgentConnector):
@@ -95,7 +97,7 @@ def needs_double(part: Any) -> bool:
 def _encode(before: Any, after: Any, batch: np.ndarray) -> np.ndarray:
     if isinstance(before, Text):
         return np.array(list(map(_tokenizer(after.shape[0], after.buckets), batch)))
-    if isinstance(before, Discrete | MultiDiscrete):
+    if isinstance(before, _CHOICES):
         batch = batch - before.start
     return np.asarray(batch, after.dtype)
 

@@ -11,12 +11,27 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from rljob import spaces
 from rljob.connectors.base import ActionConnector, AgentConnector, Context, Inputs, Outputs
-from rljob.connectors.observations import StackFrames
+from rljob.connectors.observations import (
+    ClipRewards,
+    EncodeObservations,
+    FlattenObservations,
+    MapObservations,
+    StackFrames,
+)
 from rljob.connectors.registry import build, name_of
+from rljob.connectors.running import NormalizeObservations
 from rljob.errors import InputError
 from rljob.spaces import Tree
 
 ACTION_MASK = "action_mask"
+
+_FORGETFUL = (
+    ClipRewards,
+    EncodeObservations,
+    FlattenObservations,
+    MapObservations,
+    NormalizeObservations,
+)
 
 ConnectorSpec = tuple[str, dict[str, Any]]
 
@@ -44,12 +59,15 @@ class AgentPipeline:
             context = context._replace(observation_space=self.observation_space)
             self.connectors.append(build(AgentConnector, name, parameters, context))  # type: ignore[type-abstract]
             self.observation_space = self.connectors[-1].observation_space
+        self.has_memory: bool = any(type(each) not in _FORGETFUL for each in self.connectors)
+        """Whether a result may depend on earlier steps of the episode."""
 
     def __call__(self, inputs: Inputs, memory: Memory, *, learn: bool = False) -> Inputs:
         """Takes and gives arrays [B, ...]. With `learn`, the connectors also gather statistics."""
         if self._masked:
             leaves = optree.tree_leaves(inputs.observation[ACTION_MASK])
-            mask = np.concatenate([leaf.reshape(len(leaf), -1) != 0 for leaf in leaves], axis=1)
+            masks = [leaf.reshape(len(leaf), -1).astype(bool) for leaf in leaves]
+            mask = masks[0] if len(masks) == 1 else np.concatenate(masks, axis=1)
             inputs = inputs._replace(observation=_unmasked(inputs.observation), action_mask=mask)
         for index, connector in enumerate(self.connectors):
             if learn:

@@ -103,7 +103,9 @@ class NormalizeObservations(AgentConnector):
         leaves = optree.tree_leaves(inputs.observation)
         for index, moments in self._moments.items():
             standard = (leaves[index] - moments.mean) * self._scales[index]
-            leaves[index] = standard.clip(-self._clip, self._clip).astype(np.float32)
+            leaves[index] = np.minimum(np.maximum(standard, -self._clip), self._clip).astype(
+                np.float32
+            )
         return inputs._replace(observation=self._structure.unflatten(leaves))
 
     def statistics(self) -> dict[str, np.ndarray]:

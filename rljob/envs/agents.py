@@ -1,14 +1,17 @@
 """The agents of an environment, and their spaces."""
 
+import contextlib
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gymnasium import Space
 from gymnasium.spaces import Text
 
 from rljob import spaces
-from rljob.envs.make import is_multi_agent
+from rljob.envs.make import is_multi_agent, make_one
 from rljob.errors import InputError
+from rljob.spec.agents import Environment
 
 SOLE_AGENT = "agent"
 
@@ -28,6 +31,19 @@ def agents_of(env: Any) -> dict[str, AgentSpaces]:
         str(agent): _supported(str(agent), env.observation_space(agent), env.action_space(agent))
         for agent in env.possible_agents
     }
+
+
+def check_spaces(environment: Environment, trained: Mapping[str, tuple[Space, Space]]) -> None:
+    """Raises InputError unless it has the agents and spaces of training."""
+    with contextlib.closing(make_one(environment)) as env:
+        now = {agent: tuple(pair) for agent, pair in agents_of(env).items()}
+    then = {agent: tuple(pair) for agent, pair in trained.items()}
+    for agent in then | now:
+        if then.get(agent) != now.get(agent):
+            raise InputError(
+                f"{environment.name} has other spaces than in training: those of {agent} were "
+                f"{then.get(agent, 'absent')} and are {now.get(agent, 'absent')}"
+            )
 
 
 def _supported(owner: str, *declared: Any) -> AgentSpaces:

@@ -44,7 +44,7 @@ class Backbone(nn.Module):
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         """Takes inputs [T, B, ...]. Gives features [T, B, size] and the state after the last."""
         rows = optree.tree_map(lambda leaf: leaf.flatten(0, 1), inputs.observation)
-        features = self.torso(rows).unflatten(0, inputs.first.shape)
+        features = torch.unflatten(self.torso(rows), 0, inputs.first.shape)
         return self.core(features, inputs) if self.core else (features, None)
 
 

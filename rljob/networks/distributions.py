@@ -35,7 +35,17 @@ class _Choices:
     """Keeps the choices on the first axis, where torch reduces a short axis far faster."""
 
     def __init__(self, logits: Tensor, sizes: list[int]) -> None:
-        self._logs = [each.log_softmax(0) for each in logits.movedim(-1, 0).split(sizes)]
+        self._logits, self._sizes = logits, sizes
+        # A mode needs none, but a gradient must not depend on where they are first asked for.
+        self._known = self._log_softmax() if logits.requires_grad else []
+
+    @property
+    def _logs(self) -> list[Tensor]:
+        self._known = self._known or self._log_softmax()
+        return self._known
+
+    def _log_softmax(self) -> list[Tensor]:
+        return [each.log_softmax(0) for each in _split(self._logits.movedim(-1, 0), self._sizes, 0)]
 
     def sample(self) -> Tensor:
         def draw(logs: Tensor) -> Tensor:
@@ -44,12 +54,14 @@ class _Choices:
             point = (1 - torch.rand_like(totals[-1])) * totals[-1]
             return (totals[:-1] < point).sum(0)
 
-        return torch.stack([draw(logs) for logs in self._logs], dim=-1)
+        return _stack([draw(logs) for logs in self._logs])
 
     def mode(self) -> Tensor:
-        return torch.stack([logs.argmax(0) for logs in self._logs], dim=-1)
+        return _stack([each.argmax(-1) for each in _split(self._logits, self._sizes, -1)])
 
     def log_prob(self, value: Tensor) -> Tensor:
+        if len(self._logs) == 1:
+            return self._logs[0].gather(0, value.movedim(-1, 0)).squeeze(0)
         return _total([logs.gather(0, value[None, ..., i])[0] for i, logs in enumerate(self._logs)])
 
     def entropy(self) -> Tensor:
@@ -121,7 +133,7 @@ class ActionDistribution:
 
     def _nested(self, flat: list[Tensor]) -> Tree:
         each = zip(flat, self._shapes, strict=True)
-        return self._structure.unflatten([v.reshape(*v.shape[:-1], *shape) for v, shape in each])
+        return self._structure.unflatten([v.reshape(v.shape[:-1] + shape) for v, shape in each])
 
 
 class ActionHead(nn.Module):
@@ -139,6 +151,8 @@ class ActionHead(nn.Module):
             sum(sizes) or math.prod(shape)
             for sizes, shape in zip(self._choices, self._shapes, strict=True)
         ]
+        self._mask_widths = [sum(sizes) for sizes in self._choices if sizes]
+        self._has_box = any(isinstance(part, Box) for part in self._spaces)
         self.outputs = linear(size, sum(self._widths), gain=0.01)
         self.log_deviations = nn.ParameterList(
             torch.full((math.prod(part.shape),), math.log(deviation) if deviation else -0.5)
@@ -152,8 +166,9 @@ class ActionHead(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor | None = None) -> ActionDistribution:
         """`mask` is [..., choices], and is True for each discrete choice that is allowed."""
-        outputs = self.outputs(features).split(self._widths, dim=-1)
-        log_deviations = iter(self.log_deviations)
+        outputs = _split(self.outputs(features), self._widths, -1)
+        log_deviations = self.log_deviations.parameters() if self._has_box else iter(())
+        masks = iter(() if mask is None else _split(mask, self._mask_widths, -1))
         parts: list[_Part] = []
         for space, sizes, output in zip(self._spaces, self._choices, outputs, strict=True):
             if isinstance(space, Box):
@@ -162,10 +177,18 @@ class ActionHead(nn.Module):
                 parts.append(_Switches(output))
             else:
                 if mask is not None:
-                    output = torch.where(mask[..., : sum(sizes)], output, _FORBIDDEN)
-                    mask = mask[..., sum(sizes) :]
+                    output = torch.where(next(masks), output, _FORBIDDEN)
                 parts.append(_Choices(output, sizes))
         return ActionDistribution(parts, self._shapes, self._structure)
+
+
+def _split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:
+    """Most actions have one part, and an operation that does nothing costs as much as any."""
+    return (tensor,) if len(sizes) == 1 else tensor.split(sizes, axis)
+
+
+def _stack(each: list[Tensor]) -> Tensor:
+    return each[0].unsqueeze(-1) if len(each) == 1 else torch.stack(each, dim=-1)
 
 
 def _total(terms: Sequence[Tensor]) -> Tensor:

@@ -1,8 +1,10 @@
 """A trained policy, for use outside training."""
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
-from typing import Any, SupportsFloat
+from operator import itemgetter
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 import optree
@@ -16,11 +18,35 @@ from rljob.envs.agents import SOLE_AGENT
 from rljob.envs.batched.base import as_list
 from rljob.errors import InputError, suggestion
 from rljob.policies import policy_files
+from rljob.policies.batching import join_inputs, split_outputs
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spaces import Tree
 from rljob.storage.folders import Location
 
-_REWARD = Box(-np.inf, np.inf, (), np.float64)
+
+class _Stacker:
+    """Makes one checked batch of a caller's values."""
+
+    def __init__(self, space: Space, name: str) -> None:
+        self._space, self._name, self._check = space, name, spaces.Checker(space, name)
+
+    def __call__(self, values: Sequence[Any]) -> Tree:
+        try:
+            self._check(batch := spaces.stack(self._space, values, self._name))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return batch
+
+
+_REWARDS = _Stacker(Box(-np.inf, np.inf, (), np.float64), "the reward")
+
+
+class _Request(NamedTuple):
+    observation: Any
+    env_id: Hashable
+    agent: str | None
+    reward: Any
+    executed_action: Any
 
 
 @dataclass
@@ -37,12 +63,19 @@ class Policy:
         self._by_agent = {
             agent: policy for policy in policies.values() for agent in policy.group.agents
         }
+        self._observations = {
+            policy: _Stacker(policy.group.observation_space, "the observation")
+            for policy in policies.values()
+        }
         self._episodes: dict[Hashable, dict[str | None, _Episode]] = {}
 
     @classmethod
     def load(cls, path: Location) -> "Policy":
         """Loads a run's `policy` folder, by path or URI, and any code of yours that it names."""
-        return cls(load_torch_policies(path))
+        policies = load_torch_policies(path)
+        for policy in policies.values():
+            policy.acting.extras_are_read = policy.agent_pipeline.has_memory
+        return cls(policies)
 
     def act(
         self,
@@ -64,21 +97,49 @@ class Policy:
         `executed_action` if the environment took another than the one last returned.
         """
         agent = None if agent_id is None else str(agent_id)
-        policy = self._policy(agent)
-        episode = self._episodes.setdefault(env_id, {}).setdefault(agent, _Episode())
-        batch = _batch_of_one(policy.group.observation_space, observation, "the observation")
-        number = reward.squeeze() if isinstance(reward, np.ndarray) else reward
-        rewards = _batch_of_one(_REWARD, number, "the reward")
-        if episode.last is not None:
-            if executed_action is not None and _overrides(policy, episode.last, executed_action):
-                episode.last = policy.with_executed(episode.last, {0: executed_action})
-            policy.agent_pipeline.remember(episode.last, episode.memory)
-        first = episode.last is None
-        rewards[0] *= not first
-        inputs = Inputs(batch, rewards, np.full(1, first), np.ones(1, bool))
-        with single_precision():
-            episode.last = policy.act(policy.agent_pipeline(inputs, episode.memory), explore)
-        return _action(policy, episode.last)
+        request = _Request(observation, env_id, agent, reward, executed_action)
+        return self._act(self._policy(agent), [request], explore)[0]
+
+    def act_batch(
+        self,
+        observations: Sequence[Any],
+        env_ids: Sequence[Hashable] | None = None,
+        agent_ids: Sequence[Any] | None = None,
+        explore: bool = False,
+        *,
+        rewards: Sequence[SupportsFloat] | None = None,
+        executed_actions: Sequence[Any] | None = None,
+    ) -> list[Any]:
+        """An action for each observation, as `act` gives it, from one pass of each network.
+
+        The other lists have an entry for each observation. Without `env_ids`, an observation's
+        place in the list is its id.
+        """
+        if isinstance(observations, Mapping) or not isinstance(observations, Sized):
+            raise InputError(
+                "observations must be a list, with one observation for each environment"
+            )
+        count = len(observations)
+        columns: dict[str, Any] = {
+            "env_ids": range(count) if env_ids is None else env_ids,
+            "agent_ids": [None] * count if agent_ids is None else list(map(str, agent_ids)),
+            "rewards": [0.0] * count if rewards is None else rewards,
+            "executed_actions": [None] * count if executed_actions is None else executed_actions,
+        }
+        for name, column in columns.items():
+            if not isinstance(column, Sized) or len(column) != count:
+                raise InputError(
+                    f"{name} must be a list with an entry for each of {count} observations"
+                )
+        requests = list(map(_Request, observations, *columns.values()))
+        places: dict[TorchPolicy, list[int]] = {}
+        for place, request in enumerate(requests):
+            places.setdefault(self._policy(request.agent), []).append(place)
+        actions: dict[int, Any] = {}
+        for policy, own in places.items():
+            chosen = self._act(policy, [requests[place] for place in own], explore)
+            actions.update(zip(own, chosen, strict=True))
+        return [actions[place] for place in range(count)]
 
     def reset(self, env_id: Hashable = 0, agent_id: Any = None) -> None:
         """Call at the start of an episode. With `agent_id`, only that agent starts anew."""
@@ -86,6 +147,42 @@ class Policy:
             self._episodes.pop(env_id, None)
         else:
             self._episodes.get(env_id, {}).pop(str(agent_id), None)
+
+    def _act(self, policy: TorchPolicy, requests: Sequence[_Request], explore: bool) -> list[Any]:
+        pipeline, (observations, _, _, given, _) = (
+            policy.agent_pipeline,
+            zip(*requests, strict=True),
+        )
+        batch = self._observations[policy](observations)
+        rewards = _rewards(given)
+        if not pipeline.has_memory:
+            always = np.ones(len(requests), bool)
+            with single_precision():
+                inputs = pipeline(Inputs(batch, rewards, always, always), Memory())
+                return _actions(policy, policy.act(inputs, explore))
+        if len({(each.env_id, each.agent) for each in requests}) < len(requests):
+            raise InputError("each observation needs an env_id or an agent_id of its own")
+        episodes = [self._episode(policy, request) for request in requests]
+        with single_precision():
+            each = [
+                _continue(
+                    policy, episode, optree.tree_map(itemgetter([lane]), batch), rewards[lane]
+                )
+                for lane, episode in enumerate(episodes)
+            ]
+            outputs = policy.act(join_inputs(each), explore)
+        for episode, own in zip(episodes, split_outputs(outputs, each), strict=True):
+            episode.last = own
+        return _actions(policy, outputs)
+
+    def _episode(self, policy: TorchPolicy, request: _Request) -> _Episode:
+        episode = self._episodes.setdefault(request.env_id, {}).setdefault(
+            request.agent, _Episode()
+        )
+        executed = request.executed_action
+        if episode.last and executed is not None and _overrides(policy, episode.last, executed):
+            episode.last = policy.with_executed(episode.last, {0: executed})
+        return episode
 
     def _policy(self, agent: str | None) -> TorchPolicy:
         if len(self._policies) == 1:
@@ -99,29 +196,38 @@ class Policy:
         return self._by_agent[agent]
 
 
-def _action(policy: TorchPolicy, outputs: Outputs) -> Any:
+def _rewards(given: Sequence[Any]) -> np.ndarray:
+    if all(type(each) is float and math.isfinite(each) for each in given):
+        return np.array(given)
+    rewards: np.ndarray = _REWARDS([r.squeeze() if isinstance(r, np.ndarray) else r for r in given])
+    return rewards
+
+
+def _continue(policy: TorchPolicy, episode: _Episode, observation: Tree, reward: float) -> Inputs:
+    """A connector's memory may have any form, so each episode goes through them alone."""
+    first = episode.last is None
+    if episode.last is not None:
+        policy.agent_pipeline.remember(episode.last, episode.memory)
+    flags = (np.full(1, first), np.ones(1, bool))
+    return policy.agent_pipeline(
+        Inputs(observation, np.full(1, reward * (not first)), *flags), episode.memory
+    )
+
+
+def _actions(policy: TorchPolicy, outputs: Outputs) -> list[Any]:
     (agents, _, space), batch = policy.group, policy.action_pipeline(outputs.action)
     # A Gymnasium environment is sent NumPy's integers in training. The first release gave Python's.
     if isinstance(space, Discrete) and agents == [SOLE_AGENT] and policy.spec.revision:
-        return batch[0]
-    return as_list(space, batch)[0]
+        return list(batch)
+    return as_list(space, batch)
 
 
 def _overrides(policy: TorchPolicy, outputs: Outputs, executed: Any) -> bool:
     """As on an actor, a report of the action that was sent leaves it remembered unclipped."""
     space = policy.group.action_space
-    taken = _batch_of_one(space, executed, "executed_action")
-    sent = spaces.stack(space, [_action(policy, outputs)])
+    taken = _Stacker(space, "executed_action")([executed])
+    sent = spaces.stack(space, _actions(policy, outputs))
     return not optree.tree_all(optree.tree_map(np.array_equal, taken, sent))
-
-
-def _batch_of_one(space: Space, value: Any, name: str) -> Tree:
-    try:
-        batch = spaces.stack(space, [value], name)
-        spaces.Checker(space, name)(batch)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    return batch
 
 
 def load_torch_policies(folder: Location) -> dict[str, TorchPolicy]:

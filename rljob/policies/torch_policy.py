@@ -43,15 +43,29 @@ class TorchPolicy(PolicyConnectors):
         self._device = device
         set_precision(self.network.to(device), precision)
 
+    def act_with(self, scheduled: Mapping[str, float]) -> None:
+        """Explores with these values of the algorithm's settings, unless it is frozen."""
+        if scheduled and not self.spec.frozen:
+            self.acting.settings = self.algorithm.settings.scheduled(scheduled)
+
     @torch.inference_mode()
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         """Runs the network on the agent pipeline's result. Takes and gives arrays [B, ...]."""
-        timeless: Any = inputs._replace(state=None, reward=inputs.reward.astype(np.float32))
-        tensors: Any = optree.tree_map(_with_time, timeless)
-        state = optree.tree_map(torch.from_numpy, inputs.state)
-        outputs = self._forward(tensors._replace(state=state), explore)
-        action, extras = optree.tree_map(_without_time, (outputs.action, outputs.extras))
-        return Outputs(action, optree.tree_map(torch.Tensor.numpy, outputs.state), extras)
+        mask, previous, state = inputs.action_mask, inputs.previous_action, inputs.state
+        tensors = Inputs(
+            observation=optree.tree_map(_with_time, inputs.observation),
+            reward=_with_time(inputs.reward.astype(np.float32)),
+            first=_with_time(inputs.first),
+            valid=_with_time(inputs.valid),
+            action_mask=None if mask is None else _with_time(mask),
+            previous_action=None if previous is None else optree.tree_map(_with_time, previous),
+            state=None if state is None else optree.tree_map(torch.from_numpy, state),
+        )
+        action, state, extras = self._forward(tensors, explore)
+        action, extras = optree.tree_map(_without_time, (action, extras))
+        return Outputs(
+            action, None if state is None else optree.tree_map(Tensor.numpy, state), extras
+        )
 
     def _forward(self, inputs: Inputs, explore: bool) -> Any:
         if self._device.type == "cpu":
@@ -103,7 +117,7 @@ def _repeatable(network: nn.Module) -> nn.Module:
     return network
 
 
-def _with_time(array: np.ndarray) -> torch.Tensor:
+def _with_time(array: np.ndarray) -> Any:
     # A connector may give a reversed view, which torch cannot share.
     return torch.from_numpy(np.ascontiguousarray(array)[None])
 

@@ -15,7 +15,7 @@ class RateLimiter:
     """
 
     def __init__(self, replay: Replay, ratio: float, starts: int) -> None:
-        self._replay, self._ratio, self._starts = replay, ratio, starts
+        self._replay, self.wanted_ratio, self._starts = replay, ratio, starts
         self._held = 0
         self.env_steps = 0
         """Since learning started."""
@@ -42,12 +42,12 @@ class RateLimiter:
         """Call after the replay has taken them."""
         earning = max(0, min(steps, self._replay.env_steps - self._starts))
         self.env_steps += earning
-        self._owed += self._ratio * earning
+        self._owed += self.wanted_ratio * earning
 
     def count_update(self, trained_steps: int) -> None:
         self.updates += 1
         self._trained_steps += trained_steps
-        self._owed = self._owed - trained_steps if self._ratio else 0
+        self._owed = self._owed - trained_steps if self.wanted_ratio else 0
 
     def state_dict(self) -> dict[str, float]:
         return {
@@ -61,6 +61,6 @@ class RateLimiter:
     def load_state_dict(self, state: dict[str, float]) -> None:
         self.env_steps, self.updates = int(state["env_steps"]), int(state["updates"])
         self._trained_steps = int(state["trained_steps"])
-        self._owed = state["owed"] if self._ratio else 0
+        self._owed = state["owed"] if self.wanted_ratio else 0
         self._held = min(int(state["held"]), self._replay.capacity)
         self._starts = max(self._starts, min(self._held, _REFILL_FACTOR * self._starts))

@@ -1,7 +1,8 @@
 """Counting returns, in the environment's own rewards."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ class Episodes(NamedTuple):
     returns: np.ndarray
     lengths: np.ndarray
     infos: np.ndarray
-    """[N, keys]: the `infoMetrics` at each episode's end, or NaN where one was absent."""
+    """[N, keys]: each episode's `infoMetrics`, or NaN where one was absent."""
 
     @classmethod
     def join(cls, each: Sequence["Episodes"], keys: int) -> "Episodes":
@@ -33,9 +34,37 @@ class Starts(NamedTuple):
     """For each that ended in it, how many unrolls earlier it began."""
 
 
+class _Total:
+    """The sum or the mean of a key of `info`, over those steps of an episode that have it."""
+
+    def __init__(self, key: str, mean: bool, lanes: int) -> None:
+        self._key, self._mean = key, mean
+        self._sums, self._counts = np.zeros((2, lanes))
+        self._seen = False
+
+    def add(self, lane: int, info: Mapping[str, Any]) -> None:
+        if self._key in info:
+            self._sums[lane] += _number(self._key, info[self._key])
+            self._counts[lane] += 1
+            self._seen = True
+
+    def take(self, lanes: np.ndarray) -> np.ndarray:
+        """A sum of no steps is zero, unless the key has never been seen and may be misspelt."""
+        sums, counts = self._sums[lanes], self._counts[lanes]
+        self._sums[lanes] = self._counts[lanes] = 0
+        if self._mean:
+            return np.asarray(sums / np.where(counts, counts, np.nan))
+        return np.asarray(sums if self._seen else sums * np.nan)
+
+
 class EpisodeTracker:
     def __init__(self, start: Step, info_keys: Sequence[str]) -> None:
         self._keys = info_keys
+        self._totals = {
+            column: _Total(match[2], match[1] == "mean", len(start.valid))
+            for column, key in enumerate(info_keys)
+            if (match := re.fullmatch(r"(sum|mean)\((.+)\)", key))
+        }
         self._last = start
         self._returns, self._lengths = np.zeros((2, len(start.valid)))
         self._ages = np.zeros(len(start.valid), np.int64)
@@ -48,6 +77,10 @@ class EpisodeTracker:
         self._last = step
         self._returns += step.reward * acted
         self._lengths += acted
+        for lane in np.flatnonzero(acted).tolist() if self._totals else ():
+            info = step.info(lane)
+            for total in self._totals.values():
+                total.add(lane, info)
         self._finish(acted & ~step.valid)
 
     def cut_short(self) -> None:
@@ -72,6 +105,9 @@ class EpisodeTracker:
         for row, lane in enumerate(lanes.tolist() if self._keys else ()):
             info = self._last.info(lane)
             infos[row] = [_number(key, info.get(key, math.nan)) for key in self._keys]
+        for column, total in self._totals.items():
+            # The first release took such a name as a key, and an environment may have that key.
+            np.copyto(infos[:, column], total.take(lanes), where=np.isnan(infos[:, column]))
         self._finished.append(Episodes(self._returns[lanes], self._lengths[lanes], infos))
         self._finished_ages += self._ages[lanes].tolist()
         self._returns[lanes] = self._lengths[lanes] = self._ages[lanes] = 0

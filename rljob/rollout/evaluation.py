@@ -1,7 +1,7 @@
 """Playing a fixed number of episodes without exploration."""
 
 import math
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,13 +36,14 @@ def evaluation(
     episodes: int,
     max_steps: int,
     at_each_frame: Callable[[], None] = lambda: None,
+    info_keys: Sequence[str] = (),
 ) -> Evaluation:
     """Each environment's share is fixed beforehand: the first to finish would be short episodes."""
     played: dict[str, list[Episodes]] = {name: [] for name in policies}
     for wave, wave_seed in enumerate(seed.spawn(math.ceil(episodes / envs.count))):
         playing = np.arange(envs.count) < episodes - wave * envs.count
         runner = EnvRunner(envs, policies, wave_seed, training=False)
-        trackers = {name: EpisodeTracker(step, ()) for name, step in runner.start.items()}
+        trackers = {name: EpisodeTracker(step, info_keys) for name, step in runner.start.items()}
         at_each_frame()
         for _ in range(max_steps):
             for name, (_, step) in runner.step((yield runner)).items():
@@ -54,4 +55,4 @@ def evaluation(
         for name, tracker in trackers.items():
             tracker.cut_short()
             played[name].append(tracker.take())
-    return {name: Episodes.join(each, 0) for name, each in played.items()}
+    return {name: Episodes.join(each, len(info_keys)) for name, each in played.items()}

@@ -1,5 +1,6 @@
 """Values of a space, in batches."""
 
+import math
 from collections.abc import Sequence, Sized
 from typing import Any
 
@@ -11,6 +12,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 from rljob.spaces.trees import Tokens, Tree, as_tree
 
 _MISFITS = (ValueError, TypeError, OverflowError)
+_FEW = 32
 
 
 def zeros(space: Space, *batch: int) -> Tree:
@@ -32,7 +34,8 @@ def stack(space: Space, values: Sequence[Any], path: str = "") -> Tree:
 
     Raises ValueError for a value that does not fit the space. `path` names it in the message.
     """
-    if isinstance(space, Dict | Tuple):
+    # These two are abstract collections, for which `isinstance` is slow.
+    if space.shape is None and isinstance(space, Dict | Tuple):
         columns = _columns(space, values, path).items()
         return _nested(
             space, {k: stack(part, each, f"{path}[{k!r}]") for k, (part, each) in columns}
@@ -80,7 +83,7 @@ def unstack(space: Space, batch: Tree) -> list[Any]:
 def _index_limits(space: Space) -> tuple[Any, Any] | None:
     """The least and greatest values of a space whose values are used as indices."""
     if isinstance(space, Discrete):
-        return space.start, int(space.start) + int(space.n) - 1
+        return int(space.start), int(space.start) + int(space.n) - 1
     if isinstance(space, MultiDiscrete):
         return space.start, space.start.astype(np.int64) + space.nvec - 1
     if isinstance(space, Tokens):
@@ -98,6 +101,8 @@ class Checker:
 
     def __call__(self, batch: Tree) -> None:
         for (path, part, limits), leaf in zip(self._parts, optree.tree_leaves(batch), strict=True):
+            if leaf.size <= _FEW and _fit(leaf, limits):
+                continue
             if limits:
                 good = (leaf >= limits[0]) & (leaf <= limits[1])
             elif leaf.dtype.kind == "f":
@@ -109,6 +114,21 @@ class Checker:
                 where = "".join(f"[{key!r}]" for key in (*path, *index[self._batch_axes :]))
                 outside = f", outside {part}" if limits else ""
                 raise ValueError(f"{self._name}{where} is {leaf[*index]}{outside}")
+
+
+def _fit(leaf: np.ndarray, limits: tuple[Any, Any] | None) -> bool:
+    """True only if they do. For a few values, Python is faster than NumPy's several calls."""
+    values = leaf.ravel().tolist()
+    if limits is None:
+        return leaf.dtype.kind != "f" or math.isfinite(sum(values))
+    low, high = limits
+    return (
+        isinstance(high, int)
+        and bool(values)
+        and low <= min(values)
+        and max(values) <= high
+        and leaf.dtype.kind != "f"
+    )
 
 
 def _columns(space: Any, values: Sequence[Any], path: str) -> dict[Any, tuple[Space, list[Any]]]:

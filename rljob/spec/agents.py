@@ -44,7 +44,7 @@ class Environment(Section):  # type: ignore[no-redef]
     wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
     """Wrappers around each environment, innermost first."""
     info_metrics: list[Name] = Field(default_factory=list, max_length=32)
-    """Keys of `info` whose values at the end of an episode are reported."""
+    """Keys of `info` to report, at an episode's end or as `sum(KEY)` or `mean(KEY)` over it."""
     vectorization: Literal["auto", "plain"] = "auto"
     """`auto` takes the environment's own vector form if it has one. `plain` never does."""
 
@@ -53,6 +53,44 @@ class Environment(Section):  # type: ignore[no-redef]
     @property
     def name(self) -> str:
         return self.id or str(self.factory)
+
+
+class EnvironmentChanges(Section):  # type: ignore[no-redef]
+    """Takes the place of the same fields of `spec.environment`, except that `kwargs` are merged."""
+
+    id: Name | None = None
+    """A Gymnasium id, of an environment with the same spaces."""
+    factory: ImportPath | None = None
+    """`module:function` that returns such an environment."""
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments of the environment, merged key by key at every depth."""
+    wrappers: list[Wrapper] | None = Field(None, max_length=32)
+    """Wrappers around each environment, innermost first."""
+    info_metrics: list[Name] | None = Field(None, max_length=32)
+    """Keys of `info` to report."""
+    vectorization: Literal["auto", "plain"] | None = None
+    """Whether to take the environment's own vector form."""
+
+    rules = (
+        Rule(
+            "set at most one of id and factory",
+            "!(has(self.id) && has(self.factory))",
+            lambda self: self.id is None or self.factory is None,
+        ),
+    )
+
+    def over(self, environment: Environment) -> Environment:
+        changes = {name: value for name, value in self if value is not None}
+        if self.id or self.factory:
+            changes |= {"id": self.id, "factory": self.factory}
+        changes["kwargs"] = _merged(environment.kwargs, self.kwargs)
+        return environment.model_copy(update=changes)
+
+
+def _merged(below: Any, above: Any) -> Any:
+    if not (isinstance(below, dict) and isinstance(above, dict)):
+        return above
+    return below | {key: _merged(below.get(key), value) for key, value in above.items()}
 
 
 class Core(Section):

@@ -2,15 +2,24 @@
 
 import math
 import operator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from rljob.spec.agents import Connectors, Environment, Model, Policy, PolicyName
+from rljob.errors import suggestion
+from rljob.spec.agents import (
+    Connectors,
+    Environment,
+    EnvironmentChanges,
+    Model,
+    Policy,
+    PolicyName,
+)
 from rljob.spec.algorithms import Algorithm
+from rljob.spec.experiment import Callback, Schedule, Tracking
 from rljob.spec.metadata import Metadata
 from rljob.spec.resources import Resources
-from rljob.spec.section import MAX_COUNT, Form, ObjectName, Rule, Section
+from rljob.spec.section import MAX_COUNT, Form, Name, ObjectName, Rule, Section
 from rljob.spec.storage import Checkpoint, Storage
 
 GROUP = "rljob.dev"
@@ -122,6 +131,19 @@ class Evaluation(Section):
     """Env steps between evaluations."""
     max_episode_steps: int = Field(100_000, ge=1, le=MAX_COUNT)
     """An episode that is still going after this many steps counts with what it has earned."""
+    environment: EnvironmentChanges | None = None
+    metric: Name | None = None
+    """One of `infoMetrics`, whose mean picks the best policy in place of the return."""
+    minimize: bool | None = None
+    """The lowest `metric` is the best, and not the highest."""
+
+    rules = (
+        Rule(
+            "minimize needs a metric",
+            "!has(self.minimize) || !self.minimize || has(self.metric)",
+            lambda self: not self.minimize or self.metric is not None,
+        ),
+    )
 
 
 class Stop(Section):
@@ -185,6 +207,23 @@ def _equal_shares(algorithm: str, length: str | None = None) -> Rule:
     )
 
 
+def _schedulable(algorithm: str) -> Rule:
+    [settings, _] = get_args(Algorithm.model_fields[algorithm].annotation)
+    targets = [f"algorithm.{name}" for name in settings.schedulable]
+
+    def wrong(spec: Any) -> list[str]:
+        named = (each.target for each in spec.schedules or () if spec.algorithm.name == algorithm)
+        return [each for each in named if each.startswith("algorithm.") and each not in targets]
+
+    return Rule(
+        f"of {algorithm}'s settings, schedules can change only {', '.join(settings.schedulable)}",
+        f"!has(self.schedules) || !has(self.algorithm.{algorithm}) || "
+        f"self.schedules.all(s, !s.target.startsWith('algorithm.') || s.target in {targets})",
+        lambda self: not wrong(self),
+        lambda self: f", not {wrong(self)[0]}{suggestion(wrong(self)[0], targets)}",
+    )
+
+
 class Spec(Section):
     """What to train, and how."""
 
@@ -197,6 +236,11 @@ class Spec(Section):
     actors: Actors = Actors()
     learner: Learner = Learner()
     evaluation: Evaluation | None = None
+    schedules: list[Schedule] | None = Field(None, max_length=32)
+    """Settings and attributes of the environments that change during the run."""
+    callbacks: list[Callback] | None = Field(None, max_length=32)
+    """Your own code, which the learner calls in this order."""
+    tracking: Tracking | None = None
     stop: Stop
     checkpoint: Checkpoint = Checkpoint()
     storage: Storage = Storage()
@@ -232,6 +276,24 @@ class Spec(Section):
             "has(self.policies) && self.policies.exists(p, p.name == self.stop.policy)",
             lambda self: self.stop.policy in (None, *(p.name for p in self.policies or ())),
         ),
+        Rule(
+            "each of schedules needs a target of its own",
+            "!has(self.schedules) || "
+            "self.schedules.all(s, self.schedules.exists_one(t, t.target == s.target))",
+            lambda self: len({s.target for s in self.schedules or ()}) == len(self.schedules or ()),
+        ),
+        *(_schedulable(name) for name in Algorithm.model_fields if name != "custom"),
+        Rule(
+            "evaluation.metric must be one of infoMetrics",
+            "!has(self.evaluation) || !has(self.evaluation.metric) || self.evaluation.metric in ("
+            "has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics) "
+            "? self.evaluation.environment.infoMetrics : self.environment.infoMetrics)",
+            lambda self: (
+                self.evaluation is None
+                or self.evaluation.metric in (None, *self.evaluation_environment.info_metrics)
+            ),
+            lambda self: f", and {self.evaluation.metric} is not",
+        ),
         _one_learner_for("custom", "rljob cannot average its gradients"),
         _one_learner_for("ddppo", "its world model is fitted to all the data in one place"),
         Rule(
@@ -257,6 +319,11 @@ class Spec(Section):
             lambda self: f", as {self.actors.fewest} is below {self.learner.replicas}",
         ),
     )
+
+    @property
+    def evaluation_environment(self) -> Environment:
+        changes = self.evaluation and self.evaluation.environment
+        return changes.over(self.environment) if changes else self.environment
 
 
 class RLJob(Section):

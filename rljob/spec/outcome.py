@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 Reason = Literal[
     "TargetReached",
     "BudgetSpent",
+    "StoppedByCallback",
     "TargetNotReached",
     "InvalidJob",
     "TrainingError",

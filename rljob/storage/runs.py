@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from rljob.errors import InputError
 from rljob.spec import RLJob, load_job
+from rljob.spec.job import Evaluation
 from rljob.spec.outcome import Result
 from rljob.storage.folders import Folder
 
@@ -29,6 +30,7 @@ class ProgressReader:
     def __init__(self, folder: Path) -> None:
         self._path = folder / PROGRESS
         self._inode = self._offset = 0
+        self._header = b""
         self._columns: list[str] = []
 
     def new_rows(self) -> list[dict[str, float]]:
@@ -39,10 +41,18 @@ class ProgressReader:
             self._inode = 0
             return []
         with file:
-            # A resumed run replaces the file, and a user may move or empty it.
-            status = os.fstat(file.fileno())
-            if status.st_ino != self._inode or status.st_size < self._offset:
-                self._inode, self._offset, self._columns = status.st_ino, 0, []
+            # A resume or a new column replaces the file, and a user may move or empty it.
+            status, header = os.fstat(file.fileno()), file.readline()
+            if (status.st_ino, header) != (
+                self._inode,
+                self._header,
+            ) or status.st_size < self._offset:
+                self._inode, self._header, self._offset, self._columns = (
+                    status.st_ino,
+                    header,
+                    0,
+                    [],
+                )
             file.seek(self._offset)
             data = file.read()
         whole = data[: data.rfind(b"\n") + 1]
@@ -96,6 +106,14 @@ def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
         saved = policy_notes(Path(path)).get(wrapper_statistics.NOTE, "")
         wrapper_statistics.load([wrappers], saved, frozen=True)
     return env
+
+
+def best_evaluation(folder: Path, settings: Evaluation) -> tuple[float | None, float | None]:
+    """The saved policy's mean return, and its mean of `evaluation.metric`."""
+    notes = policy_notes(folder)
+    achieved, score = (notes.get(key) for key in ("evaluatedReturn", "evaluatedScore"))
+    sign = -1 if settings.minimize else 1
+    return float(achieved) if achieved else None, sign * float(score) if score else None
 
 
 def policy_notes(folder: Path) -> dict[str, str]:

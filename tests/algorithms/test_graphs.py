@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import optree
 import pytest
 import torch
+from pydantic.alias_generators import to_snake
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from rljob.algorithms import graphs
@@ -92,6 +93,31 @@ def test_a_replayed_update_is_the_eager_one_on_later_batches_and_rates(
     assert "eagerly" not in caplog.text
     assert len(traces.made) == 1
     torch.testing.assert_close(replayed, eager, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "appo", "dqn", "sac"])
+def test_a_replayed_update_follows_scheduled_settings(traces, caplog, algorithm):
+    feeder = Feeder(algorithm, {"optimizer": "adam"} if algorithm != "sac" else {})
+    settings = feeder.policy.algorithm.settings
+    names = set(settings.schedulable) - {"targetKl", "epochs", "targetPeriod", "replayRatio"}
+
+    def scheduled(mode):
+        torch.manual_seed(0)
+        with graphs.using(mode):
+            traces.learning = learning = feeder.learning()
+        learning.scheduled_settings, update = set(map(to_snake, names)), learning.update
+
+        def changing(budget_spent):
+            learning.change_settings(
+                settings.scheduled(dict.fromkeys(names, 0.1 - budget_spent / 20))
+            )
+            return update(budget_spent)
+
+        learning.update = changing
+        return feeder.train(learning, updates=7)
+
+    torch.testing.assert_close(scheduled("cuda_graph"), scheduled("eager"), atol=1e-3, rtol=1e-3)
+    assert ("eagerly" in caplog.text, len(traces.made)) == (False, 1)
 
 
 class Curious(torch.nn.Module):

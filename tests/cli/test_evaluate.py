@@ -9,6 +9,7 @@ import pytest
 from gymnasium.spaces import Discrete
 
 from rljob_cli.main import main
+from tests.learner.experiment.support import DIAL, ROUNDS
 from tests.learning.games import Shifts
 from tests.support import train
 
@@ -66,11 +67,15 @@ def evaluate(monkeypatch, capfd):
 
 
 def test_it_prints_the_mean_return(run, evaluate):
-    assert evaluate(run) == "mean return 10 over 10 episodes (from 10 to 10), mean length 4\n"
+    assert evaluate(run) == (
+        "mean return 10 over 10 episodes (from 10 to 10), mean length 4; "
+        "95% interval of the mean return 10 to 10\n"
+    )
 
 
 def test_json_is_all_that_it_prints(run, evaluate):
     metrics = json.loads(evaluate(run, "--json", "--episodes", 3))
+    assert metrics.pop("interval") == [10, 10]
     assert metrics == {"episodes": 3, "meanReturn": 10, "meanLength": 4, "returns": [10] * 3}
 
 
@@ -79,6 +84,25 @@ def test_it_plays_different_episodes_and_the_same_ones_each_time(tmp_path, evalu
     first, second = (json.loads(evaluate(tmp_path, "--json", "--episodes", 3)) for _ in range(2))
     assert first == second
     assert len(set(first["returns"])) == 3
+    other = json.loads(evaluate(tmp_path, "--json", "--episodes", 3, "--seed", 1))
+    assert not {*first["returns"]} & {*other["returns"]}
+
+
+def test_it_plays_the_evaluations_environment_with_any_changes(tmp_path, evaluate):
+    evaluation = {"episodes": 1, "environment": {"kwargs": {"level": 9}}}
+    train(tmp_path, DIAL, **ROUNDS, evaluation=evaluation, stop={"envSteps": 1})
+    assert evaluate(tmp_path).startswith("mean return 9 ")
+    changes = ("--set=environment.kwargs.level=3", "--set=environment.infoMetrics=[sum(cost)]")
+    scores = json.loads(evaluate(tmp_path, "--json", *changes))
+    assert (scores["meanReturn"], scores["info"]["sum(cost)"]["mean"]) == (3, 6)
+    assert "  sum(cost): 6; 95%" in evaluate(tmp_path, *changes)
+    for change, words in [
+        ("seed=1", "use --seed"),
+        ("algorithm.ppo.epochs=2", "does not change how a saved policy is played"),
+        ("environment.kwarg.level=1", "did you mean kwargs?"),
+        ("environment.kwargs.levle=1", "'levle'"),
+    ]:
+        assert words in evaluate(tmp_path, "--set", change, status=2)
 
 
 def test_an_episode_is_cut_at_the_evaluations_limit(tmp_path, evaluate):
@@ -146,10 +170,10 @@ def test_a_folder_that_is_no_run_is_refused(run, evaluate, tmp_path):
 
 def test_an_environment_whose_spaces_have_changed_is_refused(run, evaluate, monkeypatch):
     monkeypatch.setattr(Countdown, "action_space", Discrete(3))
-    assert "Countdown has changed since training" in evaluate(run, status=2)
+    assert "Countdown has other spaces than in training" in evaluate(run, status=2)
 
 
 def test_an_environment_whose_agents_have_changed_is_refused(tmp_path, evaluate, monkeypatch):
     trained(tmp_path, "tests.learning.games:Shifts")
     monkeypatch.setattr(Shifts, "spaces", {**Shifts.spaces, "new": Shifts.spaces["late"]})
-    assert "the spaces of new were absent" in evaluate(tmp_path, status=2)
+    assert "those of new were absent" in evaluate(tmp_path, status=2)

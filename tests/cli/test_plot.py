@@ -2,7 +2,7 @@ import pytest
 
 from rljob import InputError
 from rljob.spec import dump_job
-from rljob_cli import plot
+from rljob_cli.analysis import plot
 from tests.support import job
 
 

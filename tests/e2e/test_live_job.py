@@ -45,6 +45,8 @@ def live(operator):
             actors={"replicas": 2, "envsPerActor": 4, "inference": "central"},
             learner={"template": {"spec": {"containers": [SIDECAR]}}},
             evaluation={"episodes": 1, "intervalEnvSteps": 1000},
+            schedules=[{"target": "algorithm.entropyWeight", "points": [[0, 0.01]]}],
+            callbacks=[{"name": "tasks:Worst"}],
             stop={"seconds": 3600, "meanReturn": 11},
         )
         job["metadata"]["labels"] = {"team": "lights"}

@@ -24,12 +24,13 @@ def episodes(mean):
     return {"default": Episodes(mean + np.tile([-10.0, 10], 50), np.ones(100), np.empty((100, 0)))}
 
 
-def symptoms(returns, metrics, lag=0, evaluation=None, target=None, updates=0):
+def symptoms(returns, metrics, lag=0, evaluation=None, target=None, updates=0, level=None):
     spec = job(stop={"envSteps": 10**9, "meanReturn": target}).spec
     trainer = SimpleNamespace(
         updates=updates,
         policy_lag=lag,
         budget=SimpleNamespace(env_steps=0),
+        scheduled=lambda: {"environment.level": level(trainer.updates)} if level else {},
         learnings={"default": ImpalaLearning},
     )
     stats = EpisodeStats(spec, ["default"])
@@ -77,8 +78,9 @@ AS_IF_SICK = {"entropy": 0, "explained_variance": 0, "actions_at_bound": 1}
         (FLAT, {"entropy": -1, "action_deviation": 0.1}),
         (FLAT, {}, 200),
         (SOLVED, {}, 0, 480),
+        (FLAT, AS_IF_SICK, 0, -100, 900, 0, lambda updates: updates // 300),
     ],
-    ids=["slow", "rising", "solved", "resumed", "blips", "negative entropy", "lag", "evaluation"],
+    ids=["slow", "rising", "solved", "resumed", "blips", "negative", "lag", "evaluation", "level"],
 )
 def test_a_run_that_is_not_plainly_sick_is_left_alone(caplog, case):
     assert (symptoms(*case), caplog.messages) == (set(), [])
@@ -87,7 +89,7 @@ def test_a_run_that_is_not_plainly_sick_is_left_alone(caplog, case):
 def test_a_learning_rate_that_kills_the_entropy_is_found_out(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(progress, "_EARLY_REPORT_SECONDS", 0)
     monkeypatch.setattr(progress, "_REPORT_SECONDS", 0)
-    settings = {"learningRate": 0.05, "entropyWeight": 0.0, "learningRateSchedule": "constant"}
+    settings = {"learningRate": 0.5, "entropyWeight": 0.0, "learningRateSchedule": "constant"}
     train(tmp_path, algorithm={"impala": settings}, stop={"envSteps": 80_000})
     assert caplog.text.count("the policy's entropy is down to") == 1
 

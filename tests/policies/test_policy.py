@@ -1,4 +1,5 @@
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,49 @@ def test_any_nested_spaces_give_a_policy_that_acts_within_them_and_survives_savi
             actions.append(policy.act(observation, explore=time % 2 == 1, reward=time))
         assert actions[0] in action_space
         optree.tree_map(np.testing.assert_array_equal, *actions)
+
+
+@seeded
+@given(observation_spaces(), action_spaces(), st.sampled_from([{"hiddenSizes": [8]}, LSTM]))
+def test_a_batch_acts_as_its_members_would_alone_whenever_each_began(
+    observation_space, action_space, model
+):
+    pair = AgentSpaces(*map(spaces.canonical, (observation_space, action_space)))
+    policies = planned({"agent": pair}, model=model)
+    together, alone = Policy(policies), Policy(policies)
+    seen = list(samples(observation_space, 4))
+    for ids in ([2], [0, 2], [3, 2, 1, 0], []):
+        actions = together.act_batch([seen[i] for i in ids], ids, rewards=ids)
+        expected = [alone.act(seen[i], i, reward=i) for i in ids]
+        assert list(map(type, actions)) == list(map(type, expected))
+        optree.tree_map(
+            partial(np.testing.assert_allclose, atol=1e-4, rtol=1e-4), actions, expected
+        )
+
+
+def test_a_batch_takes_one_pass_of_each_policy_and_keeps_its_order():
+    agents = {"a": VECTORS, "b": VECTORS._replace(action=Discrete(1))}
+    policies = planned(agents, model=LSTM, policies=[{"name": n, "agents": [n]} for n in "ab"])
+    passes = []
+    policies["a"].network.backbone.register_forward_hook(lambda *_: passes.append(1))
+    actions = Policy(policies).act_batch(np.tile(SEEN, (3, 1)), agent_ids="aba")
+    assert ([np.shape(each) for each in actions], len(passes)) == ([(1,), (), (1,)], 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (({"a": [SEEN]},), "must be a list"),
+        (([SEEN, SEEN], [0]), "env_ids must be a list with an entry for each of 2"),
+        (([SEEN, SEEN], [0, 0]), "of its own"),
+        (([SEEN, [0, np.nan]],), r"observation\[1\] is nan"),
+    ],
+)
+def test_a_wrong_batch_is_refused_and_changes_no_memory(arguments, words):
+    policy, untouched = (policy_of({"agent": VECTORS}, model=LSTM) for _ in range(2))
+    with pytest.raises(InputError, match=words):
+        policy.act_batch(*arguments)
+    assert policy.act(SEEN) == untouched.act(SEEN)
 
 
 def test_only_exploring_is_random():

@@ -30,6 +30,10 @@ def impala(settings):
     return manifest(algorithm=f"{{impala: {settings}}}")
 
 
+def schedule(points):
+    return manifest(schedules=f"[{{target: environment.level, points: {points}}}]")
+
+
 def limits(quantities):
     return manifest(actors=f"{{resources: {{limits: {quantities}}}}}")
 
@@ -111,6 +115,19 @@ GOOD = {
     "minimal": manifest(),
     "ppo": manifest(algorithm="{ppo: {unrollLength: 100, batchSize: 64, targetKl: 0.02}}"),
     "appo": manifest(algorithm="{appo: {}}"),
+    "schedules": manifest(
+        schedules="[{target: algorithm.entropyWeight, points: [[0, 0.01], [1e6, 0]]}, "
+        "{target: environment.level, shape: step, points: [[0, 1], [5.5, 2], [5.5, 3]]}]"
+    ),
+    "callbacks": manifest(callbacks="[{name: 'mine:Mine', kwargs: {a: [1]}}]"),
+    "tracking": manifest(tracking="{mlflow: {uri: '', experiment: ''}, wandb: {project: ''}}"),
+    "tracking-uri": manifest(tracking="{mlflow: {uri: 'https://[::1]:5000/a@b'}, secretName: k}"),
+    "evaluation-of-its-own": manifest(
+        evaluation="{environment: {kwargs: {a: 1}, infoMetrics: [sum(a)]}, metric: sum(a)}"
+    ),
+    "evaluation-by-a-metric": manifest(
+        environment="{id: A-v0, infoMetrics: [a]}", evaluation="{metric: a, minimize: true}"
+    ),
     "dqn": manifest(algorithm="{dqn: {double: false, optimizer: centeredRmsprop}}"),
     "apex": manifest(algorithm="{apex: {replayRatio: 0, capacity: 2e6}}"),
     "r2d2": manifest(algorithm="{r2d2: {burnIn: 0}}"),
@@ -312,6 +329,31 @@ BAD = {
         manifest(learner="{replicas: 2}", actors="{replicas: 2, autoscale: {maxReplicas: 4}}"),
         "as 1 is below 2",
     ),
+    "schedule-of-a-fixed-setting": (
+        manifest(schedules="[{target: algorithm.entropyWieght, points: [[0, 1]]}]"),
+        "not algorithm.entropyWieght; did you mean algorithm.entropyWeight?",
+    ),
+    "schedule-of-a-set-path": (
+        manifest(schedules="[{target: algorithm.impala.discount, points: [[0, 1]]}]"),
+        "schedules[0].target: must be algorithm.SETTING",
+    ),
+    "schedule-out-of-order": (schedule("[[5, 1], [4, 2]]"), "in rising order"),
+    "schedule-before-the-start": (schedule("[[-1, 1]]"), "from 0 on"),
+    "schedule-with-half-a-point": (schedule("[[5]]"), "points[0]: needs 2 entries, not [5]"),
+    "schedules-of-one-target": (
+        manifest(schedules=f"[{', '.join(['{target: environment.a, points: [[0, 1]]}'] * 2)}]"),
+        "a target of its own",
+    ),
+    "callback-without-a-module": (manifest(callbacks="[{name: Mine}]"), "module:name"),
+    "tracking-nothing": (manifest(tracking="{secretName: keys}"), "set mlflow, wandb or both"),
+    "tracking-with-a-password": (
+        manifest(tracking="{mlflow: {uri: 'https://me:secret@mlflow'}}"),
+        "tracking.mlflow.uri: must be a URI",
+    ),
+    "tracking-without-a-scheme": (manifest(tracking="{mlflow: {uri: 'mlflow:5000'}}"), "a URI"),
+    "tracking-a-path": (manifest(tracking="{wandb: {project: team/x}}"), "wandb.project: must be"),
+    "metric-not-reported": (manifest(evaluation="{metric: cost}"), "one of infoMetrics"),
+    "minimize-nothing": (manifest(evaluation="{minimize: true}"), "minimize needs a metric"),
     "bad-size": (manifest(storage="{size: 10GB}"), "spec.storage.size: must be a size"),
     "image-with-newline": (manifest(image='"a\\n"'), "spec.image: must be an image's name"),
     "misspelled-limits": (manifest(actors="{resources: {limit: {}}}"), "did you mean limits?"),

@@ -83,6 +83,13 @@ class Job:
         active = status.active.earlier_seconds + since(status.active.since)
         return max(0, min(active, since(status.start_time) - since(status.completion_time)))
 
+    def progress_row(self) -> dict[str, float] | None:
+        """Its progress, with the names of the columns of `progress.csv`."""
+        if (progress := self.status.progress) is None:
+            return None
+        metrics = progress.model_dump(exclude_none=True, exclude={"bottleneck"})
+        return metrics | {"seconds": self.seconds(datetime.now(UTC))}
+
     def selector(self, role: names.Role) -> str:
         return f"{names.UID_LABEL}={self.uid},{names.ROLE_LABEL}={role}"
 

@@ -9,7 +9,6 @@ Role = Literal["actor", "learner"]
 JOB_LABEL = "rljob.dev/job"
 ROLE_LABEL = "rljob.dev/role"
 UID_LABEL = "rljob.dev/uid"
-SWEEP_LABEL = "rljob.dev/sweep"
 SWEPT_LABEL_PREFIX = "sweep.rljob.dev/"
 # Labels cannot spell every value, so this has them as they would be given to --set.
 SWEPT_ANNOTATION = "rljob.dev/swept"

@@ -29,19 +29,32 @@ def pull(
     storage: str | None,
     image: str | None,
 ) -> None:
-    if not _PLAIN_NAME.fullmatch(name):
-        raise InputError(f"{name!r} is not the name of a job or of its run folder")
     folder = out or Path("runs", name)
-    target.check(folder, force)
-    with _run_folder(connect, name, storage, image) as source:
-        files = _fetch(source)
-    target.write(folder, files, force)
+    source, files = fetch(connect, name, folder, force, storage, image)
     fetched = dict.fromkeys(path.partition("/")[0] for path in files)
     print(f"Pulled {', '.join(fetched)} from {source} to {folder}")
     if runs.POLICY not in fetched:
         print("The run has saved no policy so far.", file=sys.stderr)
     elif runs.RESULT not in fetched:
         print("The run has not finished, so this is its policy so far.", file=sys.stderr)
+
+
+def fetch(
+    connect: Callable[[], ClusterNamespace],
+    name: str,
+    folder: Path,
+    force: bool,
+    storage: str | None = None,
+    image: str | None = None,
+) -> tuple[Source, list[str]]:
+    """Returns where the run was, and the files that were written."""
+    if not _PLAIN_NAME.fullmatch(name):
+        raise InputError(f"{name!r} is not the name of a job or of its run folder")
+    target.check(folder, force)
+    with _run_folder(connect, name, storage, image) as source:
+        files = _read(source)
+    target.write(folder, files, force)
+    return source, list(files)
 
 
 @contextlib.contextmanager
@@ -96,7 +109,7 @@ def _latest(root: Source, name: str) -> Source:
     return root / latest
 
 
-def _fetch(source: Source) -> dict[str, bytes]:
+def _read(source: Source) -> dict[str, bytes]:
     # The result is written last, so if it is there at first then all that follows is final.
     files = {name: source.read(name) for name in (runs.RESULT, runs.JOB, runs.PROGRESS)}
     if files[runs.JOB] is None:

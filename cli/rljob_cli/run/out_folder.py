@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rljob.errors import InputError, StorageError
 from rljob.storage import runs
-from rljob.storage.folders import Folder
+from rljob.storage.folders import PARTIAL, Folder
 
 # All that a learner writes before its first step.
 _OF_NO_TRAINING = (
@@ -16,6 +16,7 @@ _OF_NO_TRAINING = (
     f"{runs.POLICY}/policy.json",
     f"{runs.POLICY}/weights.safetensors",
     f"{runs.TENSORBOARD}/events.out.tfevents.*.rljob",
+    f"**/.*{PARTIAL}",
     runs.JOB,
     runs.RESULT,
     runs.PROGRESS,
@@ -26,13 +27,11 @@ _OF_NO_TRAINING = (
 def new(folder: Path) -> Iterator[None]:
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
+        check_free(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise FileExistsError
         (folder / runs.PROGRESS).touch(exist_ok=False)
     except FileExistsError:
-        resume = ", or carry it on with --resume" if (folder / runs.CHECKPOINTS).exists() else ""
-        raise InputError(f"{folder} is already there: choose another with --out{resume}") from None
+        raise _taken(folder) from None
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
     try:
@@ -40,13 +39,7 @@ def new(folder: Path) -> Iterator[None]:
             yield
     finally:
         if _holds_nothing(folder):
-            for pattern in _OF_NO_TRAINING:
-                for path in folder.glob(pattern):
-                    path.unlink()
-            inner = [folder / name for name in (runs.POLICY, runs.CHECKPOINTS, runs.TENSORBOARD)]
-            for path in inner + made:
-                with contextlib.suppress(OSError):
-                    path.rmdir()
+            _clear(folder, made)
 
 
 @contextlib.contextmanager
@@ -74,6 +67,50 @@ def existing(folder: Path) -> Iterator[None]:
                         files.write(name, content)
 
 
+@contextlib.contextmanager
+def shared(folder: Path) -> Iterator[None]:
+    """For a folder of several runs, which may be there already."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    with _locked(folder):
+        yield
+
+
+def check_free(folder: Path) -> None:
+    if folder.is_dir() and any(folder.iterdir()):
+        raise _taken(folder)
+
+
+def has_begun(folder: Path) -> bool:
+    """Whether there is a run to resume. What one left that was killed before that is cleared."""
+    if any(folder.glob(f"{runs.CHECKPOINTS}/*.safetensors")) or (folder / runs.POLICY).exists():
+        return True
+    if folder.is_dir() and not any(
+        r.get("updates") for r in runs.ProgressReader(folder).new_rows()
+    ):
+        with _locked(folder):
+            _clear(folder, [])
+    return False
+
+
+def _taken(folder: Path) -> InputError:
+    resume = ", or carry it on with --resume" if (folder / runs.CHECKPOINTS).exists() else ""
+    return InputError(f"{folder} is already there: choose another with --out{resume}")
+
+
+def _clear(folder: Path, made: list[Path]) -> None:
+    for pattern in _OF_NO_TRAINING:
+        for path in folder.glob(pattern):
+            path.unlink()
+    for path in [
+        folder / name for name in (runs.POLICY, runs.CHECKPOINTS, runs.TENSORBOARD)
+    ] + made:
+        with contextlib.suppress(OSError):
+            path.rmdir()
+
+
 def _holds_nothing(folder: Path) -> bool:
     """It takes proof: a file that is missing may have been moved, and says nothing."""
     files = [path for path in folder.rglob("*") if path.is_file()]
@@ -96,7 +133,7 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"{folder} is in use by another rljob run") from None
+            raise InputError(f"{folder} is in use by another rljob command") from None
         yield
     finally:
         os.close(descriptor)

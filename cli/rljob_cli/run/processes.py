@@ -33,14 +33,14 @@ Process = subprocess.Popen[bytes]
 class Children(NamedTuple):
     log: IO[bytes] | None = None
     """Takes what would be printed."""
-    modules: Path | None = None
-    """One more folder to import from."""
+    modules: tuple[Path, ...] = ()
+    """More folders to import from."""
 
     def environment(self, cores: int) -> dict[str, str]:
         env = {"OMP_NUM_THREADS": str(cores), "GRPC_VERBOSITY": "ERROR", **os.environ}
         if self.modules:
             env["PYTHONPATH"] = os.pathsep.join(
-                filter(None, (str(self.modules), env.get("PYTHONPATH")))
+                filter(None, (*map(str, self.modules), env.get("PYTHONPATH")))
             )
         return env
 

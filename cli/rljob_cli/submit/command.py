@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rljob.errors import InputError
 from rljob.spec import RLJob, load_job, parse_job
-from rljob_cli.cluster import names
+from rljob.spec.comparison import SWEEP_LABEL
+from rljob_cli import sweep
 from rljob_cli.cluster.client import Cluster
 from rljob_cli.cluster.code import gather
 from rljob_cli.cluster.jobs import as_written
-from rljob_cli.submit import sweep
 from rljob_cli.warnings import warn
 from rljob_cli.watch.command import watch
 
@@ -18,22 +18,24 @@ def plan(
     file: Path, overrides: Sequence[str], sweeps: Sequence[str], name: str | None
 ) -> list[RLJob]:
     job = load_job(file, overrides, warn)
-    if name is not None:
-        manifest = as_written(job)
-        manifest["metadata"]["name"] = name
-        try:
-            job = parse_job(manifest)
-        except InputError as error:
-            raise InputError(f"--name: {error}") from None
+    job = job if name is None else renamed(job, name)
     return sweep.expand(job, sweeps) if sweeps else [job]
+
+
+def renamed(job: RLJob, name: str) -> RLJob:
+    manifest = as_written(job)
+    manifest["metadata"]["name"] = name
+    try:
+        return parse_job(manifest)
+    except InputError as error:
+        raise InputError(f"--name: {error}") from None
 
 
 def submit(cluster: Cluster, jobs: Sequence[RLJob], code: Sequence[Path], wait: bool) -> int:
     files = gather(code)
     cluster.submit(jobs, list(files.values()))
     for job in jobs:
-        swept = (job.metadata.annotations or {}).get(names.SWEPT_ANNOTATION, "")
-        print(f"rljob.rljob.dev/{job.metadata.name} created  {swept}".rstrip())
+        print(f"rljob.rljob.dev/{job.metadata.name} created  {sweep.point_of(job)}".rstrip())
     if files:
         print(f"Sent {', '.join(files)}")
     if wait:
@@ -41,6 +43,6 @@ def submit(cluster: Cluster, jobs: Sequence[RLJob], code: Sequence[Path], wait: 
     first = jobs[0].metadata
     which = first.name
     if len(jobs) > 1 and first.labels:
-        which = f"-l {names.SWEEP_LABEL}={first.labels[names.SWEEP_LABEL]}"
+        which = f"-l {SWEEP_LABEL}={first.labels[SWEEP_LABEL]}"
     print(cluster.api.command(f"To follow: rljob watch {which}"))
     return 0

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from rich.table import Table
 from rich.text import Text
 
-from rljob_cli.display import number
+from rljob_cli.display import last_line, number
 from rljob_cli.test.presets import Trial
 
 Verdict = Literal["passed", "return too low", "crashed", "never started", "timed out"]
@@ -39,9 +39,7 @@ class Outcome(NamedTuple):
 
     @property
     def line(self) -> str:
-        """A traceback gives its last line."""
-        first, *rest = self.message.strip().splitlines() or [""]
-        return f"{self.verdict}: {rest[-1] if rest and first.startswith('Traceback') else first}"
+        return f"{self.verdict}: {last_line(self.message)}"
 
 
 def verdict_of(reason: str | None, standing: Standing, out_of_time: bool) -> Verdict:

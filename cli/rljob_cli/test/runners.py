@@ -46,7 +46,7 @@ def here(trial: Trial, watch: Watch) -> Outcome:
             if not stops and (watch.signals or time.monotonic() - start > watch.timeout):
                 stops.append(signal.SIGTERM)
 
-        children = processes.Children(log, trial.path.parent.absolute())
+        children = processes.Children(log, (trial.path.parent.absolute(),))
         result = processes.train(trial.job, folder, stops, refresh, children)
         log.seek(0)
         text = log.read().decode(errors="replace")

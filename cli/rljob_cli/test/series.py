@@ -13,7 +13,7 @@ from rich.text import Text
 
 from rljob.errors import InputError
 from rljob.spec import load_job
-from rljob_cli.run.command import caught_signals
+from rljob_cli.run.signals import caught_signals
 from rljob_cli.test import outcomes, presets
 from rljob_cli.test.outcomes import Outcome, Standing
 from rljob_cli.test.presets import Trial

@@ -47,7 +47,7 @@ def _show_one(api: ClusterNamespace, job: Job, states: Iterator[list[Job]]) -> l
         for (job,) in states:
             if job.over:
                 break
-            view.show(job.spec.stop, _row(job), job.note and f"{job.phase}: {job.note}")
+            view.show(job.spec.stop, job.progress_row(), job.note and f"{job.phase}: {job.note}")
     print(_summary(api, job))
     return [job]
 
@@ -80,13 +80,6 @@ def _states(
         for uid in known.keys() - found.keys():
             known[uid].deleted = True
         yield sorted(known.values(), key=lambda job: job.name)
-
-
-def _row(job: Job) -> dict[str, float] | None:
-    if (progress := job.status.progress) is None:
-        return None
-    metrics = progress.model_dump(exclude_none=True, exclude={"bottleneck"})
-    return metrics | {"seconds": job.seconds(datetime.now(UTC))}
 
 
 def _summary(api: ClusterNamespace, job: Job) -> str:

@@ -78,6 +78,55 @@ spec:
             - message: stop.policy must name one of policies
               rule: '!has(self.stop.policy) || has(self.policies) && self.policies.exists(p, p.name ==
                 self.stop.policy)'
+            - message: each of schedules needs a target of its own
+              rule: '!has(self.schedules) || self.schedules.all(s, self.schedules.exists_one(t, t.target
+                == s.target))'
+            - message: of ppo's settings, schedules can change only learningRate, entropyWeight, valueWeight,
+                discount, traceDecay, clipRatio, valueClip, targetKl, epochs
+              rule: '!has(self.schedules) || !has(self.algorithm.ppo) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.entropyWeight'', ''algorithm.valueWeight'',
+                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.clipRatio'', ''algorithm.valueClip'',
+                ''algorithm.targetKl'', ''algorithm.epochs''])'
+            - message: of impala's settings, schedules can change only learningRate, entropyWeight, valueWeight,
+                discount, traceDecay, rhoClip, traceClip
+              rule: '!has(self.schedules) || !has(self.algorithm.impala) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.entropyWeight'', ''algorithm.valueWeight'',
+                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.rhoClip'', ''algorithm.traceClip''])'
+            - message: of appo's settings, schedules can change only learningRate, entropyWeight, valueWeight,
+                discount, traceDecay, rhoClip, traceClip, clipRatio
+              rule: '!has(self.schedules) || !has(self.algorithm.appo) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.entropyWeight'', ''algorithm.valueWeight'',
+                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.rhoClip'', ''algorithm.traceClip'',
+                ''algorithm.clipRatio''])'
+            - message: of dqn's settings, schedules can change only learningRate, discount, epsilon, importanceExponent,
+                replayRatio, targetPeriod
+              rule: '!has(self.schedules) || !has(self.algorithm.dqn) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.epsilon'',
+                ''algorithm.importanceExponent'', ''algorithm.replayRatio'', ''algorithm.targetPeriod''])'
+            - message: of apex's settings, schedules can change only learningRate, discount, epsilon,
+                importanceExponent, replayRatio, targetPeriod
+              rule: '!has(self.schedules) || !has(self.algorithm.apex) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.epsilon'',
+                ''algorithm.importanceExponent'', ''algorithm.replayRatio'', ''algorithm.targetPeriod''])'
+            - message: of r2d2's settings, schedules can change only learningRate, discount, epsilon,
+                importanceExponent, replayRatio, targetPeriod
+              rule: '!has(self.schedules) || !has(self.algorithm.r2d2) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.epsilon'',
+                ''algorithm.importanceExponent'', ''algorithm.replayRatio'', ''algorithm.targetPeriod''])'
+            - message: of sac's settings, schedules can change only learningRate, discount, targetRate,
+                temperature, targetEntropy, updatesPerStep
+              rule: '!has(self.schedules) || !has(self.algorithm.sac) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.targetRate'',
+                ''algorithm.temperature'', ''algorithm.targetEntropy'', ''algorithm.updatesPerStep''])'
+            - message: of ddppo's settings, schedules can change only learningRate, discount, targetRate,
+                temperature, targetEntropy, updatesPerStep
+              rule: '!has(self.schedules) || !has(self.algorithm.ddppo) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.targetRate'',
+                ''algorithm.temperature'', ''algorithm.targetEntropy'', ''algorithm.updatesPerStep''])'
+            - message: evaluation.metric must be one of infoMetrics
+              rule: '!has(self.evaluation) || !has(self.evaluation.metric) || self.evaluation.metric in
+                (has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics) ? self.evaluation.environment.infoMetrics
+                : self.environment.infoMetrics)'
             - message: 'algorithm.custom needs learner.replicas to be 1: rljob cannot average its gradients'
               rule: self.learner.replicas == 1 || !has(self.algorithm.custom)
             - message: 'algorithm.ddppo needs learner.replicas to be 1: its world model is fitted to all
@@ -135,10 +184,14 @@ spec:
                 == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && (has(self.learner.compile)
                 ? has(oldSelf.learner.compile) && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile))
                 && self.learner.precision == oldSelf.learner.precision && (has(self.evaluation) ? has(oldSelf.evaluation)
-                && self.evaluation == oldSelf.evaluation : !has(oldSelf.evaluation)) && self.checkpoint
-                == oldSelf.checkpoint && self.storage == oldSelf.storage && self.seed == oldSelf.seed
-                && (has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image))
-                && (has(self.code) ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
+                && self.evaluation == oldSelf.evaluation : !has(oldSelf.evaluation)) && (has(self.schedules)
+                ? has(oldSelf.schedules) && self.schedules == oldSelf.schedules : !has(oldSelf.schedules))
+                && (has(self.callbacks) ? has(oldSelf.callbacks) && self.callbacks == oldSelf.callbacks
+                : !has(oldSelf.callbacks)) && (has(self.tracking) ? has(oldSelf.tracking) && self.tracking
+                == oldSelf.tracking : !has(oldSelf.tracking)) && self.checkpoint == oldSelf.checkpoint
+                && self.storage == oldSelf.storage && self.seed == oldSelf.seed && (has(self.image) ?
+                has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)) && (has(self.code)
+                ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
               messageExpression: '(!(self.environment == oldSelf.environment) ? ''environment'' : !(self.algorithm
                 == oldSelf.algorithm) ? ''algorithm'' : !(self.model == oldSelf.model) ? ''model'' : !(self.connectors
                 == oldSelf.connectors) ? ''connectors'' : !((has(self.policies) ? has(oldSelf.policies)
@@ -162,8 +215,12 @@ spec:
                 ? has(oldSelf.learner.compile) && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile)))
                 ? ''learner.compile'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
                 : !((has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation == oldSelf.evaluation
-                : !has(oldSelf.evaluation))) ? ''evaluation'' : !(self.checkpoint == oldSelf.checkpoint)
-                ? ''checkpoint'' : !(self.storage == oldSelf.storage) ? ''storage'' : !(self.seed == oldSelf.seed)
+                : !has(oldSelf.evaluation))) ? ''evaluation'' : !((has(self.schedules) ? has(oldSelf.schedules)
+                && self.schedules == oldSelf.schedules : !has(oldSelf.schedules))) ? ''schedules'' : !((has(self.callbacks)
+                ? has(oldSelf.callbacks) && self.callbacks == oldSelf.callbacks : !has(oldSelf.callbacks)))
+                ? ''callbacks'' : !((has(self.tracking) ? has(oldSelf.tracking) && self.tracking == oldSelf.tracking
+                : !has(oldSelf.tracking))) ? ''tracking'' : !(self.checkpoint == oldSelf.checkpoint) ?
+                ''checkpoint'' : !(self.storage == oldSelf.storage) ? ''storage'' : !(self.seed == oldSelf.seed)
                 ? ''seed'' : !((has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image :
                 !has(oldSelf.image))) ? ''image'' : !((has(self.code) ? has(oldSelf.code) && self.code
                 == oldSelf.code : !has(oldSelf.code))) ? ''code'' : ''spec'') + '' cannot change on a
@@ -220,7 +277,8 @@ spec:
                     type: array
                   infoMetrics:
                     default: []
-                    description: Keys of `info` whose values at the end of an episode are reported.
+                    description: Keys of `info` to report, at an episode's end or as `sum(KEY)` or `mean(KEY)`
+                      over it.
                     items:
                       maxLength: 256
                       minLength: 1
@@ -1777,6 +1835,9 @@ spec:
               evaluation:
                 description: Plays one fixed set of weights without exploration, and keeps the best policy.
                 type: object
+                x-kubernetes-validations:
+                - message: minimize needs a metric
+                  rule: '!has(self.minimize) || !self.minimize || has(self.metric)'
                 properties:
                   episodes:
                     default: 10
@@ -1797,6 +1858,179 @@ spec:
                     maximum: 9007199254740992
                     minimum: 1
                     type: integer
+                  environment:
+                    description: Takes the place of the same fields of `spec.environment`, except that
+                      `kwargs` are merged.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of id and factory
+                      rule: '!(has(self.id) && has(self.factory))'
+                    properties:
+                      id:
+                        description: A Gymnasium id, of an environment with the same spaces.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      factory:
+                        description: '`module:function` that returns such an environment.'
+                        maxLength: 256
+                        pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                        type: string
+                      kwargs:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        default: {}
+                        description: Keyword arguments of the environment, merged key by key at every
+                          depth.
+                        type: object
+                      wrappers:
+                        description: Wrappers around each environment, innermost first.
+                        items:
+                          required:
+                          - name
+                          type: object
+                          properties:
+                            name:
+                              description: '`module:Class` or `module:function`, called with the environment
+                                and `kwargs`.'
+                              maxLength: 256
+                              pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                              type: string
+                            kwargs:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              default: {}
+                              description: Keyword arguments of the wrapper.
+                              type: object
+                        maxItems: 32
+                        type: array
+                      infoMetrics:
+                        description: Keys of `info` to report.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        type: array
+                      vectorization:
+                        description: Whether to take the environment's own vector form.
+                        enum:
+                        - auto
+                        - plain
+                        type: string
+                  metric:
+                    description: One of `infoMetrics`, whose mean picks the best policy in place of the
+                      return.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  minimize:
+                    description: The lowest `metric` is the best, and not the highest.
+                    type: boolean
+              schedules:
+                description: Settings and attributes of the environments that change during the run.
+                items:
+                  description: A number that changes with the env steps.
+                  required:
+                  - target
+                  - points
+                  type: object
+                  x-kubernetes-validations:
+                  - message: points are [envSteps, value], in rising order of envSteps from 0 on
+                    rule: self.points.all(p, size(p) == 2 && p[0] >= 0.0) && self.points.map(p, p[0]).isSorted()
+                  properties:
+                    target:
+                      description: A setting of the algorithm, or an attribute of each training environment.
+                      maxLength: 128
+                      pattern: ^((algorithm|environment)\.[A-Za-z_][A-Za-z0-9_]*)$
+                      type: string
+                    points:
+                      description: Pairs of env steps and a value. The first value holds before them,
+                        and the last after.
+                      items:
+                        items:
+                          type: number
+                        maxItems: 2
+                        minItems: 2
+                        type: array
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    shape:
+                      default: linear
+                      description: How the value moves from one point to the next.
+                      enum:
+                      - linear
+                      - cosine
+                      - step
+                      type: string
+                maxItems: 32
+                type: array
+              callbacks:
+                description: Your own code, which the learner calls in this order.
+                items:
+                  required:
+                  - name
+                  type: object
+                  properties:
+                    name:
+                      description: '`module:Class`, a subclass of `rljob.Callback`.'
+                      maxLength: 256
+                      pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                      type: string
+                    kwargs:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      default: {}
+                      description: Keyword arguments of the class.
+                      type: object
+                maxItems: 32
+                type: array
+              tracking:
+                description: Sends the settings, the metrics and the final policy to experiment trackers.
+                type: object
+                x-kubernetes-validations:
+                - message: set mlflow, wandb or both
+                  rule: has(self.mlflow) || has(self.wandb)
+                properties:
+                  mlflow:
+                    description: Needs the extra `mlflow`.
+                    type: object
+                    properties:
+                      uri:
+                        default: ""
+                        description: The tracking server. If it is empty, `MLFLOW_TRACKING_URI` names
+                          it.
+                        maxLength: 1024
+                        pattern: ^(|databricks(://[!-~]+)?|(https?|sqlite|file)://[!-.0-?A-~]*(/[!-~]*)?)$
+                        type: string
+                      experiment:
+                        default: ""
+                        description: It is made if it is missing. If it is empty, it has the name of the
+                          job or of its sweep.
+                        maxLength: 256
+                        type: string
+                  wandb:
+                    description: Needs the extra `wandb`.
+                    type: object
+                    properties:
+                      project:
+                        default: ""
+                        description: If it is empty, it has the name of the job or of its sweep.
+                        maxLength: 128
+                        pattern: ^([^/\\#?%:]*)$
+                        type: string
+                      entity:
+                        description: The team or user. The default is that of the API key.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                  secretName:
+                    description: A Secret of variables for the learner, such as `WANDB_API_KEY`. Cluster
+                      only.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
               stop:
                 description: When training ends.
                 type: object

@@ -39,6 +39,7 @@ class RunContext:
         self.judged = spec.stop.policy or next(iter(policies))
         self.policy_revision = max(policy.spec.revision or 0 for policy in policies.values())
         self.info_keys = len(spec.environment.info_metrics)
+        self.evaluation_info_keys = len(spec.evaluation_environment.info_metrics)
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
         # An earlier actor refuses a field that it does not know, so unset ones are left out.

@@ -6,17 +6,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-import optree
 import torch
 
 from rljob.connectors import Inputs, Outputs, below
 from rljob.data.transfers import own_stream
 from rljob.networks.precision import Precision
+from rljob.policies.batching import join_inputs, split_outputs
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.spec.experiment import split_targets
 from rljob_learner.weights.snapshot import NotFinite, Snapshot
 
 MOST_REQUESTS = 1024
@@ -54,6 +53,10 @@ class _Replica:
         self._version: int | None = None
         self._stream = own_stream(device)
 
+    def follow(self, settings: Mapping[str, float]) -> None:
+        for policy in self._policies.values():
+            policy.act_with(settings)
+
     def respond(self, requests: Sequence[Request], training: bool) -> None:
         with self._stream:
             version, outputs = self._load(wait=not training), {}
@@ -61,7 +64,7 @@ class _Replica:
                 each = [request.inputs[name] for request in requests]
                 positions = [request.positions[name] for request in requests if request.positions]
                 policy.acting.positions = torch.cat(positions) if training else None
-                outputs[name] = _split(policy.act(_join(each), explore=training), each)
+                outputs[name] = split_outputs(policy.act(join_inputs(each), explore=training), each)
         for index, request in enumerate(requests):
             request.respond({name: each[index] for name, each in outputs.items()}, version)
 
@@ -98,9 +101,10 @@ class InferenceServer:
         self.error: Exception | None = None
         """For the learner's thread to raise."""
 
-    def serve(self, snapshot: Snapshot, clients: int) -> None:
+    def serve(self, snapshot: Snapshot, clients: int, scheduled: Mapping[str, float]) -> None:
         """`clients` is how many actors can be asking at once."""
         self._training.wanted, self._clients = snapshot, clients
+        self._training.follow(split_targets(scheduled)[0])
 
     def serve_evaluation(self, snapshot: Snapshot) -> None:
         assert self._evaluation is not None
@@ -156,24 +160,3 @@ def serving(current: Callable[[], InferenceServer | None]) -> Iterator[None]:
     finally:
         over.set()
         thread.join()
-
-
-def _join(each: Sequence[Inputs]) -> Inputs:
-    if len(each) == 1:
-        return each[0]
-    known: Any = next((inputs.state for inputs in each if inputs.state is not None), None)
-
-    def with_state(inputs: Inputs) -> Any:
-        def zeros(leaf: np.ndarray) -> np.ndarray:
-            return np.zeros((len(inputs.first), *leaf.shape[1:]), leaf.dtype)
-
-        fresh = inputs.state is None
-        return inputs._replace(state=optree.tree_map(zeros, known)) if fresh else inputs
-
-    return Inputs(*optree.tree_map(lambda *leaves: np.concatenate(leaves), *map(with_state, each)))
-
-
-def _split(outputs: Outputs, asked: Sequence[Inputs]) -> list[Outputs]:
-    leaves, structure = optree.tree_flatten(outputs._replace(extras=dict(outputs.extras)))
-    ends = accumulate((len(inputs.first) for inputs in asked), initial=0)
-    return [structure.unflatten([leaf[a:b] for leaf in leaves]) for a, b in pairwise(ends)]

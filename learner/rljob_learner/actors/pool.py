@@ -138,19 +138,20 @@ class ActorPool:
         context, trainer, publisher, _, flow = self._run
         if trainer.budget.spent:
             return
-        snapshot = publisher.latest
+        snapshot, scheduled = publisher.latest, trainer.scheduled()
         if context.inference:
-            context.inference.serve(snapshot, clients=min(len(self), flow.window.size))
+            context.inference.serve(snapshot, min(len(self), flow.window.size), scheduled)
         for session in flow.grant(len(self.queue), snapshot.version):
-            session.grant(snapshot, self._before + self._rank(session), self.total)
+            session.grant(snapshot, self._before + self._rank(session), self.total, scheduled)
 
     def grant(self, session: ActorSession, together: int) -> None:
         """One credit outside the window, for an actor that collects with as many others."""
-        context, _, publisher, _, flow = self._run
+        context, trainer, publisher, _, flow = self._run
+        snapshot, scheduled = publisher.latest, trainer.scheduled()
         if context.inference:
-            context.inference.serve(publisher.latest, clients=together)
+            context.inference.serve(snapshot, together, scheduled)
         flow.charge(session)
-        session.grant(publisher.latest, self._before + self._rank(session), self.total)
+        session.grant(snapshot, self._before + self._rank(session), self.total, scheduled)
 
     def take(self, arrived: Arrived) -> Experience:
         """Call it once for each that was in `queue`."""

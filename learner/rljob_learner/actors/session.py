@@ -93,12 +93,15 @@ class ActorSession:
         self.context = context
         self.send(pb.LearnerMessage(welcome=welcome))
 
-    def grant(self, snapshot: Snapshot, rank: int, actors: int) -> None:
+    def grant(
+        self, snapshot: Snapshot, rank: int, actors: int, scheduled: dict[str, float]
+    ) -> None:
         self._send_weights(snapshot, exact=False)
         if self._inference:
             self._inference.place(rank, actors)
         self.granted += 1
-        self.send(pb.LearnerMessage(credit=pb.Credit(rank=rank, actors=actors)))
+        credit = pb.Credit(rank=rank, actors=actors, scheduled=scheduled)
+        self.send(pb.LearnerMessage(credit=credit))
 
     def evaluate(self, snapshot: Snapshot, index: int) -> None:
         self._send_weights(snapshot, exact=True)
@@ -124,7 +127,8 @@ class ActorSession:
         elif self.context and kind == "evaluation" and self.evaluating:
             self.evaluating = False
             played = message.evaluation
-            episodes = read_episodes(played.episodes, self.context.policies, 0)
+            keys = self.context.evaluation_info_keys if self._hello and self._hello.revision else 0
+            episodes = read_episodes(played.episodes, self.context.policies, keys)
             return Evaluated(self, episodes, played.wrapper_statistics, played.ends_stream)
         raise ValueError(f"{kind or 'a message of no known kind'} came out of turn")
 

@@ -18,8 +18,10 @@ from rljob_learner.actors.pool import ActorPool
 from rljob_learner.checkpoints import replay_files, restore
 from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.experiment.callbacks import Callbacks
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.metrics_logger import MetricsLogger
+from rljob_learner.tracking.tracking import Tracking
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Snapshot
@@ -39,10 +41,13 @@ class CheckpointManager:
         publisher: WeightsPublisher,
         actors: ActorPool,
         stopwatch: Stopwatch,
+        callbacks: Callbacks,
+        tracking: Tracking,
     ) -> None:
         self._settings, self._policies, self._folder = spec.checkpoint, policies, folder
         self._group, self._trainer, self._stats = group, trainer, stats
         self._publisher, self._actors, self._stopwatch = publisher, actors, stopwatch
+        self._callbacks, self._tracking = callbacks, tracking
         self._identity = restore.identity(spec, policies)
         self._policy_specs = [policy.spec for policy in policies.values()]
         self._evaluated = spec.evaluation is not None
@@ -62,6 +67,10 @@ class CheckpointManager:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             raise restore.misfit(checkpoint.source, f"{' '.join(cause.split()):.400}") from None
         self._stats.load_state_dict(state["scores"])
+        if "callbacks" in state:
+            self._callbacks.load_state_dict(state["callbacks"])
+        if checkpoint.source == str(self._folder.root):
+            self._tracking.key = state.get("tracking_key", self._tracking.key)
         self._actors.first_restart, budget.seconds = state["restarts"], float(state["seconds"])
         for name, replay in self._trainer.replays.items():
             replay.when_allocated = partial(
@@ -104,6 +113,8 @@ class CheckpointManager:
             "weights": weights_of(self._policies),
             "training": self._trainer.state_dict(),
             "scores": self._stats.state_dict(),
+            "callbacks": self._callbacks.state_dict(),
+            "tracking_key": self._tracking.key,
         }
         self._folder.save_checkpoint(state, self._settings.keep)
 

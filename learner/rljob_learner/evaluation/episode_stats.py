@@ -1,9 +1,11 @@
 """How well the policies play, and whether the target has been reached."""
 
+import json
 import logging
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -43,7 +45,12 @@ class EpisodeStats:
         self.evaluated_at = 0
         """The env steps when the last evaluation ended."""
         self.last_evaluation: float | None = None
+        self.last_infos: dict[str, float | None] = dict.fromkeys(
+            spec.evaluation_environment.info_metrics if spec.evaluation else ()
+        )
         self.best_evaluation: float | None = None
+        """The return of the best evaluation, by whichever metric picks that."""
+        self._best_score = -math.inf
 
     def add(self, each: Mapping[str, Episodes], cohorts: Sequence[Cohort] = ()) -> None:
         if cohorts:
@@ -74,11 +81,13 @@ class EpisodeStats:
     def add_evaluation(self, each: Mapping[str, Episodes], env_steps: int) -> bool:
         """Returns whether it is the best so far. Of equals, the later has trained longer."""
         self.evaluations, self.evaluated_at = self.evaluations + 1, env_steps
-        self.last_evaluation = _mean(each[self.judged].returns.tolist())
-        best = -math.inf if self.best_evaluation is None else self.best_evaluation
-        if self.last_evaluation is None or self.last_evaluation < best:
+        played = each[self.judged]
+        self.last_evaluation = _mean(played.returns.tolist())
+        means = [_mean(column[np.isfinite(column)].tolist()) for column in played.infos.T]
+        self.last_infos = dict(zip_longest(self.last_infos, means))
+        if (score := self._score()) is None or score < self._best_score:
             return False
-        self.best_evaluation = self.last_evaluation
+        self.best_evaluation, self._best_score = self.last_evaluation, score
         return True
 
     @property
@@ -132,14 +141,25 @@ class EpisodeStats:
         message = f"the budget ended {why}, short of the target {stop.mean_return:g}"
         return Result(phase="Failed", reason="TargetNotReached", message=message)
 
+    def result_when_stopped(self, message: str) -> Result:
+        """For a run that a callback has stopped, without the target being reached."""
+        if (target := self._spec.stop.mean_return) is None:
+            return Result(phase="Succeeded", reason="StoppedByCallback", message=message)
+        message = f"{message}, short of the target {target:g}"
+        return Result(phase="Failed", reason="TargetNotReached", message=message)
+
     def best_notes(self) -> dict[str, str]:
         """To be saved with the best policy."""
-        return {"evaluatedPolicy": self.judged, "evaluatedReturn": repr(self.best_evaluation)}
+        notes = {"evaluatedPolicy": self.judged, "evaluatedReturn": repr(self.best_evaluation)}
+        own = {"evaluatedBy": self._criterion, "evaluatedScore": repr(self._best_score)}
+        return notes | (own if self._criterion else {})
 
     def adopt_best(self, notes: Mapping[str, str]) -> bool:
         """Returns whether the notes are of an evaluation that counts for this run."""
-        if notes.get("evaluatedPolicy") == self.judged:
+        judged, criterion = notes.get("evaluatedPolicy"), notes.get("evaluatedBy", "")
+        if (judged, criterion) == (self.judged, self._criterion):
             self.best_evaluation = float(notes["evaluatedReturn"])
+            self._best_score = float(notes.get("evaluatedScore", self.best_evaluation))
         return self.best_evaluation is not None
 
     def state_dict(self) -> dict[str, Any]:
@@ -148,6 +168,7 @@ class EpisodeStats:
             "evaluations": self.evaluations,
             "evaluated_at": self.evaluated_at,
             "last_evaluation": self.last_evaluation,
+            "last_infos": self.last_infos,
             "windows": {name: np.array(window) for name, window in self._windows().items()},
             "cohorts": np.array(self._cohorts, np.float64).reshape(-1, 2),
         }
@@ -155,6 +176,7 @@ class EpisodeStats:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.episodes, self.evaluations = state["episodes"], state["evaluations"]
         self.evaluated_at, self.last_evaluation = state["evaluated_at"], state["last_evaluation"]
+        self.last_infos = {key: state.get("last_infos", {}).get(key) for key in self.last_infos}
         for name, window in self._windows().items():
             window.extend(map(float, state["windows"].get(name, ())))
         # The first release judged the target by its window.
@@ -167,13 +189,17 @@ class EpisodeStats:
             "mean_length": _mean(self._lengths),
         }
         if self._spec.evaluation:
-            row["evaluation_return"] = self.last_evaluation
+            row |= self.evaluation_columns()
         elif self._spec.stop.mean_return is not None:
             row["unbiased_return"] = self._unbiased_return
         means = self.means()
         if self._spec.policies:
             row |= {f"mean_return/{name}": mean for name, mean in means.returns.items()}
         return row | {f"info/{key}": mean for key, mean in means.infos.items()}
+
+    def evaluation_columns(self) -> dict[str, float | None]:
+        infos = {f"evaluation_info/{key}": mean for key, mean in self.last_infos.items()}
+        return {"evaluation_return": self.last_evaluation, **infos}
 
     def means(self) -> Means:
         return Means(
@@ -185,6 +211,29 @@ class EpisodeStats:
     @property
     def _measure(self) -> str:
         return "mean evaluation return" if self._spec.evaluation else "mean training return"
+
+    @property
+    def _criterion(self) -> str:
+        """What makes two evaluations comparable. It is empty for the return on the same task."""
+        settings = self._spec.evaluation.to_dict() if self._spec.evaluation else {}
+        own = {
+            key: settings[key] for key in ("environment", "metric", "minimize") if settings.get(key)
+        }
+        return json.dumps(own, sort_keys=True) if own else ""
+
+    def _score(self) -> float | None:
+        """The last evaluation's, of which more is better."""
+        settings = self._spec.evaluation
+        if settings is None or settings.metric is None:
+            return self.last_evaluation
+        if (mean := self.last_infos[settings.metric]) is None:
+            if self.evaluations == 1:
+                log.warning(
+                    "evaluation.metric: no episode had %r, so no policy is the best",
+                    settings.metric,
+                )
+            return None
+        return -mean if settings.minimize else mean
 
     def _add_cohorts(self, added: Sequence[Cohort]) -> None:
         cohorts, window = self._cohorts, self._spec.stop.window

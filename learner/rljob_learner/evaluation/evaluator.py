@@ -32,9 +32,10 @@ class Evaluator:
         publisher: WeightsPublisher,
         actors: ActorPool,
         save_best: Callable[[Snapshot, Mapping[str, str]], None],
+        after_evaluation: Callable[[], None],
     ) -> None:
         self._trainer, self._stats, self._publisher = trainer, stats, publisher
-        self._actors, self._save_best = actors, save_best
+        self._actors, self._save_best, self._after_evaluation = actors, save_best, after_evaluation
         self._interval, self._longest = settings.interval_env_steps, settings.max_episode_steps
         self._episodes_before = stats.episodes
         self._due = self._next_after(stats.evaluated_at)
@@ -91,6 +92,7 @@ class Evaluator:
         if self._stats.add_evaluation(evaluated.episodes, self._trainer.budget.env_steps):
             held = evaluated.wrapper_statistics
             self._save_best(snapshot, {NOTE: held} if held else {})
+        self._after_evaluation()
 
     def _next_after(self, env_steps: int) -> int:
         return (env_steps // self._interval + 1) * self._interval

@@ -1,6 +1,7 @@
 """A file that only grows: appended to on a disk, and uploaded whole to a bucket."""
 
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 from rljob.errors import StorageError
@@ -14,7 +15,7 @@ class AppendOnlyFile:
         self._folder, self._name = folder, name
         self.header = b""
         """Starts the file again if someone has moved or emptied it."""
-        self._new: deque[bytes] = deque()
+        self._new: deque[bytes | Callable[[bytes], bytes]] = deque()
         self._unwritten = bytearray()
         self._begun = False
         self._torn_at: int | None = None
@@ -22,9 +23,19 @@ class AppendOnlyFile:
     def add(self, content: bytes) -> None:
         self._new.append(content)
 
+    def rewrite(self, change: Callable[[bytes], bytes]) -> None:
+        """Has all that was added so far replaced by what `change` makes of it."""
+        self._new.append(change)
+
     def write(self) -> None:
         while self._new:
-            self._unwritten += self._new.popleft()
+            if isinstance(first := self._new[0], bytes):
+                self._unwritten += first
+            else:
+                written = (self._begun and self._folder.read(self._name)) or b""
+                self._unwritten = bytearray(first(written[: self._torn_at] + self._unwritten))
+                self._begun, self._torn_at = False, None
+            self._new.popleft()
         if not self._unwritten:
             return
         if self._folder.local and self._begun:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, median, pstdev
 from typing import NamedTuple
 
+from rljob.spec.experiment import split_targets
 from rljob.spec.job import Spec
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.trainer import Trainer
@@ -71,11 +72,17 @@ class HealthMonitor:
         self._recent = {name: deque[Mapping[str, float]](maxlen=_REPORTS) for name in self._returns}
         self._onsets: dict[tuple[str, str], _Onset] = {}
         self._evaluations, self._poor_evaluations = stats.evaluations, 0
+        self._evaluates_alike = spec.evaluation_environment == spec.environment
+        self._attributes: dict[str, float] = {}
         self.symptoms: frozenset[str] = frozenset()
         """Those that have been reported. Replaced whole, so that the HTTP thread can read it."""
 
     def check(self, metrics: Mapping[str, Mapping[str, float | None]]) -> None:
         trainer, before, self._onsets = self._trainer, self._onsets, {}
+        # Returns on different tasks cannot be compared.
+        if (attributes := split_targets(trainer.scheduled())[1]) != self._attributes:
+            self._attributes, before = attributes, {}
+            self._returns = {name: _Returns(None, from_scratch=False) for name in self._returns}
         for name, returns in self._returns.items():
             returns.observe(self._stats.returns(name), min(_LEAST_EPISODES, self._window))
             known = {key: value for key, value in metrics[name].items() if value is not None}
@@ -92,7 +99,8 @@ class HealthMonitor:
                     self._report(name, symptom, finding)
                 elif lasting and returns.are_poor(onset.mean_return):
                     self._report(name, symptom, f"the return is not rising, and {finding}")
-        self._check_evaluation()
+        if self._evaluates_alike and not attributes:
+            self._check_evaluation()
 
     def _check_evaluation(self) -> None:
         stats = self._stats

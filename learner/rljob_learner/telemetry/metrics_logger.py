@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from rljob.storage import runs
 from rljob.storage.folders import Folder
@@ -14,6 +15,8 @@ class MetricsLogger:
     def __init__(self, folder: Folder) -> None:
         self._table, self._events = AppendOnlyFile(folder, runs.PROGRESS), EventFile(folder)
         self._earlier: bytes | None = b""
+        self._columns: list[str] = []
+        """A callback may add one at any time."""
 
     def carry_on(self, source: Folder, seconds: float, env_steps: int) -> None:
         """Takes over the rows up to a checkpoint. Those after it tell of training that is lost."""
@@ -28,10 +31,13 @@ class MetricsLogger:
         self._events.forget_after(env_steps)
 
     def add(self, row: Mapping[str, float | None]) -> None:
-        if self._earlier is not None:
-            self._table.add(_with_columns(self._earlier, list(row)))
-            self._table.header, self._earlier = _lines([list(row)]), None
-        self._table.add(_lines([[_cell(name, value) for name, value in row.items()]]))
+        if added := [name for name in row if name not in self._columns]:
+            self._columns += added
+            if self._earlier is not None:
+                self._table.add(self._earlier)
+            self._table.rewrite(partial(_with_columns, columns=self._columns.copy()))
+            self._table.header, self._earlier = _lines([self._columns]), None
+        self._table.add(_lines([[_cell(name, row.get(name)) for name in self._columns]]))
         self._events.add(row)
 
     def write(self) -> None:

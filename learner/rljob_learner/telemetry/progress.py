@@ -9,9 +9,11 @@ from rljob.spec.outcome import Progress
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.experiment.callbacks import Callbacks
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.health import HealthMonitor
 from rljob_learner.telemetry.rates import Rates, Sample
+from rljob_learner.tracking.tracking import Tracking
 from rljob_learner.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -34,10 +36,12 @@ class ProgressReporter:
         group: Group,
         stopwatch: Stopwatch,
         health: HealthMonitor,
+        callbacks: Callbacks,
+        tracking: Tracking,
     ) -> None:
         self._trainer, self._budget, self._stats = trainer, trainer.budget, stats
         self._actors, self._folder, self._group, self._stopwatch = actors, folder, group, stopwatch
-        self.health = health
+        self.health, self._callbacks, self._tracking = health, callbacks, tracking
         self._rates = Rates(self._sample())
         self._reported_at = self._logged_at = time.monotonic()
         # Replaced whole at each report, so that the HTTP thread can read them.
@@ -88,9 +92,16 @@ class ProgressReporter:
             **trainer.columns(),
         }
         if self._group.is_leader:
+            self._callbacks.after_report(row | self._experiment_columns())
+            row |= self._experiment_columns()
             self._folder.add_row(row, last)
+            self._tracking.add(row)
             self.health.check(self.metrics)
+
+    def _experiment_columns(self) -> dict[str, float | None]:
+        scheduled = {f"schedule/{name}": value for name, value in self._trainer.scheduled().items()}
+        return scheduled | {f"callback/{k}": value for k, value in self._callbacks.metrics.items()}
 
     def _sample(self) -> Sample:
         idle = self._stopwatch.seconds()["waiting"]
-        return Sample(self._budget.seconds, self._budget.env_steps, self._trainer.updates, idle)
+        return Sample(self._budget.elapsed(), self._budget.env_steps, self._trainer.updates, idle)

@@ -70,6 +70,15 @@ class LearnerMetrics(Collector):
         yield gauge("mean_episode_steps", "Mean length of recent training episodes.", length)
         yield gauge("mean_info", "Mean of an infoMetrics key at episodes' ends.", infos, "key")
         yield gauge("evaluation_return", "The last evaluation.", run.stats.last_evaluation)
+        yield gauge(
+            "evaluation_info", "Its mean of an infoMetrics key.", run.stats.last_infos, "key"
+        )
+        yield gauge(
+            "scheduled_value", "Set by a schedule or a callback.", run.trainer.scheduled(), "target"
+        )
+        yield gauge(
+            "callback_metric", "As a callback last logged it.", run.callbacks.metrics, "name"
+        )
         yield gauge("target_return", "The job's stop.meanReturn.", spec.stop.mean_return)
         symptoms = {name: float(name in reporter.health.symptoms) for name in SYMPTOMS}
         yield gauge("symptom", "1 once the log has warned of it.", symptoms, "symptom")

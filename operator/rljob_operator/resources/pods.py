@@ -82,11 +82,12 @@ def learner_template(run: Run, job_name: str, settings: Settings) -> Object:
     if run.has_trained:
         # Not a flag, which the learner of an earlier release would refuse.
         container["env"].insert(0, {"name": "RLJOB_HAS_TRAINED", "value": "true"})
-    if secret := spec.storage.secret_name:
-        source = {"secretRef": {"name": secret}}
-        if why := forbidden_privilege(source, run.job.metadata.namespace, settings):
-            raise InputError(f"spec.storage.secretName: {why}")
-        container["envFrom"] = [*container.get("envFrom", []), source]
+    for name, section in (("storage", spec.storage), ("tracking", spec.tracking)):
+        if section and section.secret_name:
+            source = {"secretRef": {"name": section.secret_name}}
+            if why := forbidden_privilege(source, run.job.metadata.namespace, settings):
+                raise InputError(f"spec.{name}.secretName: {why}")
+            container["envFrom"] = [*container.get("envFrom", []), source]
     # An Indexed Job names each pod's host, and this puts that name under the Service's.
     pod["spec"]["subdomain"] = names.service(run.name)
     return _seal(pod, run, "learner", "Never")

@@ -110,12 +110,21 @@ class Weights(_message.Message):
     def __init__(self, arrays: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Credit(_message.Message):
-    __slots__ = ("rank", "actors")
+    __slots__ = ("rank", "actors", "scheduled")
+    class ScheduledEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     RANK_FIELD_NUMBER: _ClassVar[int]
     ACTORS_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULED_FIELD_NUMBER: _ClassVar[int]
     rank: int
     actors: int
-    def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ...) -> None: ...
+    scheduled: _containers.ScalarMap[str, float]
+    def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ..., scheduled: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
     __slots__ = ("index",)

@@ -15,10 +15,12 @@ class DqnLearning(ApexLearning):
 
     def update(self, budget_spent: float) -> Update | None:
         if self.ready():
-            self.network.epsilon.fill_(epsilon_at(self.settings, budget_spent))
+            self.network.epsilon.fill_(*self.exploration(budget_spent))
         return super().update(budget_spent)
 
     def exploration(self, budget_spent: float) -> tuple[float, ...]:
+        if "epsilon" in self.scheduled_settings:
+            return (self.settings.epsilon,)
         return (epsilon_at(self.settings, budget_spent),)
 
 

@@ -13,4 +13,5 @@ class SampledActing(Acting):
         features, state = self.network.backbone(inputs)
         distribution = self.network.policy(features, inputs.action_mask)
         action = distribution.sample() if explore else distribution.mode()
-        return Outputs(action, state, {"log_prob": distribution.log_prob(action)})
+        extras = {"log_prob": distribution.log_prob(action)} if self.extras_are_read else {}
+        return Outputs(action, state, extras)

@@ -60,7 +60,8 @@ class PolicyGradientLearning(Learning):
             self._deviation["action_deviation"] = Deferred(network.policy.deviation)
 
     def learning_rate(self, budget_spent: float) -> np.ndarray:
-        remaining = 1 - budget_spent if self.settings.learning_rate_schedule == "linear" else 1
+        falls = self.settings.learning_rate_schedule == "linear"
+        remaining = 1 - budget_spent * (falls and "learning_rate" not in self.scheduled_settings)
         return np.array(self.settings.learning_rate * remaining, np.float32)
 
     def decayed(self, rate: Tensor, outcomes: Moments, new_steps: float) -> Tensor:

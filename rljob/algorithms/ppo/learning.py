@@ -44,8 +44,7 @@ class PpoLearning(PolicyGradientLearning):
 
     def __init__(self, network: ActorCritic, settings: spec.Ppo) -> None:
         super().__init__(network, settings)
-        # The KL stop reads a value before each step, which a graph cannot do.
-        self.step = self._step if settings.target_kl else Graphed(self._step)
+        self._graphed = Graphed(self._step)
         self._waiting: list[Unroll] = []
         self._round: Iterator[Update] | None = None
         self._spent_before = 0.0
@@ -94,9 +93,11 @@ class PpoLearning(PolicyGradientLearning):
     def _epochs(self, buffer: RolloutBuffer, rate: Tensor) -> Generator[Update, None, Update]:
         recent: deque[_Trained] = deque(maxlen=buffer.minibatches)
         left = self.settings.epochs * buffer.minibatches
+        # The KL stop reads a value before each step, which a graph cannot do.
+        step = self._step if self.settings.target_kl else self._graphed
         while True:
             for minibatch, steps in buffer.epoch():
-                if (trained := self.step(minibatch, rate)) is None:
+                if (trained := step(minibatch, rate)) is None:
                     return Update(0, self._metrics(buffer, recent))
                 recent.append(trained)
                 # A learner with fewer steps than the others still takes part in their update.
@@ -118,15 +119,19 @@ class PpoLearning(PolicyGradientLearning):
 
         surrogate = clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
         policy_loss = (surrogate * weights).sum()
-        clip = settings.value_clip * scale if settings.value_clip else None
+        clip = None if settings.value_clip is None else settings.value_clip * scale
         errors = squared_errors(values, batch.targets, batch.values, clip)
         value_loss = (errors * (batch.value_weights / scale.square())).sum()
-        with torch.set_grad_enabled(settings.entropy_weight > 0):
+        with torch.set_grad_enabled(self._rewards_entropy):
             entropy = (policy.entropy() * weights).sum()
-        loss = policy_loss.add(value_loss, alpha=settings.value_weight)
-        norm = self.optimizer.step(loss.sub(entropy, alpha=settings.entropy_weight), learning_rate)
+        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        norm = self.optimizer.step(loss, learning_rate)
         losses = (policy_loss.detach(), value_loss.detach(), entropy.detach())
         return _Trained(*losses, norm, log_ratios.detach(), weights)
+
+    @property
+    def _rewards_entropy(self) -> bool:
+        return "entropy_weight" in self.scheduled_settings or self.settings.entropy_weight > 0
 
     def _metrics(
         self, buffer: RolloutBuffer, recent: Sequence[_Trained]

@@ -22,6 +22,8 @@ class EpsilonGreedyActing(Acting):
             epsilon = self.epsilons(values.shape[1]).to(values.device)[None]
             random = self.network.greedy(torch.rand_like(values), inputs.action_mask)
             chosen = torch.where(torch.rand_like(epsilon) < epsilon, random, best)
+        if not self.extras_are_read:
+            return Outputs(self.network.actions.action(chosen), state)
         # From these the learner has each step's first priority without a forward pass.
         extras = {
             "chosen_q": pick(values, chosen),

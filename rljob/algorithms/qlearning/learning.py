@@ -61,7 +61,7 @@ class PrioritisedQLearning(Learning):
         )
         self.step = Graphed(self._step)
         self.rate_limiter = RateLimiter(replay, settings.replay_ratio, settings.learning_starts)
-        self._epsilons = (1.0, 0.0)
+        self._epsilons, self._epsilons_are_stale = (1.0, 0.0), False
         self._underway: deque[tuple[np.ndarray, Download]] = deque()
 
     @abstractmethod
@@ -83,8 +83,14 @@ class PrioritisedQLearning(Learning):
         if not self.rate_limiter.refilling:
             self.network.standardizer.observe(unroll.observation, unroll.valid)
         self.rate_limiter.count_added(unroll.steps)
-        least, most = self._epsilons
+        least, most = (1.0, 0.0) if self._epsilons_are_stale else self._epsilons
+        self._epsilons_are_stale = False
         self._epsilons = (min(least, float(epsilons.min())), max(most, float(epsilons.max())))
+
+    def change_settings(self, settings: QLearning) -> None:
+        super().change_settings(settings)
+        self.rate_limiter.wanted_ratio = settings.replay_ratio
+        self._epsilons_are_stale = "epsilon" in self.scheduled_settings
 
     def ready(self) -> bool:
         return self.rate_limiter.due
@@ -97,6 +103,8 @@ class PrioritisedQLearning(Learning):
             self.target.load_state_dict(self.network.state_dict())
 
         start, end = settings.importance_exponent, settings.final_importance_exponent
+        if "importance_exponent" in self.scheduled_settings:
+            end = start
         sample = self.replay.sample(self._items, start + (end - start) * budget_spent)
         priorities, metrics = self.step(*upload((sample.unroll, sample.weights), self.device))
         if settings.priority_exponent:

@@ -65,8 +65,7 @@ class SoftLearning(Learning):
         super().__init__(network, settings)
         self.replay = Replay(settings.capacity, 1)
         self.replay.device = self.device
-        ratio = settings.updates_per_step * settings.batch_size
-        self.rate_limiter = RateLimiter(self.replay, ratio, settings.learning_starts)
+        self.rate_limiter = RateLimiter(self.replay, _ratio(settings), settings.learning_starts)
         self.target = copy.deepcopy(network.critics).requires_grad_(False)
         # Listed once, since a walk through the modules costs as much as the step itself.
         self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
@@ -74,10 +73,7 @@ class SoftLearning(Learning):
         self.policy_optimizer = Optimizer(network.policy, "adam", settings.max_gradient_norm)
         self.critic_optimizer = Optimizer(network.critics, "adam")
         self.step = Graphed(self._step)
-        if not settings.learn_temperature:
-            network.policy.log_temperature.detach().fill_(math.log(settings.temperature))
-        wanted = settings.target_entropy
-        self._target_entropy = -network.actions.size if wanted is None else wanted
+        self._hold_temperature()
 
     @abstractmethod
     def losses(self, batch: Transitions, temperature: Tensor) -> Losses:
@@ -88,6 +84,11 @@ class SoftLearning(Learning):
         if not self.rate_limiter.refilling:
             self.network.standardizer.observe(unroll.observation, unroll.valid)
         self.rate_limiter.count_added(unroll.steps)
+
+    def change_settings(self, settings: spec.Soft) -> None:
+        super().change_settings(settings)
+        self.rate_limiter.wanted_ratio = _ratio(settings)
+        self._hold_temperature()
 
     def ready(self) -> bool:
         return self.rate_limiter.due
@@ -106,8 +107,10 @@ class SoftLearning(Learning):
         temperature = log_temperature.detach().exp()
         losses = self.losses(self.transitions(batch), temperature)
         policy_loss = losses.policy
-        if settings.learn_temperature:
-            policy_loss = policy_loss + log_temperature * (losses.entropy - self._target_entropy)
+        if self._learns_temperature:
+            wanted = settings.target_entropy
+            excess = losses.entropy - (-self.network.actions.size if wanted is None else wanted)
+            policy_loss = policy_loss + log_temperature * excess
         backward(policy_loss + losses.critics, self.policy_optimizer, self.critic_optimizer)
         norm = self.policy_optimizer.apply(settings.learning_rate)
         self.critic_optimizer.apply(settings.learning_rate)
@@ -125,12 +128,24 @@ class SoftLearning(Learning):
             batch.terminated[0],
         )
 
+    @property
+    def _learns_temperature(self) -> bool:
+        return self.settings.learn_temperature and "temperature" not in self.scheduled_settings
+
+    def _hold_temperature(self) -> None:
+        if not self._learns_temperature:
+            self.network.policy.log_temperature.detach().fill_(math.log(self.settings.temperature))
+
     @torch.no_grad()
     def _follow_critics(self) -> None:
         for follower, leader in self._followed:
             follower.lerp_(leader, self.settings.target_rate)
         for statistic, current in self._copied:
             statistic.copy_(current)
+
+
+def _ratio(settings: spec.Soft) -> float:
+    return settings.updates_per_step * settings.batch_size
 
 
 class SacLearning(SoftLearning):

@@ -14,6 +14,7 @@ import optree
 from gymnasium import Space
 
 from rljob import spaces
+from rljob.envs import attributes
 from rljob.errors import TrainingError
 from rljob.spaces import Tree
 
@@ -54,6 +55,9 @@ class EnvBatch(ABC):
         """The environments whose episode ended at the last step."""
         self.normalizers: list[list[Any]] = []
         """For each environment or vector, its wrappers that keep running statistics."""
+        self._simulators: Sequence[Any] = ()
+        """Each environment or vector, inside its wrappers."""
+        self._attributes: dict[str, tuple[float, list[Any]]] = {}
         self._checkers = {
             policy: spaces.Checker(group.observation_space, "observation")
             for policy, group in groups.items()
@@ -72,6 +76,15 @@ class EnvBatch(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def set_attributes(self, values: Mapping[str, float]) -> None:
+        """Sets them in every environment, where they differ from the values that were set last."""
+        for name, value in values.items():
+            before, owners = self._attributes.get(name, (None, []))
+            if value != before:
+                owners = owners or [o for e in self._simulators for o in attributes.owners(e, name)]
+                self._attributes[name] = (value, owners)
+                attributes.assign(owners, name, value)
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:

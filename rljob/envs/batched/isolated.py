@@ -25,5 +25,9 @@ class IsolatedBatch(EnvBatch):
         self.ended = self._inner.ended
         return steps
 
+    def set_attributes(self, values: Mapping[str, float]) -> None:
+        if values:
+            self._isolation.call(self._inner.set_attributes, values)
+
     def close(self) -> None:
         self._isolation.call(self._inner.close)

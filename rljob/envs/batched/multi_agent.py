@@ -35,7 +35,7 @@ _ABSENT = _Row()
 class ParallelBatch(EnvBatch):
     def __init__(self, name: str, groups: Mapping[str, Group], envs: Sequence[Any]) -> None:
         super().__init__(name, groups, len(envs))
-        self._envs = envs
+        self._envs = self._simulators = envs
         ids = {str(agent): agent for agent in envs[0].possible_agents}
         self._agents = {policy: [ids[a] for a in group.agents] for policy, group in groups.items()}
         self._filler = {

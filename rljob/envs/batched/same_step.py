@@ -54,7 +54,7 @@ class TwoLanesEach(EnvBatch):
 
     def __init__(self, name: str, groups: Mapping[str, Group], envs: VectorEnv) -> None:
         super().__init__(name, groups, 2 * envs.num_envs)
-        self._inner = UntilFirstEnd(name, groups, envs)
+        self._inner, self._simulators = UntilFirstEnd(name, groups, envs), [envs]
         [self._policy], self.normalizers = groups, self._inner.normalizers
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:

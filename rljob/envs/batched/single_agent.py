@@ -55,7 +55,7 @@ class PlainBatch(_SingleAgent):
 
     def __init__(self, name: str, groups: Mapping[str, Group], envs: Sequence[gym.Env]) -> None:
         super().__init__(name, groups, len(envs))
-        self._envs = envs
+        self._envs = self._simulators = envs
         self.normalizers = list(filter(None, map(normalizers, envs)))
         bare, limits = zip(*map(_unlimited, envs), strict=True)
         self._steps: list[Callable[[Any], Any]] = [env.step for env in bare]
@@ -115,7 +115,7 @@ class NativeBatch(_SingleAgent):
 
     def __init__(self, name: str, groups: Mapping[str, Group], envs: VectorEnv) -> None:
         super().__init__(name, groups, envs.num_envs)
-        self._envs = envs
+        self._envs, self._simulators = envs, [envs]
         self.normalizers = list(filter(None, [normalizers(envs)]))
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:

@@ -43,7 +43,7 @@ class Flat(Encoder):
         self._scale = _scale(space) if space.dtype == np.uint8 else 1.0
 
     def forward(self, batch: Tensor) -> Tensor:
-        flat = batch.reshape(len(batch), self.size).float()
+        flat = (batch if batch.ndim == 2 else batch.reshape(-1, self.size)).float()
         return flat if self._scale == 1 else flat * self._scale
 
 
@@ -57,8 +57,9 @@ class OneHot(Encoder):
         self.register_buffer("offsets", torch.tensor(np.cumsum([0, *sizes[:-1]])), persistent=False)
 
     def forward(self, batch: Tensor) -> Tensor:
-        ones = batch.reshape(len(batch), -1) + self.offsets
-        return torch.zeros(len(batch), self.size, device=batch.device).scatter_(1, ones, 1.0)
+        count = batch.shape[0]
+        ones = batch.unsqueeze(1) if batch.ndim == 1 else batch.reshape(count, -1) + self.offsets
+        return torch.zeros(count, self.size, device=batch.device).scatter_(1, ones, 1.0)
 
 
 class Image(Encoder):

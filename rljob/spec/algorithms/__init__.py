@@ -1,9 +1,11 @@
 """`spec.algorithm`: one settings model for each algorithm."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 from pydantic import Field
 
+from rljob.errors import InputError, suggestion
 from rljob.spec.algorithms.base import Settings
 from rljob.spec.algorithms.policy_gradients import ActorCritic, Appo, Impala, PolicyGradient, Ppo
 from rljob.spec.algorithms.q_learning import Apex, DistributedQLearning, Dqn, QLearning, R2d2
@@ -37,6 +39,15 @@ class Custom(Settings):
     """`module:Class`, a subclass of `rljob.algorithms.Algorithm`."""
     parameters: dict[str, Any] = Field(default_factory=dict)
     """Settings of your own, which the class reads."""
+
+    def scheduled(self, values: Mapping[str, float]) -> Self:
+        return self.model_copy(update={"parameters": self.parameters | dict(values)})
+
+    def scheduled_value(self, name: str) -> float:
+        if type(value := self.parameters.get(name)) not in (int, float):
+            hint = suggestion(name, self.parameters.keys() - {name})
+            raise InputError(f"algorithm.{name} is no number among the parameters{hint}")
+        return float(value or 0)
 
 
 class Algorithm(Section):

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError
+from pydantic.alias_generators import to_snake
 
+from rljob.errors import InputError, suggestion
+from rljob.spec.parsing.messages import describe
 from rljob.spec.section import Rule, Section
 
 OptimizerName = Literal["adam", "rmsprop", "centeredRmsprop"]
@@ -18,6 +21,10 @@ START_FITS = Rule(
 )
 
 
+# A manifest may not start from zero with these, but a schedule may end there.
+_MAY_FALL_TO_ZERO = ("learningRate", "clipRatio")
+
+
 class Settings(Section):
     """What every algorithm tells the actor and learner programs."""
 
@@ -26,6 +33,8 @@ class Settings(Section):
     batch_size: int = Field(1024, ge=1, le=2**24)
     """Trained steps per update."""
 
+    schedulable: ClassVar[tuple[str, ...]] = ()
+    """The fields that a schedule or a callback may change during a run."""
     synonyms: ClassVar[Mapping[str, str]] = {
         "buffer_size": "capacity",
         "clip_coef": "clipRatio",
@@ -45,6 +54,29 @@ class Settings(Section):
         "update_epochs": "epochs",
         "vf_coef": "valueWeight",
     }
+
+    def scheduled(self, values: Mapping[str, float]) -> Self:
+        """With other values of `schedulable` settings. A count is rounded."""
+        changes = {to_snake(name): value for name, value in values.items()}
+        counts = {k: round(v) for k, v in changes.items() if isinstance(getattr(self, k), int)}
+        return self.model_copy(update=changes | counts)
+
+    def scheduled_value(self, name: str) -> float | None:
+        if name not in self.schedulable:
+            hint = suggestion(name, self.schedulable) or f"; {', '.join(self.schedulable)} can"
+            raise InputError(f"algorithm.{name} cannot change during a run{hint}")
+        value: float | None = getattr(self, to_snake(name))
+        return value
+
+    def check_scheduled(self, name: str, value: float) -> None:
+        before = self.scheduled_value(name)
+        if name == "replayRatio" and not (before and value):
+            raise InputError("algorithm.replayRatio cannot change from or to 0")
+        try:
+            if value or name not in _MAY_FALL_TO_ZERO:
+                self.model_validate(self.scheduled({name: value}).to_dict())
+        except ValidationError as error:
+            raise InputError(f"algorithm.{describe(error)}") from None
 
     def share(self, learners: int) -> Self:
         """The settings of one of several learners, each of which gets its share of the steps."""

@@ -1,6 +1,6 @@
 """The settings of IMPALA, APPO and PPO."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -32,6 +32,14 @@ class PolicyGradient(Settings):
     normalize_advantages: bool = True
     """Standardise the advantages of each batch."""
 
+    schedulable: ClassVar[tuple[str, ...]] = (
+        "learningRate",
+        "entropyWeight",
+        "valueWeight",
+        "discount",
+        "traceDecay",
+    )
+
 
 class Ppo(PolicyGradient):
     """PPO: in each round all actors collect with the same weights, and then the learner trains."""
@@ -59,6 +67,8 @@ class Ppo(PolicyGradient):
     sequence_length: int = Field(32, ge=1, le=10_000)
     """With an LSTM, the most steps that a gradient reaches back through."""
 
+    schedulable = (*PolicyGradient.schedulable, "clipRatio", "valueClip", "targetKl", "epochs")
+
 
 class ActorCritic(PolicyGradient):
     rho_clip: float = Field(1.0, gt=0)
@@ -66,6 +76,7 @@ class ActorCritic(PolicyGradient):
     trace_clip: float = Field(1.0, gt=0)
     """V-trace's c̄, the largest importance weight within a trace."""
 
+    schedulable: ClassVar[tuple[str, ...]] = (*PolicyGradient.schedulable, "rhoClip", "traceClip")
     rules = (
         Rule(
             "batchSize must be a multiple of unrollLength",
@@ -94,3 +105,5 @@ class Appo(ActorCritic):
     """An action's probability gains nothing from moving further than this from the actor's."""
     epochs: int = Field(4, ge=1, le=1000)
     """Times that each step is trained on."""
+
+    schedulable = (*ActorCritic.schedulable, "clipRatio")

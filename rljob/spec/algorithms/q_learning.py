@@ -37,6 +37,14 @@ class QLearning(Settings):
     final_importance_exponent: Fraction = 1.0
     """β at the end of the budget in `stop`."""
 
+    schedulable = (
+        "learningRate",
+        "discount",
+        "epsilon",
+        "importanceExponent",
+        "replayRatio",
+        "targetPeriod",
+    )
     rules: ClassVar[tuple[Rule, ...]] = (START_FITS,)
     synonyms: ClassVar[Mapping[str, str]] = {**Settings.synonyms, "n_steps": "returnSteps"}
 

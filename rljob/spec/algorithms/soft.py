@@ -35,6 +35,14 @@ class Soft(Settings):
     updates_per_step: float = Field(1.0, gt=0, le=1000)
     """Updates per env step after that, held by making either side wait."""
 
+    schedulable: ClassVar[tuple[str, ...]] = (
+        "learningRate",
+        "discount",
+        "targetRate",
+        "temperature",
+        "targetEntropy",
+        "updatesPerStep",
+    )
     rules: ClassVar[tuple[Rule, ...]] = (START_FITS,)
 
     def share(self, learners: int) -> Self:

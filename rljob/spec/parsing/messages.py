@@ -59,6 +59,8 @@ def _cause(error: ErrorDetails) -> str:
             return f"is too long: {len(value)} characters, and the limit is {context['max_length']}"
         case "too_long":
             return f"is too long: {len(value)} entries, and the limit is {context['max_length']}"
+        case "too_short" if value:
+            return f"needs {context['min_length']} entries, not {_show(value)}"
         case "string_too_short" | "too_short":
             return "must not be empty"
         case "wrong_form":

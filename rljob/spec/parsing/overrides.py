@@ -16,9 +16,23 @@ _STEP = re.compile(rf"{_KEY}|{_INDEX}")
 
 
 def apply_override(document: dict[str, Any], override: str) -> None:
+    set_value(document, *read_override(override))
+
+
+def read_override(override: str) -> tuple[str, Any]:
     path, equals, text = override.partition("=")
     if not equals or not _PATH.fullmatch(path):
         raise InputError("write it as PATH=VALUE, such as actors.replicas=4")
+    values = read_documents(os.fsencode(text))
+    if len(values) != 1:
+        raise InputError("VALUE must be one YAML value; null removes a field, and '' is empty text")
+    return path, values[0]
+
+
+def set_value(document: dict[str, Any], path: str, value: Any) -> None:
+    """None removes the field."""
+    if not (isinstance(path, str) and _PATH.fullmatch(path)):
+        raise InputError("a path is written as in actors.replicas or policies[0].frozen")
     steps = [
         int(step[1:-1]) if step.startswith("[") else step.replace("\\.", ".")
         for step in _STEP.findall(path)
@@ -27,10 +41,7 @@ def apply_override(document: dict[str, Any], override: str) -> None:
         raise InputError("PATH starts below spec, so leave spec out")
     if len(steps) > MAX_DEPTH:
         raise InputError(f"PATH has more than {MAX_DEPTH} steps")
-    values = read_documents(os.fsencode(text))
-    if len(values) != 1:
-        raise InputError("VALUE must be one YAML value; null removes a field, and '' is empty text")
-    _set(document, ("spec", *steps), 0, values[0])
+    _set(document, ("spec", *steps), 0, value)
 
 
 def _set(node: Any, path: FieldPath, depth: int, value: Any) -> Any:

@@ -33,7 +33,10 @@ class Ended(NamedTuple):
 
 
 def invoke(capture, *words):
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    handlers = {
+        number: signal.getsignal(number)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
     capture.readouterr()
     with (
         mock.patch.multiple(sys, argv=["rljob", *map(str, words)], path=[*sys.path]),

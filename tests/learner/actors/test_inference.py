@@ -144,7 +144,7 @@ def test_a_batch_takes_what_waits_up_to_its_limit_and_waits_for_the_rest_only_br
     _, policies = planning.plan(job(), agents_of(gym.make("CartPole-v1")))
     inference = central.InferenceServer(policies, torch.device("cpu"), "float32", evaluates=False)
     trainer = SimpleNamespace(updates=0, policies=policies, notes=dict)
-    inference.serve(Snapshot(trainer, Encoder(policies), ThreadPoolExecutor(1).submit), 5000)
+    inference.serve(Snapshot(trainer, Encoder(policies), ThreadPoolExecutor(1).submit), 5000, {})
     yes, replies = np.ones(2, bool), []
     inputs = {"default": Inputs(np.zeros((2, 4), np.float32), np.zeros(2), yes, yes)}
     for _ in range(1025):

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from rljob.errors import InputError
 from rljob.spec import RLJob, parse_job
+from rljob.spec.comparison import SWEEP_LABEL
 from rljob.spec.parsing.documents import read_documents
 from rljob.spec.parsing.overrides import apply_override
 from rljob_cli.cluster import names
@@ -31,49 +32,65 @@ def expand(base: RLJob, sweeps: Sequence[str]) -> list[RLJob]:
 
     jobs, seen = [], dict[str, str]()
     for index, chosen in enumerate(itertools.product(*axes.values())):
-        suffix = f"-{index:0{len(str(count - 1))}}"
-        name = base.metadata.name[: names.LONGEST_JOB_NAME - len(suffix)].rstrip("-") + suffix
-        point = dict(zip(axes, chosen, strict=True))
-        jobs.append(_job(base, name, point))
+        name, point = (
+            numbered(base, f"-{index:0{len(str(count - 1))}}"),
+            dict(zip(axes, chosen, strict=True)),
+        )
+        try:
+            jobs.append(variant(base, name, point))
+        except InputError as error:
+            raise InputError(f"--sweep {' '.join(spelled(point).split())[:200]}: {error}") from None
         if (spec := jobs[-1].spec.model_dump_json()) in seen:
             raise InputError(
-                f"--sweep: {seen[spec]} and {_spelled(point)} are the same job: leave one out"
+                f"--sweep: {seen[spec]} and {spelled(point)} are the same job: leave one out"
             )
-        seen[spec] = _spelled(point)
+        seen[spec] = spelled(point)
     return jobs
 
 
-def _parse(sweep: str) -> tuple[str, list[str]]:
-    """The values are a YAML list without its brackets, so a value may hold commas of its own."""
-    path, _, text = sweep.partition("=")
+def numbered(base: RLJob, suffix: str) -> str:
+    return base.metadata.name[: names.LONGEST_JOB_NAME - len(suffix)].rstrip("-") + suffix
+
+
+def values_of(text: str) -> list[str] | None:
+    """Each as JSON. The text is a YAML list without its brackets, so a value may hold commas."""
     try:
         documents = read_documents(os.fsencode(f"[{text}]"))
     except InputError:
-        documents = []
-    if len(documents) != 1 or not isinstance(documents[0], list) or not documents[0]:
-        raise InputError(f"--sweep {sweep[:80]!r}: write it as PATH=A,B,C, such as seed=0,1,2")
-    return path, [json.dumps(v, ensure_ascii=False, separators=(",", ":")) for v in documents[0]]
+        return None
+    if len(documents) != 1 or not isinstance(documents[0], list):
+        return None
+    return [json.dumps(v, ensure_ascii=False, separators=(",", ":")) for v in documents[0]]
 
 
-def _job(base: RLJob, name: str, point: dict[str, str]) -> RLJob:
+def point_of(job: RLJob) -> str:
+    """The values that its sweep gave it."""
+    return (job.metadata.annotations or {}).get(names.SWEPT_ANNOTATION, "")
+
+
+def variant(base: RLJob, name: str, point: dict[str, str]) -> RLJob:
+    """The job with those values by their paths, and with labels that tell of them."""
     manifest = as_written(base)
     labels = {names.SWEPT_LABEL_PREFIX + _label(p): _label(v.strip('"')) for p, v in point.items()}
     manifest["metadata"] |= {
         "name": name,
-        "labels": (base.metadata.labels or {}) | {names.SWEEP_LABEL: base.metadata.name} | labels,
-        "annotations": (base.metadata.annotations or {})
-        | {names.SWEPT_ANNOTATION: _spelled(point)},
+        "labels": (base.metadata.labels or {}) | {SWEEP_LABEL: base.metadata.name} | labels,
+        "annotations": (base.metadata.annotations or {}) | {names.SWEPT_ANNOTATION: spelled(point)},
     }
-    try:
-        for path, value in point.items():
-            apply_override(manifest, f"{path}={value}")
-        return parse_job(manifest)
-    except InputError as error:
-        raise InputError(f"--sweep {' '.join(_spelled(point).split())[:200]}: {error}") from None
+    for path, value in point.items():
+        apply_override(manifest, f"{path}={value}")
+    return parse_job(manifest)
 
 
-def _spelled(point: dict[str, str]) -> str:
+def spelled(point: dict[str, str]) -> str:
     return " ".join(f"{path}={value}" for path, value in point.items())
+
+
+def _parse(sweep: str) -> tuple[str, list[str]]:
+    path, _, text = sweep.partition("=")
+    if not (values := values_of(text)):
+        raise InputError(f"--sweep {sweep[:80]!r}: write it as PATH=A,B,C, such as seed=0,1,2")
+    return path, values
 
 
 def _label(text: str) -> str:

@@ -1,10 +1,8 @@
 """`rljob plot`: learning curves, with runs that differ only in their seeds as one band."""
 
-import csv
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rljob.errors import InputError
-from rljob.storage import runs
+from rljob_cli.analysis.groups import Group, Rows, groups_of
 
 _FORMATS = (".png", ".svg", ".pdf")
 _POINTS = 400
@@ -24,34 +22,19 @@ _PANELS = (
     ("seconds", "env_steps_per_second", "seconds", "env steps per second"),
 )
 
-Rows = list[dict[str, float]]
-
-
-class Group(NamedTuple):
-    name: str
-    settings: dict[str, str]
-    runs: list[Rows]
-
 
 def plot(folders: Sequence[Path], out: Path) -> None:
-    if out.suffix.lower() not in _FORMATS:
-        raise InputError(f"--out: {out} must end in {', '.join(_FORMATS)}")
-    figure = draw(groups_of(folders))
-    try:
-        figure.savefig(out, dpi=120)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from None
+    save(groups_of(folders), out)
     print(f"The plot is in {out}")
 
 
-def groups_of(folders: Sequence[Path]) -> list[Group]:
-    groups: dict[str, Group] = {}
-    for folder in dict.fromkeys(run.resolve() for each in folders for run in _runs_in(each)):
-        job = runs.job_of(folder)
-        settings = dict(_flat(job.spec.to_dict() | {"seed": None}, ""))
-        group = groups.setdefault(json.dumps(settings), Group(job.metadata.name, settings, []))
-        group.runs.append(_rows(folder))
-    return list(groups.values())
+def save(groups: Sequence[Group], out: Path) -> None:
+    if out.suffix.lower() not in _FORMATS:
+        raise InputError(f"{out} must end in {', '.join(_FORMATS)}")
+    try:
+        draw(groups).savefig(out, dpi=120)
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}") from None
 
 
 def draw(groups: Sequence[Group]) -> Figure:
@@ -60,16 +43,16 @@ def draw(groups: Sequence[Group]) -> Figure:
         figure = Figure(figsize=(12, 3.6 + 0.2 * len(groups)), layout="constrained")
         for axes, (x, y, x_title, y_title) in zip(figure.subplots(1, 3), _PANELS, strict=True):
             for index, group in enumerate(groups):
-                style = {"color": f"C{index}"}
+                style, each = {"color": f"C{index}"}, [run.rows for run in group.runs]
                 label = _label(group, groups) if x == "env_steps" else None
-                _band(axes, group.runs, x, y, label=label, **style)
+                _band(axes, each, x, y, label=label, **style)
                 if y == "mean_return":
-                    _band(axes, group.runs, x, "evaluation_return", linestyle="--", **style)
+                    _band(axes, each, x, "evaluation_return", linestyle="--", **style)
             axes.set(xlabel=x_title, ylabel=y_title)
             axes.grid(alpha=0.25)
         figure.axes[0].xaxis.set_major_formatter(EngFormatter(sep=""))
         figure.axes[2].set_ylim(bottom=0)
-        evaluated = any("evaluation_return" in rows[-1] for g in groups for rows in g.runs)
+        evaluated = any("evaluation_return" in run.rows[-1] for g in groups for run in g.runs)
         if evaluated:
             figure.axes[0].plot([], [], "o--", color="grey", label="evaluation, without exploring")
         figure.legend(loc="outside lower left", frameon=False)
@@ -99,33 +82,7 @@ def _band(axes: Axes, each: Sequence[Rows], x: str, y: str, **style: Any) -> Non
 
 def _label(group: Group, groups: Sequence[Group]) -> str:
     """Groups of one name are told apart by the settings in which they differ."""
-    namesakes = [other.settings for other in groups if other.name == group.name]
-    own = [
-        f"{k}={v:.40}" for k, v in group.settings.items() if any(n.get(k) != v for n in namesakes)
-    ]
+    namesakes = [other for other in groups if other.name == group.name]
+    own = [f"{path}={value!s:.40}" for path, value in group.differences(namesakes).items()]
     count = f" ({len(group.runs)} runs)" if len(group.runs) > 1 else ""
     return ", ".join([group.name, *own[:_MOST_DIFFERENCES]]) + count
-
-
-def _runs_in(folder: Path) -> list[Path]:
-    """A folder of runs stands for them all."""
-    inner = sorted(path.parent for path in folder.glob(f"*/{runs.JOB}"))
-    return [folder] if (folder / runs.JOB).exists() or not inner else inner
-
-
-def _rows(folder: Path) -> Rows:
-    try:
-        rows = runs.ProgressReader(folder).new_rows()
-    except (OSError, csv.Error) as error:
-        raise InputError(f"{folder / runs.PROGRESS} cannot be read: {error}") from None
-    if not rows or not all({"seconds", "env_steps"} <= row.keys() for row in rows):
-        raise InputError(f"{folder / runs.PROGRESS} has no rows of progress")
-    return rows
-
-
-def _flat(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, inner in sorted(value.items()):
-            yield from _flat(inner, f"{path}.{key}".removeprefix("."))
-    else:
-        yield path, str(value)

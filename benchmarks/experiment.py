@@ -1,0 +1,43 @@
+"""What schedules, a callback and a tracker together cost workload A, in alternating runs."""
+
+import argparse
+from pathlib import Path
+from statistics import median
+
+import rljob
+from benchmarks import measure
+
+HERE = Path(__file__).parent
+SCHEDULES = (
+    "schedules=[{target: algorithm.entropyWeight, points: [[0, 0.01], [1e8, 0]]}, "
+    "{target: algorithm.learningRate, shape: cosine, points: [[0, 6e-4], [1e8, 0]]}, "
+    "{target: environment.gravity, points: [[0, 9.8], [1e8, 12]]}]"
+)
+
+
+class Busy(rljob.Callback):
+    def after_update(self, training: rljob.Training) -> None:
+        training.log("best", max(training.recent_returns(100), default=0))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mlflow", help="the URI of a tracking server")
+    parser.add_argument("--pairs", type=int, default=5)
+    parser.add_argument("--form", choices=("plain", "native"), default="plain")
+    arguments = parser.parse_args()
+    extras = [
+        SCHEDULES,
+        "callbacks=[{name: 'benchmarks.experiment:Busy'}]",
+        f"tracking.mlflow.uri={arguments.mlflow}",
+    ]
+    manifest, ratios = HERE / f"workload_a_{arguments.form}.yaml", []
+    for _ in range(arguments.pairs):
+        bare, full = (measure.rate(manifest, each, 2, 20).value for each in ([], extras))
+        ratios.append(full / bare)
+        print(f"{bare:,.0f} steps/s without them, and {full:,.0f} with them", flush=True)
+    print(f"The median ratio is {median(ratios):.3f}")
+
+
+if __name__ == "__main__":
+    main()

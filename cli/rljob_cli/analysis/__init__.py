@@ -1,0 +1,1 @@
+"""Reading finished runs together: `rljob plot` and `rljob compare`."""

@@ -1,0 +1,60 @@
+"""Runs that differ only in their seeds, as groups."""
+
+import csv
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rljob.errors import InputError
+from rljob.spec import RLJob
+from rljob.spec.comparison import group_name, settings_of
+from rljob.storage import runs
+
+Rows = list[dict[str, float]]
+
+
+class StoredRun(NamedTuple):
+    folder: Path
+    job: RLJob
+    rows: Rows
+
+
+class Group(NamedTuple):
+    name: str
+    settings: dict[str, Any]
+    runs: list[StoredRun]
+
+    def differences(self, groups: Sequence["Group"]) -> dict[str, Any]:
+        """Its own values of the settings that those groups do not all share."""
+        return {
+            path: value
+            for path, value in self.settings.items()
+            if any(other.settings.get(path) != value for other in groups)
+        }
+
+
+def groups_of(folders: Sequence[Path]) -> list[Group]:
+    groups: dict[str, Group] = {}
+    for folder in dict.fromkeys(run.resolve() for each in folders for run in _runs_in(each)):
+        job = runs.job_of(folder)
+        settings = settings_of(job.spec)
+        group = groups.setdefault(json.dumps(settings), Group(group_name(job), settings, []))
+        group.runs.append(StoredRun(folder, job, _rows(folder)))
+    return list(groups.values())
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    """A folder of runs stands for them all."""
+    inner = sorted(path.parent for path in folder.glob(f"*/{runs.JOB}"))
+    return [folder] if (folder / runs.JOB).exists() or not inner else inner
+
+
+def _rows(folder: Path) -> Rows:
+    try:
+        rows = runs.ProgressReader(folder).new_rows()
+    except (OSError, csv.Error) as error:
+        raise InputError(f"{folder / runs.PROGRESS} cannot be read: {error}") from None
+    if not rows or not all({"seconds", "env_steps"} <= row.keys() for row in rows):
+        raise InputError(f"{folder / runs.PROGRESS} has no rows of progress")
+    return rows

@@ -1,0 +1,1 @@
+"""The commands as Python functions, which the package `rljob` exports."""

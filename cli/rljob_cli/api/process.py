@@ -1,0 +1,46 @@
+"""Running jobs from the user's own process, and leaving that as it was."""
+
+import contextlib
+import os
+import random
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from rljob._runtime.imports import lend
+from rljob.errors import InputError
+from rljob_cli.api.jobs import BuiltJob
+from rljob_cli.run.launch import Launcher
+from rljob_cli.run.processes import Children
+
+
+def launcher_for(built: BuiltJob, single_process: bool, quiet: bool) -> Launcher:
+    lend(built.objects)
+    if names := ", ".join(built.only_here()):
+        why = f"no other process can import {names}"
+        if built.job.spec.learner.replicas > 1:
+            raise InputError(f"several learners need processes, and {why}: move that to a module")
+        if not (single_process or quiet):
+            print(f"Training in one process, since {why}. From a module, it could use all cores.")
+    modules = tuple(Path(folder).absolute() for folder in sys.path)
+    return Launcher(single_process or bool(names), Children(modules=modules))
+
+
+@contextlib.contextmanager
+def settings_kept() -> Iterator[None]:
+    """Training in this process seeds the global generators, and chooses torch's threads."""
+    import numpy as np
+    import torch
+
+    generators, threads = (random.getstate(), np.random.get_state()), torch.get_num_threads()
+    variable = os.environ.get("OMP_NUM_THREADS")
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(generators[0])
+        np.random.set_state(generators[1])
+        torch.set_num_threads(threads)
+        if variable is None:
+            os.environ.pop("OMP_NUM_THREADS", None)

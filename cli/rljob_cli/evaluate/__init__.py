@@ -1,0 +1,1 @@
+"""`rljob eval`: playing a saved policy."""

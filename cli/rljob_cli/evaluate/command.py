@@ -1,0 +1,75 @@
+"""`rljob eval`: play a run's policy, and print its scores."""
+
+import contextlib
+import ctypes
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rljob.errors import InputError
+from rljob.spec.parsing.overrides import read_override
+from rljob.storage import runs
+from rljob_cli.display import taken_at
+from rljob_cli.evaluate import playing
+from rljob_cli.evaluate.video import check_video
+
+
+def evaluate(
+    folder: Path,
+    episodes: int,
+    video: Path | None,
+    as_json: bool,
+    overrides: Sequence[str] = (),
+    seed: int | None = None,
+) -> None:
+    job = runs.job_of(folder)
+    try:
+        spec = playing.spec_to_play(job, dict(map(read_override, overrides)))
+    except InputError as error:
+        raise InputError(f"--set: {error}") from None
+    if video:
+        check_video(video)
+    torch.set_num_threads(1)
+    with _output_to_stderr():
+        scores = playing.scores(spec, folder, episodes, seed, video)
+
+    if as_json:
+        print(json.dumps(scores))
+        return
+    for name, each in scores.get("policies", {"": scores}).items():
+        print(
+            f"{name and f'{name}: '}mean return {each['meanReturn']:g} over "
+            f"{episodes} episode{'s' * (episodes > 1)} (from {min(each['returns']):g} to "
+            f"{max(each['returns']):g}), mean length {each['meanLength']:g}"
+            f"{_interval(each, 'return')}"
+        )
+        for key, info in each.get("info", {}).items():
+            print(f"  {key}: {info['mean']:g}{_interval(info, 'value')}")
+    print(taken_at(runs.policy_notes(folder)), end="", file=sys.stderr)
+    if video:
+        print(f"The video is in {video}")
+
+
+def _interval(scores: dict[str, Any], of: str) -> str:
+    bounds = scores["interval"]
+    return f"; 95% interval of the mean {of} {bounds[0]:g} to {bounds[1]:g}" if bounds else ""
+
+
+@contextlib.contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """Simulators print banners, from Python and from C, which must not end up in the JSON."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(stdout, 1)
+        os.close(stdout)

@@ -1,0 +1,1 @@
+"""`rljob tune`: searching for settings."""

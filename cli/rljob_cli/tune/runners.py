@@ -1,0 +1,85 @@
+"""One trial, on this machine or as an RLJob. Either carries on with a trial that was cut short."""
+
+import signal
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rljob.errors import InputError
+from rljob.spec import RLJob
+from rljob.spec.outcome import Result
+from rljob.storage import runs
+from rljob.storage.folders import Folder
+from rljob_cli.run import out_folder
+from rljob_cli.run.launch import Launcher
+
+if TYPE_CHECKING:
+    from rljob_cli.cluster import Cluster
+
+Watch = Callable[[Mapping[str, float]], bool]
+"""Is given each row of progress, and returns whether the trial is to go on."""
+Runner = Callable[[RLJob, Path, Watch, list[int]], Result]
+"""Returns a `Suspended` result if the watch or a signal has stopped the trial."""
+
+_READ_SECONDS = 0.1
+_CLUSTER_POLL_SECONDS = 2
+LOGS = "logs"
+
+
+def here(launcher: Launcher, job: RLJob, folder: Path, watch: Watch, signals: list[int]) -> Result:
+    reader, stops, read_at = runs.ProgressReader(folder), list[int](), 0.0
+
+    def refresh() -> None:
+        nonlocal read_at
+        if not stops and time.monotonic() - read_at >= _READ_SECONDS:
+            read_at = time.monotonic()
+            if signals or not all(map(watch, reader.new_rows())):
+                stops.append(signal.SIGTERM)
+
+    (folder.parent / LOGS).mkdir(exist_ok=True)
+    with (folder.parent / LOGS / f"{folder.name}.log").open("ab") as log:
+        launcher = launcher._replace(children=launcher.children._replace(log=log))
+        try:
+            return launcher.train(job, folder, out_folder.has_begun(folder), stops, refresh)
+        except InputError as error:
+            return Result.of_error(str(error), invalid_job=False)
+
+
+def on_cluster(
+    cluster: "Cluster",
+    code: Sequence[Path],
+    job: RLJob,
+    folder: Path,
+    watch: Watch,
+    signals: list[int],
+) -> Result:
+    """A trial that ends is pulled into the folder, and then deleted with its claim."""
+    from rljob_cli.cluster import jobs
+    from rljob_cli.pull.command import fetch
+
+    name, spec = job.metadata.name, job.spec
+    if jobs.find(cluster.api, name) is None:
+        storage = spec.storage.model_copy(update={"retain": bool(spec.storage.uri)})
+        own = job.model_copy(update={"spec": spec.model_copy(update={"storage": storage})})
+        cluster.submit([own], code)
+    env_steps = 0
+    while (found := jobs.find(cluster.api, name)) and not found.finished and not signals:
+        row = found.progress_row() or {}
+        env_steps = int(row.get("env_steps", env_steps))
+        # The status has the training return until there is an evaluation, and cannot say which.
+        if spec.evaluation and env_steps >= 2 * spec.evaluation.interval_env_steps:
+            row |= {"evaluation_return": row["mean_return"]} if "mean_return" in row else {}
+        if row and not watch(row):
+            cluster.delete(name)
+            break
+        time.sleep(_CLUSTER_POLL_SECONDS)
+    if found is None:
+        return Result.of_error(f"the RLJob {name} was deleted", invalid_job=False)
+    if not found.finished:
+        return Result(phase="Suspended", reason="Interrupted", message="", env_steps=env_steps)
+    if found.phase == "Succeeded":
+        fetch(lambda: cluster.api, name, folder, force=True)
+    cluster.delete(name)
+    failure = Result.of_error(found.status.message or "", found.status.reason == "InvalidJob")
+    return runs.result_of(Folder(folder)) or failure.model_copy(update={"env_steps": env_steps})

@@ -1,0 +1,229 @@
+"""Running a study's trials, and checking its winner on fresh seeds."""
+
+import signal
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from rljob.errors import InputError, TrainingError
+from rljob.spec import RLJob, load_job
+from rljob.spec.outcome import Result
+from rljob.spec.parsing.documents import write_document
+from rljob.spec.parsing.overrides import apply_override, read_override
+from rljob.storage import runs
+from rljob.storage.folders import Folder
+from rljob_cli import sweep
+from rljob_cli.analysis.intervals import spelled
+from rljob_cli.cluster.jobs import as_written
+from rljob_cli.display import last_line, number
+from rljob_cli.run import out_folder
+from rljob_cli.tune.ranges import Range
+from rljob_cli.tune.runners import Runner, Watch
+
+if TYPE_CHECKING:
+    import optuna
+
+BEST = "best.yaml"
+# Trials report at each eighth of their budget. The worse half stops after 1, 2 and 4 of those.
+_PARTS = 8
+# One refusal may be due to a trial's own values.
+_REFUSALS = 3
+
+
+class Plan(NamedTuple):
+    base: RLJob
+    ranges: Mapping[str, Range]
+    trials: int
+    parallel: int
+    seeds: int
+    """The fresh ones that the winner is trained with."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """What a search found. A score is a return, or the mean of `evaluation.metric`."""
+
+    folder: Path
+    """It holds `best.yaml`, and a run's folder for each trial."""
+    best: RLJob
+    """The manifest with the winner's settings."""
+    settings: dict[str, object]
+    """The winner's values of the searched settings, by their paths."""
+    score: float
+    """The winner's in the search, which has its luck in it."""
+    fresh_scores: list[float]
+    """The winner's on other seeds."""
+    fresh_runs: list[Path]
+    """The folders of those runs."""
+    env_steps: int
+    """Of all the trials and those runs."""
+
+
+def search(
+    plan: Plan, folder: Path, runner: Runner, signals: list[int], say: Callable[[str], None]
+) -> Search | None:
+    """Returns None if a signal has stopped it. Called again, it carries on."""
+    with out_folder.shared(folder):
+        return _Searcher(plan, folder, runner, signals, say).run()
+
+
+class _Searcher:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        runner: Runner,
+        signals: list[int],
+        say: Callable[[str], None],
+    ) -> None:
+        # Only now is the extra needed.
+        from rljob_cli.tune.study import Study
+
+        self._plan, self._folder, self._runner = plan, folder, runner
+        self._signals, self._say = signals, say
+        self._study, self._spec = Study(folder, plan.base, plan.ranges), plan.base.spec
+        evaluation = self._spec.evaluation
+        self._metric = evaluation.metric if evaluation else None
+        self._sign = -1 if evaluation and evaluation.minimize else 1
+        self._column = "evaluation_return" if evaluation else "mean_return"
+        if self._metric:
+            self._column = f"evaluation_info/{self._metric}"
+
+    def run(self) -> Search | None:
+        if ended := len(self._study.ended):
+            self._say(f"Carrying on after trial {ended - 1}.")
+        self._in_parallel([self._run_trials] * self._plan.parallel)
+        if (best := self._study.best) is not None:
+            self._write_best(best.user_attrs["point"])
+        if self._signals:
+            return None
+        if best is None:
+            self._give_up_if_refused(after=1)
+            raise TrainingError(
+                f"no trial gave a score: {self._study.ended[-1].user_attrs['message']}"
+            )
+        index, point = best.user_attrs["number"], best.user_attrs["point"]
+        score = self._sign * float(best.value or 0)
+        self._say(f"Trial {index} is the best, with {number(score)}: {sweep.spelled(point)}")
+        checks = self._check(index, point)
+        if self._signals:
+            return None
+        scores = {folder: self._score(folder, result) for folder, result in checks.items()}
+        fresh = {folder: each for folder, each in scores.items() if each is not None}
+        if checks:
+            each = "; ".join(map(number, scores.values()))
+            self._say(
+                f"On {len(checks)} fresh seeds it scores {spelled([*fresh.values()])} ({each})."
+            )
+        env_steps = sum(trial.user_attrs["env_steps"] for trial in self._study.ended)
+        env_steps += sum(result.env_steps for result in checks.values())
+        self._say(f"The search took {env_steps:,} env steps. The manifest is {self._folder / BEST}")
+        settings = dict(read_override(f"{path}={value}") for path, value in point.items())
+        found = (load_job(self._folder / BEST), settings, score)
+        return Search(self._folder, *found, [*fresh.values()], [*fresh], env_steps)
+
+    def _run_trials(self) -> None:
+        while not self._signals and (trial := self._study.next_trial(self._plan.trials)):
+            self._run_trial(trial, trial.user_attrs["number"], trial.user_attrs["point"])
+            self._give_up_if_refused(after=_REFUSALS)
+
+    def _give_up_if_refused(self, after: int) -> None:
+        ended = self._study.ended
+        refusals = [each.user_attrs["message"] for each in ended if each.user_attrs["refused"]]
+        if len(refusals) == len(ended) >= after:
+            self._study.discard()
+            raise InputError(refusals[0])
+
+    def _run_trial(self, trial: "optuna.Trial", index: int, point: dict[str, str]) -> None:
+        folder, part, pruned = self._folder / f"trial-{index:03}", 0, False
+
+        def watch(row: Mapping[str, float]) -> bool:
+            nonlocal part, pruned
+            reached = int(_PARTS * self._spec.stop.share_spent(row["env_steps"], row["seconds"]))
+            if part < reached < _PARTS - 1 and self._column in row:
+                part = reached
+                if part > trial.user_attrs.get("reported", 0):
+                    trial.set_user_attr("reported", part)
+                    trial.report(self._sign * row[self._column], part)
+                    pruned = trial.should_prune()
+            return not pruned
+
+        result = self._train(str(index), point, folder, watch)
+        pruned &= result.phase == "Suspended"
+        if result.phase == "Suspended" and self._signals and not pruned:
+            return
+        score = self._score(folder, result)
+        message = (
+            last_line(result.message)
+            if result.phase != "Succeeded"
+            else f"it has no {self._column}"
+        )
+        self._study.tell(
+            trial,
+            None if score is None else self._sign * score,
+            pruned,
+            env_steps=result.env_steps,
+            message=message,
+            refused=result.reason == "InvalidJob",
+        )
+        outcome = f"stopped early at {result.env_steps:,} steps" if pruned else f"failed: {message}"
+        outcome = outcome if score is None else f"scored {number(score)}"
+        self._say(f"Trial {index} {outcome} ({sweep.spelled(point)})")
+
+    def _check(self, winner: int, point: dict[str, str]) -> dict[Path, Result]:
+        results: dict[Path, Result] = {}
+
+        def check(seed: int) -> None:
+            folder = self._folder / f"trial-{winner:03}-seed-{seed}"
+            if not self._signals:
+                name, own = f"{winner}-{seed - self._spec.seed}", point | {"seed": str(seed)}
+                results[folder] = self._train(name, own, folder, lambda _: True)
+
+        seeds = range(self._spec.seed + 1, self._spec.seed + 1 + self._plan.seeds)
+        self._in_parallel([partial(check, seed) for seed in seeds])
+        return dict(sorted(results.items()))
+
+    def _train(self, suffix: str, point: dict[str, str], folder: Path, watch: Watch) -> Result:
+        if (result := runs.result_of(Folder(folder))) and result.phase != "Suspended":
+            return result
+        name = sweep.numbered(self._plan.base, f"-{self._study.token}-{suffix}")
+        try:
+            job = sweep.variant(self._plan.base, name, point)
+        except InputError as error:
+            return Result.of_error(str(error), invalid_job=False)
+        # A trial that stopped at a target would score as all others that reach it.
+        stop = job.spec.stop.model_copy(update={"mean_return": None})
+        job = job.model_copy(update={"spec": job.spec.model_copy(update={"stop": stop})})
+        return self._runner(job, folder, watch, self._signals)
+
+    def _score(self, folder: Path, result: Result) -> float | None:
+        if result.phase != "Succeeded":
+            return None
+        if self._spec.evaluation:
+            return runs.best_evaluation(folder, self._spec.evaluation)[bool(self._metric)]
+        return result.training_return
+
+    def _write_best(self, point: Mapping[str, str]) -> None:
+        manifest = as_written(self._plan.base)
+        for path, value in point.items():
+            apply_override(manifest, f"{path}={value}")
+        Folder(self._folder).write(BEST, write_document(manifest).encode())
+
+    def _in_parallel(self, tasks: list[Callable[[], None]]) -> None:
+        def guarded(task: Callable[[], None]) -> None:
+            try:
+                task()
+            except BaseException:
+                # The other trials stop too, and can be resumed.
+                self._signals.append(signal.SIGTERM)
+                raise
+
+        if self._plan.parallel == 1:
+            # A trial in this process needs the main thread.
+            list(map(guarded, tasks))
+        else:
+            with ThreadPoolExecutor(self._plan.parallel) as threads:
+                list(threads.map(guarded, tasks))

@@ -1,0 +1,1 @@
+"""What changes a run as it goes: schedules and callbacks."""

@@ -1,0 +1,132 @@
+"""Calling the user's callbacks, and doing what they ask."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, SupportsFloat
+
+from rljob._runtime.imports import call, import_object
+from rljob.algorithms import Update
+from rljob.callbacks import Callback
+from rljob.errors import InputError, suggestion
+from rljob.spec import experiment
+from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.storage.run_folder import RunFolder
+from rljob_learner.trainer import Trainer
+
+_MOST_METRICS, _LONGEST_NAME = 256, 100
+_HOOKS = [name for name in vars(Callback) if name.startswith("after_")]
+
+
+class Callbacks:
+    """It is the `Training` that they are given. Of several learners, only the leader calls them."""
+
+    def __init__(
+        self,
+        listed: Sequence[experiment.Callback],
+        trainer: Trainer,
+        stats: EpisodeStats,
+        folder: RunFolder,
+    ) -> None:
+        self._trainer, self._stats, self._folder = trainer, stats, folder
+        self._callbacks: dict[str, Callback] = {}
+        for index, each in enumerate(listed):
+            # By class and not by place, so that a state outlasts a change to the list.
+            namesakes = sum(other.name == each.name for other in listed[:index])
+            try:
+                self._callbacks[f"{each.name} {namesakes}"] = _make(each)
+            except InputError as error:
+                raise InputError(f"spec.callbacks[{index}]: {error}") from None
+        self._called = list(self._callbacks.values())
+        self._checkpointed_at = folder.checkpointed_at
+        self.metrics: dict[str, float | None] = {}
+        """It is replaced whole, so that the HTTP thread can read it."""
+        self.stop_message: str | None = None
+
+    @property
+    def env_steps(self) -> int:
+        return self._trainer.budget.env_steps
+
+    @property
+    def updates(self) -> int:
+        return self._trainer.updates
+
+    @property
+    def folder(self) -> str:
+        return str(self._folder.root)
+
+    def recent_returns(self, episodes: int) -> list[float]:
+        return list(islice(reversed(self._stats.returns(self._stats.judged)), episodes))[::-1]
+
+    def log(self, name: str, value: SupportsFloat) -> None:
+        if name not in self.metrics:
+            if not (
+                isinstance(name, str) and name.isprintable() and 0 < len(name) <= _LONGEST_NAME
+            ):
+                raise InputError(
+                    f"a callback logs {name!r:.120}, but a metric's name is one line of 1 to "
+                    f"{_LONGEST_NAME} characters"
+                )
+            if len(self.metrics) == _MOST_METRICS:
+                raise InputError(f"a callback logs {name}, and the limit is {_MOST_METRICS} names")
+        number = float(value)
+        self.metrics = self.metrics | {name: number if math.isfinite(number) else None}
+
+    def get(self, target: str) -> float | None:
+        return self._trainer.schedules.get(target, self.env_steps)
+
+    def set(self, target: str, value: SupportsFloat) -> None:
+        self._trainer.schedules.override(target, float(value))
+
+    def stop(self, message: str = "") -> None:
+        self.stop_message = f"a callback stopped the run{f': {message}' if message else ''}"
+
+    def after(self, update: Update | None) -> None:
+        if update and update.trained_steps:
+            for callback in self._called:
+                callback.after_update(self)
+        self.after_any_checkpoint()
+
+    def after_any_checkpoint(self) -> None:
+        if self._checkpointed_at != (taken_at := self._folder.checkpointed_at):
+            self._checkpointed_at = taken_at
+            for callback in self._called:
+                callback.after_checkpoint(self)
+
+    def after_report(self, row: Mapping[str, float | None]) -> None:
+        for callback in self._called:
+            callback.after_report(self, dict(row))
+
+    def after_evaluation(self) -> None:
+        for callback in self._called:
+            callback.after_evaluation(self, self._stats.evaluation_columns())
+
+    def disable(self) -> None:
+        self._called = []
+
+    def state_dict(self) -> dict[str, Any]:
+        states = {name: callback.state_dict() for name, callback in self._callbacks.items()}
+        return {"metrics": self.metrics, "states": states}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.metrics = dict(state["metrics"])
+        for name in self._callbacks.keys() & state["states"].keys():
+            self._callbacks[name].load_state_dict(state["states"][name])
+
+
+def _make(listed: experiment.Callback) -> Callback:
+    made = import_object(listed.name)
+    if isinstance(made, type) and issubclass(made, Callback):
+        made = call(listed.name, made, kwargs=copy.deepcopy(listed.kwargs))
+    if not isinstance(made, Callback):
+        raise InputError(f"{listed.name} must be a subclass of rljob.Callback")
+    for name in dir(made):
+        hook = name.startswith(("after_", "on_")) and callable(getattr(type(made), name, None))
+        if hook and name not in _HOOKS:
+            hint = suggestion(name.replace("on_", "after_", 1), _HOOKS)
+            raise InputError(
+                f"{listed.name} has a method {name}, which would never be called"
+                f"{hint or f'; the methods are {_HOOKS}'}"
+            )
+    return made

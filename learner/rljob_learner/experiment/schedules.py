@@ -1,0 +1,66 @@
+"""The values of the settings and attributes that change during a run."""
+
+import bisect
+import math
+import re
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+
+from rljob.errors import InputError
+from rljob.spec.algorithms import Settings
+from rljob.spec.experiment import TARGET, Schedule, split_targets
+
+_MOST_TARGETS = 64
+
+
+def value_at(schedule: Schedule, env_steps: float) -> float:
+    points = schedule.points
+    after = bisect.bisect_right(points, env_steps, key=itemgetter(0))
+    if after in (0, len(points)) or schedule.shape == "step":
+        return points[max(0, after - 1)][1]
+    (start, first), (end, last) = points[after - 1 : after + 1]
+    share = (env_steps - start) / (end - start)
+    if schedule.shape == "cosine":
+        share = (1 - math.cos(math.pi * share)) / 2
+    return first + share * (last - first)
+
+
+class Schedules:
+    def __init__(self, schedules: Sequence[Schedule], settings: Settings) -> None:
+        self._schedules, self._settings = schedules, settings
+        self.overrides: dict[str, float] = {}
+        """What callbacks have set, which takes the place of a schedule."""
+        for index, schedule in enumerate(schedules):
+            for _, value in schedule.points:
+                try:
+                    self._check(schedule.target, value)
+                except InputError as error:
+                    raise InputError(f"spec.schedules[{index}]: {error}") from None
+
+    def values(self, env_steps: int) -> dict[str, float]:
+        """By target."""
+        return {each.target: value_at(each, env_steps) for each in self._schedules} | self.overrides
+
+    def get(self, target: str, env_steps: int) -> float | None:
+        if (value := self.values(env_steps).get(target)) is not None:
+            return value
+        settings, _ = _split(target, 0)
+        return next(map(self._settings.scheduled_value, settings), None)
+
+    def override(self, target: str, value: float) -> None:
+        self._check(target, value)
+        if len(self.overrides.keys() | {target}) > _MOST_TARGETS:
+            raise InputError(f"{target}: callbacks may set {_MOST_TARGETS} targets, and no more")
+        self.overrides = self.overrides | {target: value}
+
+    def _check(self, target: str, value: float) -> None:
+        if not math.isfinite(value):
+            raise InputError(f"{target} cannot be {value}")
+        for name in _split(target, value)[0]:
+            self._settings.check_scheduled(name, value)
+
+
+def _split(target: str, value: float) -> tuple[Mapping[str, float], Mapping[str, float]]:
+    if not re.fullmatch(TARGET, target):
+        raise InputError(f"{target!r:.80} is neither algorithm.SETTING nor environment.ATTRIBUTE")
+    return split_targets({target: value})

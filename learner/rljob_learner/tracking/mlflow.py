@@ -1,0 +1,91 @@
+"""MLflow, through its client."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from rljob._runtime.imports import import_module
+from rljob.errors import InputError
+from rljob.spec.experiment import Mlflow
+from rljob.spec.outcome import Result
+from rljob_learner.tracking.base import Row, TrackedRun, Tracker, result_metrics
+
+_KEY_TAG = "rljob.run"
+_STATUSES = {"Succeeded": "FINISHED", "Failed": "FAILED", "Suspended": "KILLED"}
+_LONGEST_NAME, _LONGEST_VALUE = 250, 500
+_DEFAULTS = {
+    # The sender tries again by itself, and the client's own retries would take minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+class MlflowTracker(Tracker):
+    def __init__(self, settings: Mlflow, run: TrackedRun) -> None:
+        os.environ.update(_DEFAULTS | dict(os.environ))
+        self._mlflow = import_module("mlflow", "it comes with rljob's extra 'mlflow'")
+        self._uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if not self._uri:
+            raise InputError("set uri, or the variable MLFLOW_TRACKING_URI")
+        self._run, self._experiment = run, settings.experiment or run.group
+
+    def start(self) -> None:
+        try:
+            self._client = self._mlflow.MlflowClient(self._uri)
+            self._id = self._find_or_make_run()
+        except self._mlflow.MlflowException as error:
+            if error.get_http_status_code() in (400, 401, 403, 404) and not _is_a_race(error):
+                raise InputError(str(error)) from None
+            raise
+
+    def log(self, rows: Sequence[Row]) -> None:
+        metrics = [
+            self._mlflow.entities.Metric(
+                _name(name), value, int(1000 * row.unix_time), row.env_steps
+            )
+            for row in rows
+            for name, value in row.metrics.items()
+        ]
+        self._client.log_batch(self._id, metrics)
+
+    def finish(self, result: Result, policy: Path | None) -> None:
+        self.log([Row(time.time(), result.env_steps, result_metrics(result))])
+        self._client.set_tag(self._id, "rljob.reason", result.reason)
+        self._client.set_terminated(self._id, _STATUSES[result.phase])
+        if policy:
+            self._client.log_artifacts(self._id, str(policy))
+
+    def _find_or_make_run(self) -> str:
+        client, run = self._client, self._run
+        found = client.get_experiment_by_name(self._experiment)
+        experiment = found.experiment_id if found else client.create_experiment(self._experiment)
+        [tracked] = client.search_runs(
+            [experiment], f"tags.`{_KEY_TAG}` = '{run.key}'", max_results=1
+        ) or [client.create_run(experiment, tags={_KEY_TAG: run.key}, run_name=run.name)]
+        run_id: str = tracked.info.run_id
+        client.update_run(run_id, "RUNNING")
+        # A parameter can never change, so one that a resume has changed becomes a tag.
+        settings = {
+            _name(path): str(value)[:_LONGEST_VALUE] for path, value in run.settings.items()
+        }
+        before, entities = tracked.data.params, self._mlflow.entities
+        client.log_batch(
+            run_id,
+            params=[entities.Param(k, v) for k, v in settings.items() if k not in before],
+            tags=[entities.RunTag(k, v) for k, v in settings.items() if before.get(k, v) != v],
+        )
+        return run_id
+
+
+def _is_a_race(error: Exception) -> bool:
+    """Another job of the sweep has just made the experiment."""
+    return getattr(error, "error_code", None) == "RESOURCE_ALREADY_EXISTS"
+
+
+def _name(text: str) -> str:
+    """MLflow takes only some characters, and only what is also a plain relative path."""
+    parts = re.sub(r"[^\w./ -]", "_", text[:_LONGEST_NAME]).split("/")
+    return "/".join(part if part.strip(".") else "_" for part in parts)

@@ -1,0 +1,117 @@
+"""Feeding one tracker from a thread, so that its trouble is never training's."""
+
+import logging
+import queue
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from rljob.errors import InputError
+from rljob.spec.outcome import Result
+from rljob.storage import runs
+from rljob.storage.folders import Folder
+from rljob_learner.tracking.base import Row, Tracker
+
+log = logging.getLogger(__name__)
+
+SEND_SECONDS = 10.0
+MOST_ROWS = 10_000
+_ROWS_AT_ONCE = 200
+_LAST_TRY_SECONDS = 5
+
+
+class Sender:
+    def __init__(self, name: str, tracker: Tracker, folder: Folder) -> None:
+        self.name, self._tracker, self._folder = name, tracker, folder
+        self.tried = threading.Event()
+        """It is set once the first try to reach the tracker has ended."""
+        self.refusal: InputError | None = None
+        self._unsent: list[Row] = []
+        self._lock = threading.Lock()
+        self._result: queue.SimpleQueue[Result] = queue.SimpleQueue()
+        self._started = self._failing = self._finished = False
+        self._trying_since: float | None = None
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    def add(self, row: Row) -> None:
+        with self._lock:
+            self._unsent.append(row)
+            if len(self._unsent) > MOST_ROWS:
+                del self._unsent[::2]
+
+    def finish(self, result: Result) -> None:
+        self._result.put(result)
+
+    def wait(self, deadline: float) -> None:
+        """An upload may take until the deadline, but a tracker that is in trouble gets less."""
+        now, since = time.monotonic(), self._trying_since
+        well = self._started and not self._failing and (since is None or now - since < SEND_SECONDS)
+        self._thread.join(
+            max(0, deadline - now if well else min(deadline - now, _LAST_TRY_SECONDS))
+        )
+        if not self._finished:
+            log.warning(
+                "%s lacks the end of this run, which is whole in %s", self.name, self._folder
+            )
+
+    def _work(self) -> None:
+        result = None
+        while True:
+            self._try(result)
+            if result:
+                return
+            try:
+                result = self._result.get(timeout=SEND_SECONDS)
+            except queue.Empty:
+                continue
+
+    def _try(self, result: Result | None) -> None:
+        self._trying_since = time.monotonic()
+        try:
+            self._send(result)
+        # Each client has errors of its own, with no common base.
+        except Exception as error:
+            if isinstance(error, InputError) and not self.tried.is_set():
+                self.refusal = error
+            elif not self._failing:
+                cause = f"{' '.join(str(error).split()):.300}"
+                log.warning("%s fails, and training goes on without it: %s", self.name, cause)
+                self._failing = True
+        else:
+            if self._failing:
+                log.warning("%s works again", self.name)
+            self._failing = False
+        self._trying_since = None
+        self.tried.set()
+
+    def _send(self, result: Result | None) -> None:
+        if not self._started:
+            self._tracker.start()
+            self._started = True
+        while rows := self._take():
+            try:
+                self._tracker.log(rows)
+            except Exception:
+                with self._lock:
+                    self._unsent[:0] = rows
+                raise
+        if result:
+            with tempfile.TemporaryDirectory() as scratch:
+                final = result.phase != "Suspended"
+                self._tracker.finish(result, self._policy(Path(scratch)) if final else None)
+            self._finished = True
+
+    def _take(self) -> list[Row]:
+        with self._lock:
+            rows, self._unsent = self._unsent[:_ROWS_AT_ONCE], self._unsent[_ROWS_AT_ONCE:]
+        return rows
+
+    def _policy(self, target: Path) -> Path | None:
+        """A copy of what `rljob eval` needs, since the run may be in a bucket."""
+        names = [f"{runs.POLICY}/{name}" for name in (self._folder / runs.POLICY).names()]
+        for name in (runs.JOB, *names):
+            if content := self._folder.read(name):
+                Folder(target).write(name, content)
+        return target if names else None
