@@ -13,8 +13,10 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          paths: [.]
+          paths: [., cli]
           options:
+            # `rljob` exports some of its functions.
+            preload_modules: [rljob_cli]
             # The source is read and not imported, so the build needs no torch.
             allow_inspection: false
             members_order: source
@@ -44,6 +46,12 @@ nav:
       - how-to/use-a-policy.md
       - how-to/resume.md
       - how-to/troubleshoot.md
+      - Experiment:
+          - how-to/train-from-python.md
+          - how-to/schedules-and-callbacks.md
+          - how-to/evaluate.md
+          - how-to/search.md
+          - how-to/track.md
       - Bring your own task:
           - how-to/connect-a-simulator.md
           - how-to/multi-agent.md
