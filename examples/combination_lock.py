@@ -23,8 +23,8 @@ class CombinationLock(gym.Env):
     action_space = Discrete(4)
     _combination = np.random.default_rng(0).integers(4, size=DIGITS + 1)
 
-    def __init__(self, level: int = DIGITS) -> None:
-        self.level = level
+    def __init__(self, level: float = DIGITS) -> None:
+        self.level = float(level)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)

@@ -26,7 +26,7 @@ class Training(Protocol):
         """Sets the metric `callback/NAME`, which keeps this value until the next."""
 
     def get(self, target: str) -> float | None:
-        """The value of a schedule's target. It is None for an attribute that nothing has set."""
+        """A target's value in effect now. It is None for an attribute that nothing has set."""
 
     def set(self, target: str, value: SupportsFloat) -> None:
         """Changes what a schedule could, such as `environment.level`, in place of any schedule."""

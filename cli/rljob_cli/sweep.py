@@ -25,6 +25,7 @@ def expand(base: RLJob, sweeps: Sequence[str]) -> list[RLJob]:
     axes: dict[str, list[str]] = {}
     for sweep in sweeps:
         path, values = _parse(sweep)
+        check_unscheduled(base, path)
         if axes.setdefault(path, values) is not values:
             raise InputError(f"--sweep {path!r} is given twice: put its values in one list")
     if (count := math.prod(map(len, axes.values()))) > _MOST_JOBS:
@@ -46,6 +47,15 @@ def expand(base: RLJob, sweeps: Sequence[str]) -> list[RLJob]:
             )
         seen[spec] = spelled(point)
     return jobs
+
+
+def check_unscheduled(base: RLJob, path: str) -> None:
+    target = f"algorithm.{path.rpartition('.')[2]}"
+    if path.startswith("algorithm.") and any(s.target == target for s in base.spec.schedules or ()):
+        raise InputError(
+            f"{path} would have no effect, since a schedule sets {target}: vary a point of that "
+            "schedule, as in schedules[0].points[0][1]"
+        )
 
 
 def numbered(base: RLJob, suffix: str) -> str:

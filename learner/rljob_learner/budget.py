@@ -11,6 +11,8 @@ class Budget:
         self.env_steps = 0
         self.seconds = 0.0
         """As of the last `tick`, so that one pass of the loop sees one time throughout."""
+        self.stop_message: str | None = None
+        """Why a callback has ended the budget early."""
         self.start_clock()
 
     def start_clock(self) -> None:
@@ -30,8 +32,9 @@ class Budget:
 
     @property
     def spent(self) -> bool:
-        return self.share == 1
+        return self.share == 1 or self.stop_message is not None
 
     @property
     def out_of_time(self) -> bool:
-        return self._limits.seconds is not None and self.seconds >= self._limits.seconds
+        limit = self._limits.seconds
+        return (limit is not None and self.seconds >= limit) or self.stop_message is not None

@@ -119,7 +119,7 @@ class Run:
             )
         hooks: list[Hook | None] = [actors, evaluator, self.checkpoints, callbacks, self.reporter]
         self.hooks = [hook for hook in hooks if hook is not None]
-        conditions = (self.stats, evaluator, actors.failures, callbacks, interrupt)
+        conditions = (self.stats, evaluator, actors.failures, interrupt)
         self.stop = StopCondition(trainer, *conditions)
         if isinstance(group, ProcessGroup):
             self.stop = LockstepStop(group, actors, trainer, *conditions)

@@ -9,7 +9,6 @@ from rljob.spec.outcome import Result
 from rljob_learner.actors.failures import ActorFailures
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.evaluator import Evaluator
-from rljob_learner.experiment.callbacks import Callbacks
 from rljob_learner.trainer import Trainer
 
 INTERRUPTED = Result(phase="Suspended", reason="Interrupted", message="training was interrupted")
@@ -49,11 +48,10 @@ class StopCondition:
         stats: EpisodeStats,
         evaluator: Evaluator | None,
         failures: ActorFailures,
-        callbacks: Callbacks,
         interrupt: Interrupt,
     ) -> None:
         self._trainer, self._stats, self._evaluator = trainer, stats, evaluator
-        self._failures, self._callbacks, self._interrupt = failures, callbacks, interrupt
+        self._failures, self._interrupt = failures, interrupt
 
     def reached(self) -> Result | None:
         self._trainer.budget.tick()
@@ -62,10 +60,13 @@ class StopCondition:
     def _out_of_budget(self) -> Result | None:
         trained = self._trainer.idle and self._trainer.budget.spent
         if trained and (self._evaluator is None or self._evaluator.finished):
-            return self._stats.result_at_the_end()
+            message = self._trainer.budget.stop_message
+            return (
+                self._stats.result_when_stopped(message)
+                if message
+                else self._stats.result_at_the_end()
+            )
         return None
 
     def _cut_short(self) -> Result | None:
-        if (message := self._callbacks.stop_message) is not None:
-            return self._stats.result_when_stopped(message)
         return self._failures.result or self._interrupt.result()

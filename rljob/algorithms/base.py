@@ -84,6 +84,10 @@ class Learning(ABC):
         """Is called between updates, when a schedule or a callback has changed a value."""
         self.settings = settings
 
+    def moving_settings(self, budget_spent: float) -> dict[str, float]:
+        """The values in effect of those that it changes by itself, by their names in a manifest."""
+        return {}
+
     def ready(self) -> bool:
         """False if `update` would wait. Several learners update only when all are ready."""
         return True

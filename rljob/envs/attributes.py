@@ -1,10 +1,13 @@
 """Setting an attribute of an environment, wherever among its wrappers that is."""
 
 import inspect
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rljob.errors import InputError, suggestion
+
+log = logging.getLogger(__name__)
 
 _ABSENT = object()
 
@@ -27,7 +30,15 @@ def owners(env: Any, name: str) -> list[Any]:
 
 def assign(each: Sequence[Any], name: str, value: float) -> None:
     """A whole number is an `int`, which can index and count, unless it replaces a float."""
-    whole = value.is_integer() and not isinstance(getattr(each[0], name, None), float)
+    before = getattr(each[0], name, None)
+    whole = value.is_integer() and not isinstance(before, float)
+    if isinstance(before, int) and not whole:
+        log.warning(
+            "environment.%s held an int, and is set to %g: for a count, use shape: step or round "
+            "it where it is read, and otherwise make it a float",
+            name,
+            value,
+        )
     for owner in each:
         setattr(owner, name, int(value) if whole else value)
 

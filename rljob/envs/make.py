@@ -149,7 +149,9 @@ def _registered(name: str) -> str:
             import_module(package, f"{env_id} needs rljob's extra '{extra}'")
     if env_id not in gym.registry:
         near = suggestion(env_id, gym.registry) or "."
-        if not module:
+        if callable(getattr(sys.modules.get(module), env_id, None)):
+            near = f"; {name} is a class or function, so give it as environment.factory"
+        elif not module:
             near += f" If a package registers it, name that too, as in my_package:{env_id}"
         raise InputError(
             f"environment.id: there is no environment {env_id}{near}".removesuffix(".")

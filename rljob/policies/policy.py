@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, SupportsFloat
 import numpy as np
 import optree
 from gymnasium import Space
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, Tuple
 
 from rljob import spaces
 from rljob._runtime.isolation import single_precision
@@ -115,7 +115,13 @@ class Policy:
         The other lists have an entry for each observation. Without `env_ids`, an observation's
         place in the list is its id.
         """
-        if isinstance(observations, Mapping) or not isinstance(observations, Sized):
+        # A vector environment gives a Dict or a Tuple as its parts, each with a row for every one.
+        in_parts = isinstance(observations, Mapping) or (
+            isinstance(observations, tuple)
+            and any(isinstance(each.group.observation_space, Tuple) for each in self._observations)
+            and any(isinstance(each, np.ndarray) for each in observations)
+        )
+        if in_parts or not isinstance(observations, Sized):
             raise InputError(
                 "observations must be a list, with one observation for each environment"
             )
@@ -147,6 +153,10 @@ class Policy:
             self._episodes.pop(env_id, None)
         else:
             self._episodes.get(env_id, {}).pop(str(agent_id), None)
+
+    def reset_all(self) -> None:
+        """Starts every environment's episode anew."""
+        self._episodes.clear()
 
     def _act(self, policy: TorchPolicy, requests: Sequence[_Request], explore: bool) -> list[Any]:
         pipeline, (observations, _, _, given, _) = (

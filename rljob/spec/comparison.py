@@ -6,6 +6,8 @@ from typing import Any
 from rljob.spec.job import GROUP, RLJob, Spec
 
 SWEEP_LABEL = f"{GROUP}/sweep"
+LOCAL_CODE_ANNOTATION = f"{GROUP}/local-code"
+"""A digest of the code that a notebook or a script gave the job."""
 
 # These do not change what is learned, and a pod template may hold a secret.
 _LEFT_OUT: dict[str, Any] = {
@@ -20,6 +22,10 @@ def settings_of(spec: Spec) -> dict[str, Any]:
     """By their paths, as `--set` takes them, and without the seed."""
     written = spec.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=_LEFT_OUT)
     return dict(_flat(written, ""))
+
+
+def local_code_of(job: RLJob) -> str | None:
+    return (job.metadata.annotations or {}).get(LOCAL_CODE_ANNOTATION)
 
 
 def group_name(job: RLJob) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from rljob import InputError
 from rljob.spec import dump_job
+from rljob.spec.outcome import Result
 from rljob_cli.analysis.compare import compare
 from rljob_cli.analysis.intervals import interval
 from rljob_cli.run import command
@@ -42,6 +43,15 @@ def test_seeds_are_grouped_and_only_the_settings_that_differ_are_shown(tmp_path,
     assert (tmp_path / "a.svg").exists()
 
 
+def test_a_crashed_run_is_left_out_of_the_mean_and_a_repeated_seed_is_marked(tmp_path, capsys):
+    for name, achieved in (("a", 10), ("b", 99)):
+        stored(tmp_path / name, [f"2,100,{achieved},50"])
+    (tmp_path / "b/result.json").write_text(Result.of_error("boom", False).to_json())
+    compare([tmp_path], as_json=False)
+    assert "1 crashed, 1 with a repeated seed)" in (said := capsys.readouterr().out)
+    assert " 10.0 " in said
+
+
 def test_a_sweep_here_trains_each_job_past_a_failed_one_and_resumes(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(command, "caught_signals", list)
     (tmp_path / "job.yaml").write_text(dump_job(job(DIAL, **ROUNDS, stop={"envSteps": 20})))
@@ -59,7 +69,8 @@ def test_a_sweep_here_trains_each_job_past_a_failed_one_and_resumes(tmp_path, ca
     assert "3 ± 0" in said
     with pytest.raises(InputError, match="already there"):
         swept(resume=False)
-    with pytest.raises(InputError, match="give the same --sweep"):
-        swept(resume=True, levels="3,2,1")
+    for levels in ("3,2,1", "1,2,3,4,5,6"):
+        with pytest.raises(InputError, match="give the same --sweep"):
+            swept(resume=True, levels=levels)
     assert swept(resume=True, levels="1,2,3") == 0
     assert capsys.readouterr().out.count("The run is finished") == 4

@@ -6,7 +6,7 @@ import numpy as np
 import optree
 import pytest
 import torch
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Tuple
 from hypothesis import given, strategies as st
 
 from rljob import InputError, Policy, spaces
@@ -126,6 +126,15 @@ def test_memory_is_kept_apart_and_reset_by_environment_and_agent():
     assert everyone() == [first, first, second, second]
     policy.reset(1, "b")
     assert everyone() == [second, second, third, first]
+    policy.reset_all()
+    assert everyone() == [first] * 4
+
+
+def test_a_vector_environments_tuple_is_not_taken_for_a_list_of_observations():
+    policy = policy_of({"agent": VECTORS._replace(observation=Tuple([Discrete(3)] * 2))})
+    assert len(policy.act_batch(((0, 1), (2, 2)))) == 2
+    with pytest.raises(InputError, match="must be a list"):
+        policy.act_batch((np.array([0, 2]), np.array([1, 2])))
 
 
 @pytest.mark.parametrize("feedback", [{"reward": 3}, {"executed_action": [2]}])

@@ -54,10 +54,9 @@ def show(summaries: Sequence[Summary]) -> None:
     for summary in summaries:
         own = summary["runs"]
         settings = [f"{path}={_spelled(value)}" for path, value in summary["settings"].items()]
-        unfinished = sum(run["phase"] is None or run["phase"] == "Suspended" for run in own)
         cells = (
             "\n".join([summary["name"]] * named + settings),
-            f"{len(own)}{f' ({unfinished} unfinished)' if unfinished else ''}",
+            _counted(own),
             spelled(_returns(own)) + (f" ({own[0]['judgedBy']})" if len(judged) > 1 else ""),
             *(spelled([r["metrics"][m] for r in own if m in r["metrics"]]) for m in metrics),
             f"{fmean(run['envSteps'] for run in own):,.0f}",
@@ -95,6 +94,7 @@ def _run(run: StoredRun) -> Summary:
         "folder": str(run.folder),
         "seed": spec.seed,
         "phase": result and result.phase,
+        "crashed": result is not None and result.reason in ("TrainingError", "InvalidJob"),
         "judgedBy": "evaluation" if spec.evaluation else "training",
         "meanReturn": achieved,
         "metrics": metrics,
@@ -103,8 +103,20 @@ def _run(run: StoredRun) -> Summary:
     }
 
 
+def _counted(each: Sequence[Summary]) -> str:
+    counts = {
+        "unfinished": sum(run["phase"] in (None, "Suspended") for run in each),
+        "crashed": sum(run["crashed"] for run in each),
+        "with a repeated seed": len(each) - len({run["seed"] for run in each}),
+    }
+    notes = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return f"{len(each)} ({notes})" if notes else str(len(each))
+
+
 def _returns(each: Sequence[Summary]) -> list[float]:
-    return [run["meanReturn"] for run in each if run["meanReturn"] is not None]
+    return [
+        run["meanReturn"] for run in each if run["meanReturn"] is not None and not run["crashed"]
+    ]
 
 
 def _spelled(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rljob.errors import InputError
 from rljob.spec import RLJob
-from rljob.spec.comparison import group_name, settings_of
+from rljob.spec.comparison import group_name, local_code_of, settings_of
 from rljob.storage import runs
 
 Rows = list[dict[str, float]]
@@ -39,6 +39,8 @@ def groups_of(folders: Sequence[Path]) -> list[Group]:
     for folder in dict.fromkeys(run.resolve() for each in folders for run in _runs_in(each)):
         job = runs.job_of(folder)
         settings = settings_of(job.spec)
+        if code := local_code_of(job):
+            settings["local code"] = code
         group = groups.setdefault(json.dumps(settings), Group(group_name(job), settings, []))
         group.runs.append(StoredRun(folder, job, _rows(folder)))
     return list(groups.values())

@@ -33,7 +33,9 @@ class ClusterJob:
     ) -> None:
         self.name: str = name
         """The RLJob's."""
-        self._cluster = client.connect(namespace, context, Path(kubeconfig) if kubeconfig else None)
+        self._cluster = client.connect(
+            namespace, context, Path(kubeconfig).expanduser() if kubeconfig else None
+        )
 
     @property
     def status(self) -> Status:
@@ -100,5 +102,5 @@ def submit(
         kubeconfig=kubeconfig,
     )
     files = [code] if isinstance(code, str | os.PathLike) else code
-    submitted._cluster.submit([wanted], [Path(each) for each in files])
+    submitted._cluster.submit([wanted], [Path(each).expanduser() for each in files])
     return submitted

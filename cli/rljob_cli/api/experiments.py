@@ -3,14 +3,14 @@
 import contextlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rljob.callbacks import Callback
 from rljob.errors import InputError
-from rljob_cli.api.jobs import JobSource, build, plain
+from rljob_cli.api.jobs import JobSource, build, plain, whole_number
 from rljob_cli.api.process import launcher_for, settings_kept
 from rljob_cli.api.training import unused_folder
 from rljob_cli.run.signals import caught_interrupts
@@ -42,14 +42,9 @@ def tune(
     `"log:1e-5:1e-2"`, or a list of values. After an interrupt, the same call with the same `out`
     carries on.
     """
-    limits = {
-        "trials": (trials, range(1, command.MOST_TRIALS + 1)),
-        "parallel": (parallel, range(1, command.MOST_PARALLEL + 1)),
-        "seeds": (seeds, range(command.MOST_SEEDS + 1)),
-    }
-    for name, (value, allowed) in limits.items():
-        if not (isinstance(value, int) and value in allowed):
-            raise InputError(f"{name} must be from {allowed[0]} to {allowed[-1]}, not {value!r}")
+    trials = whole_number("trials", trials, 1, command.MOST_TRIALS)
+    parallel = whole_number("parallel", parallel, 1, command.MOST_PARALLEL)
+    seeds = whole_number("seeds", seeds, 0, command.MOST_SEEDS)
     if not isinstance(search, Mapping):
         raise InputError(
             'search must be a dict by path, such as {"algorithm.ppo.epochs": "int:1:8"}'
@@ -98,12 +93,12 @@ def _groups(runs: Sequence[Any]) -> Any:
     flat = [run for each in runs for run in (each if isinstance(each, list | tuple) else [each])]
     if not flat or not all(isinstance(run, str | os.PathLike) for run in flat):
         raise InputError("name one or more runs, each as a Run or a folder")
-    return groups_of([Path(run) for run in flat])
+    return groups_of([Path(run).expanduser() for run in flat])
 
 
 def _as_option(path: str, values: str | Sequence[Any]) -> str:
     if isinstance(values, str):
         return f"{path}={values}"
-    if isinstance(values, tuple):
+    if isinstance(values, tuple) or not isinstance(values, Iterable):
         raise InputError(f'search[{path!r}]: write bounds as "uniform:0:1", and choices as a list')
-    return f"{path}={json.dumps(plain(values, ('search', 'kwargs'), {}))[1:-1]}"
+    return f"{path}={json.dumps(plain(list(values), (path, 'kwargs'), {}))[1:-1]}"

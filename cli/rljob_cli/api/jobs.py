@@ -6,22 +6,26 @@ import re
 import sys
 from collections.abc import Mapping
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rljob._runtime.imports import LOCAL_MODULE, path_of
+from rljob._runtime.imports import LOCAL_MODULE, import_object, lend, path_of
 from rljob.callbacks import Callback
 from rljob.errors import InputError
 from rljob.spec import RLJob, load_job, parse_job
+from rljob.spec.comparison import LOCAL_CODE_ANNOTATION
 from rljob.spec.job import GROUP, KIND, VERSION
 from rljob.spec.parsing.overrides import set_value
 from rljob.spec.parsing.values import MAX_DEPTH, TOO_DEEP, FieldPath, spell
+from rljob.spec.section import MAX_COUNT
+from rljob_cli.api.digests import digest
 from rljob_cli.cluster.jobs import as_written
 from rljob_cli.cluster.names import LONGEST_JOB_NAME
 
 JobSource = str | os.PathLike[str] | Mapping[str, Any] | RLJob
 
-_OWN_MODULE = re.compile(rf'"(?:__main__|{LOCAL_MODULE}):([\w.]+)"')
+_OWN_MODULE = re.compile(rf'"(?:__main__|{LOCAL_MODULE}):[\w.]+"')
 
 
 class BuiltJob(NamedTuple):
@@ -31,7 +35,7 @@ class BuiltJob(NamedTuple):
 
     def only_here(self) -> list[str]:
         """The names of what it needs that no other process could import."""
-        names = _OWN_MODULE.findall(self.job.spec.model_dump_json())
+        names = [path.partition(":")[2] for path in _local_paths(self.job)]
         environments = (self.job.spec.environment, self.job.spec.evaluation_environment)
         return list(
             dict.fromkeys([*names, *(e.name for e in environments if _registered_here(e.id))])
@@ -49,16 +53,43 @@ def build(source: JobSource | None, changes: Mapping[str, Any] | None, **keyword
         keywords = {"algorithm": "ppo"} | keywords
     if not isinstance(changes or {}, Mapping):
         raise InputError('set must be a dict by path, such as {"actors.replicas": 4}')
-    in_full = [
-        _in_full(name, value) for name, value in sorted(keywords.items(), key=_shorthand_last)
-    ]
-    for path, value in (*in_full, *(changes or {}).items()):
-        try:
-            set_value(manifest, path, plain(value, tuple(str(path).split(".")), objects))
-        except InputError as error:
-            raise InputError(f"{path!s:.80}: {error}") from None
+    # A short form changes only its own part of a field, so it comes after any whole one.
+    for name, value in sorted(keywords.items(), key=lambda keyword: keyword[0] in _FIELDS):
+        for path, part in _in_full(name, value, manifest.get("spec")).items():
+            _set(manifest, path, part, objects)
+    for path, value in (changes or {}).items():
+        _set(manifest, path, value, objects)
     manifest.setdefault("metadata", {"name": _name(manifest.get("spec"))})
+    job = parse_job(manifest)
+    lend(objects)
+    if (code := local_code(job)) is None:
+        return BuiltJob(job, objects)
+    metadata = manifest["metadata"]
+    metadata["annotations"] = (metadata.get("annotations") or {}) | {LOCAL_CODE_ANNOTATION: code}
     return BuiltJob(parse_job(manifest), objects)
+
+
+def local_code(job: RLJob) -> str | None:
+    """The digest of what it names in this process alone, as that is now."""
+    paths = _local_paths(job)
+    return digest(map(import_object, paths)) if paths else None
+
+
+def _local_paths(job: RLJob) -> list[str]:
+    return sorted({path.strip('"') for path in _OWN_MODULE.findall(job.spec.model_dump_json())})
+
+
+def _set(manifest: dict[str, Any], path: str, value: Any, objects: dict[str, Any]) -> None:
+    try:
+        set_value(manifest, path, plain(value, tuple(str(path).split(".")), objects))
+    except InputError as error:
+        raise InputError(f"{path!s:.80}: {error}") from None
+
+
+def whole_number(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r:.60}")
+    return int(value)
 
 
 def plain(value: Any, path: FieldPath, objects: dict[str, Any]) -> Any:
@@ -89,7 +120,7 @@ _FIELDS = {"env": "environment", "steps": "stop.envSteps"}
 
 def _manifest(source: JobSource | None, convert: Any) -> dict[str, Any]:
     if isinstance(source, str | os.PathLike):
-        return as_written(load_job(Path(source)))
+        return as_written(load_job(Path(source).expanduser()))
     if isinstance(source, RLJob):
         return as_written(source)
     if not isinstance(source, Mapping | None):
@@ -101,24 +132,22 @@ def _manifest(source: JobSource | None, convert: Any) -> dict[str, Any]:
     return {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND} | whole
 
 
-def _shorthand_last(keyword: tuple[str, Any]) -> bool:
-    return keyword[0] == "steps"
-
-
-def _in_full(name: str, value: Any) -> tuple[str, Any]:
+def _in_full(name: str, value: Any, spec: Any) -> dict[str, Any]:
     if name == "env" and not isinstance(value, Mapping):
         if hasattr(value, "reset") and not callable(value):
             raise InputError(
                 "env must be an id, a class or a function that makes an environment, and not one "
                 "that is already made, since training needs many"
             )
-        value = {"id" if isinstance(value, str) else "factory": value}
-    elif name == "algorithm" and isinstance(value, str):
-        value = {value: {}}
+        own, other = ("id", "factory") if isinstance(value, str) else ("factory", "id")
+        return {f"environment.{other}": None, f"environment.{own}": value}
+    if name == "algorithm" and isinstance(value, str):
+        before = spec.get("algorithm") if isinstance(spec, dict) else None
+        value = before if isinstance(before, dict) and value in before else {value: {}}
     elif name == "callbacks" and value is not None:
         listed = value if isinstance(value, list | tuple) else [value]
         value = [each if isinstance(each, Mapping) else {"name": each} for each in listed]
-    return _FIELDS.get(name, name), value
+    return {_FIELDS.get(name, name): value}
 
 
 def _lent(value: Any, objects: dict[str, Any]) -> str:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rljob._runtime.imports import lend
 from rljob.errors import InputError
 from rljob_cli.api.jobs import BuiltJob
 from rljob_cli.run.launch import Launcher
@@ -15,7 +14,6 @@ from rljob_cli.run.processes import Children
 
 
 def launcher_for(built: BuiltJob, single_process: bool, quiet: bool) -> Launcher:
-    lend(built.objects)
     if names := ", ".join(built.only_here()):
         why = f"no other process can import {names}"
         if built.job.spec.learner.replicas > 1:
@@ -33,7 +31,7 @@ def settings_kept() -> Iterator[None]:
     import torch
 
     generators, threads = (random.getstate(), np.random.get_state()), torch.get_num_threads()
-    variable = os.environ.get("OMP_NUM_THREADS")
+    variables = set(os.environ)
     torch.set_num_threads(1)
     try:
         with torch.random.fork_rng(devices=[]):
@@ -42,5 +40,6 @@ def settings_kept() -> Iterator[None]:
         random.setstate(generators[0])
         np.random.set_state(generators[1])
         torch.set_num_threads(threads)
-        if variable is None:
-            os.environ.pop("OMP_NUM_THREADS", None)
+        for added in os.environ.keys() - variables:
+            if added.startswith(("OMP_", "MLFLOW_")):
+                del os.environ[added]

@@ -1,5 +1,6 @@
 """A run's folder, from Python."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from rljob._runtime.imports import lend
 from rljob.errors import InputError
 from rljob.spec import RLJob
+from rljob.spec.comparison import local_code_of
 from rljob.spec.outcome import Result
 from rljob.storage import runs
 from rljob.storage.folders import Folder
-from rljob_cli.api.jobs import plain
+from rljob_cli.api.jobs import local_code, plain, whole_number
 from rljob_cli.api.process import settings_kept
 from rljob_cli.display import summary
+from rljob_cli.warnings import warn
 
 if TYPE_CHECKING:
     from rljob.policies.policy import Policy
@@ -24,7 +27,7 @@ class Run:
     """A run in a folder on this machine, whether it has ended or not."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder: Path = Path(folder).absolute()
+        self.folder: Path = Path(folder).expanduser().absolute()
         """The run's folder."""
         self.job: RLJob = runs.job_of(self.folder)
         """Its manifest, with every default filled in."""
@@ -64,14 +67,17 @@ class Run:
         """
         from rljob_cli.evaluate import playing
 
-        for name, value, least in (("episodes", episodes, 1), ("seed", seed or 0, 0)):
-            if not (isinstance(value, int) and value >= least):
-                raise InputError(
-                    f"{name} must be a whole number of at least {least}, not {value!r}"
-                )
+        episodes = whole_number("episodes", episodes, 1)
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        if not isinstance(set or {}, Mapping):
+            raise InputError('set must be a dict by path, such as {"environment.kwargs.level": 9}')
         objects = dict(self._objects)
         changes = {k: plain(v, tuple(k.split(".")), objects) for k, v in (set or {}).items()}
         lend(objects)
+        # What is missing is refused later, unless `set` has replaced it.
+        with contextlib.suppress(InputError):
+            if local_code_of(self.job) not in (None, local_code(self.job)):
+                warn(f"the code that {self.folder.name} was trained with has since been redefined")
         with settings_kept():
             return playing.scores(
                 playing.spec_to_play(self.job, changes), self.folder, episodes, seed

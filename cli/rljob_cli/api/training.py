@@ -49,7 +49,10 @@ def train(
         warn(doubt)
     launcher = launcher_for(built, single_process, quiet)
     launcher.check(job, folder)
-    if not (resume and (result := finished(job, folder))):
+    if resume and (result := finished(job, folder)):
+        if not quiet:
+            print("The run is finished. To train on, give it more steps.")
+    else:
         with contextlib.ExitStack() as stack:
             signals = stack.enter_context(caught_interrupts())
             if launcher.single_process:

@@ -26,6 +26,7 @@ from rljob.spec.parsing.overrides import set_value
 from rljob.storage import runs
 from rljob_cli.analysis.intervals import interval
 from rljob_cli.evaluate.video import recording
+from rljob_cli.warnings import warn
 
 # Apart from the seeds that training and its evaluations drew on.
 _SEED_STREAM = 2
@@ -97,6 +98,8 @@ def _scores(spec: Spec, played: Episodes, episodes: int) -> dict[str, Any]:
         for key, values in zip(keys, columns, strict=True)
         if values
     }
+    for key in (key for key in keys if key not in infos):
+        warn(f"infoMetrics: no episode had a number for {key!r}")
     return {
         "episodes": episodes,
         "meanReturn": float(played.returns.mean()),

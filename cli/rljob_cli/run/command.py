@@ -48,11 +48,12 @@ def _sweep(base: RLJob, sweeps: Sequence[str], out: Path, resume: bool, launcher
         launcher.check(job, out)
         if not resume:
             out_folder.check_free(folder)
-        elif (folder / runs.JOB).exists() and sweep.point_of(runs.job_of(folder)) != sweep.point_of(
-            job
-        ):
+    for folder in (path.parent for path in out.glob(f"*/{runs.JOB}")):
+        point = sweep.point_of(runs.job_of(folder))
+        if point and point != (folder in jobs and sweep.point_of(jobs[folder])):
             raise InputError(
-                f"--resume: {folder} is not of {sweep.point_of(job)}: give the same --sweep"
+                f"{folder} is of another sweep, with {point}: give the same --sweep, or choose "
+                "another folder with --out"
             )
     signals, failures = caught_signals(), 0
     for index, (folder, job) in enumerate(jobs.items(), 1):

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from rljob.errors import InputError
 from rljob.spec import RLJob
+from rljob.spec.comparison import settings_of
 from rljob.spec.outcome import Result
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.run import out_folder, processes
 
 _FINISHED = ("TargetReached", "BudgetSpent", "StoppedByCallback", "TargetNotReached")
+_LEARNED_WITH = ("environment", "algorithm", "schedules", "seed")
 
 
 class Launcher(NamedTuple):
@@ -56,4 +58,17 @@ def finished(job: RLJob, folder: Path) -> Result | None:
     except InputError:
         return None
     stop = job.spec.stop.model_copy(update={"policy": job.spec.stop.policy or before.stop.policy})
-    return result if (before.stop, before.callbacks) == (stop, job.spec.callbacks) else None
+    if (before.stop, before.callbacks, before.evaluation) != (
+        stop,
+        job.spec.callbacks,
+        job.spec.evaluation,
+    ):
+        return None
+    then, now = (settings_of(spec) | {"seed": spec.seed} for spec in (before, job.spec))
+    for path, value in now.items():
+        if path.startswith(_LEARNED_WITH) and then.get(path) != value:
+            raise InputError(
+                f"{folder} has finished with another {path}: choose another folder with --out, or "
+                "change spec.stop to train on"
+            )
+    return result

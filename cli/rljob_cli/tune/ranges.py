@@ -63,6 +63,7 @@ def read_ranges(base: RLJob, searches: Sequence[str]) -> dict[str, Range]:
     for search in searches:
         try:
             path, own = _read(search)
+            sweep.check_unscheduled(base, path)
             if ranges.setdefault(path, own) is not own:
                 raise InputError("that setting is given twice")
         except InputError as error:

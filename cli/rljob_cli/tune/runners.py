@@ -4,9 +4,9 @@ import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
-from rljob.errors import InputError
+from rljob._runtime.imports import explain
 from rljob.spec import RLJob
 from rljob.spec.outcome import Result
 from rljob.storage import runs
@@ -27,6 +27,12 @@ _CLUSTER_POLL_SECONDS = 2
 LOGS = "logs"
 
 
+def log_of(trial: Path) -> IO[bytes]:
+    """It lies outside the trial's folder, which a run that never begins does not leave."""
+    (trial.parent / LOGS).mkdir(exist_ok=True)
+    return (trial.parent / LOGS / f"{trial.name}.log").open("ab")
+
+
 def here(launcher: Launcher, job: RLJob, folder: Path, watch: Watch, signals: list[int]) -> Result:
     reader, stops, read_at = runs.ProgressReader(folder), list[int](), 0.0
 
@@ -37,13 +43,13 @@ def here(launcher: Launcher, job: RLJob, folder: Path, watch: Watch, signals: li
             if signals or not all(map(watch, reader.new_rows())):
                 stops.append(signal.SIGTERM)
 
-    (folder.parent / LOGS).mkdir(exist_ok=True)
-    with (folder.parent / LOGS / f"{folder.name}.log").open("ab") as log:
+    with log_of(folder) as log:
         launcher = launcher._replace(children=launcher.children._replace(log=log))
         try:
             return launcher.train(job, folder, out_folder.has_begun(folder), stops, refresh)
-        except InputError as error:
-            return Result.of_error(str(error), invalid_job=False)
+        # In this process, a lack of memory is raised, where it would end a process of its own.
+        except Exception as error:
+            return Result.of_error(explain(error), invalid_job=False)
 
 
 def on_cluster(

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from rljob.errors import InputError, TrainingError
 from rljob.spec import RLJob, load_job
@@ -21,7 +21,7 @@ from rljob_cli.cluster.jobs import as_written
 from rljob_cli.display import last_line, number
 from rljob_cli.run import out_folder
 from rljob_cli.tune.ranges import Range
-from rljob_cli.tune.runners import Runner, Watch
+from rljob_cli.tune.runners import LOGS, Runner, Watch, log_of
 
 if TYPE_CHECKING:
     import optuna
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 BEST = "best.yaml"
 # Trials report at each eighth of their budget. The worse half stops after 1, 2 and 4 of those.
 _PARTS = 8
-# One refusal may be due to a trial's own values.
-_REFUSALS = 3
+# One failure may be due to a trial's own values.
+_ALIKE_FAILURES = 3
 
 
 class Plan(NamedTuple):
@@ -83,7 +83,7 @@ class _Searcher:
         from rljob_cli.tune.study import Study
 
         self._plan, self._folder, self._runner = plan, folder, runner
-        self._signals, self._say = signals, say
+        self._signals, self._say, self._hopeless = signals, say, False
         self._study, self._spec = Study(folder, plan.base, plan.ranges), plan.base.spec
         evaluation = self._spec.evaluation
         self._metric = evaluation.metric if evaluation else None
@@ -101,10 +101,7 @@ class _Searcher:
         if self._signals:
             return None
         if best is None:
-            self._give_up_if_refused(after=1)
-            raise TrainingError(
-                f"no trial gave a score: {self._study.ended[-1].user_attrs['message']}"
-            )
+            self._give_up()
         index, point = best.user_attrs["number"], best.user_attrs["point"]
         score = self._sign * float(best.value or 0)
         self._say(f"Trial {index} is the best, with {number(score)}: {sweep.spelled(point)}")
@@ -126,16 +123,24 @@ class _Searcher:
         return Search(self._folder, *found, [*fresh.values()], [*fresh], env_steps)
 
     def _run_trials(self) -> None:
-        while not self._signals and (trial := self._study.next_trial(self._plan.trials)):
+        while not (self._signals or self._hopeless) and (
+            trial := self._study.next_trial(self._plan.trials)
+        ):
             self._run_trial(trial, trial.user_attrs["number"], trial.user_attrs["point"])
-            self._give_up_if_refused(after=_REFUSALS)
+            ended = [each.user_attrs["failure"] for each in self._study.ended]
+            if len(ended) >= _ALIKE_FAILURES and ended[0] and len(set(ended)) == 1:
+                self._hopeless = True
 
-    def _give_up_if_refused(self, after: int) -> None:
-        ended = self._study.ended
-        refusals = [each.user_attrs["message"] for each in ended if each.user_attrs["refused"]]
-        if len(refusals) == len(ended) >= after:
-            self._study.discard()
-            raise InputError(refusals[0])
+    def _give_up(self) -> NoReturn:
+        """Leaves the folder free for the same search, once the cause has been mended."""
+        first = self._study.ended[0].user_attrs
+        self._study.discard()
+        (logs := self._folder / LOGS).mkdir(exist_ok=True)
+        for trial in self._folder.glob("trial-*"):
+            trial.rename(logs / f"{trial.name}-{self._study.token}")
+        if first["refused"]:
+            raise InputError(first["failure"])
+        raise TrainingError(f"no trial gave a score: {first['failure']} (see {logs})")
 
     def _run_trial(self, trial: "optuna.Trial", index: int, point: dict[str, str]) -> None:
         folder, part, pruned = self._folder / f"trial-{index:03}", 0, False
@@ -166,7 +171,7 @@ class _Searcher:
             None if score is None else self._sign * score,
             pruned,
             env_steps=result.env_steps,
-            message=message,
+            failure="" if pruned or score is not None else message,
             refused=result.reason == "InvalidJob",
         )
         outcome = f"stopped early at {result.env_steps:,} steps" if pruned else f"failed: {message}"
@@ -197,7 +202,11 @@ class _Searcher:
         # A trial that stopped at a target would score as all others that reach it.
         stop = job.spec.stop.model_copy(update={"mean_return": None})
         job = job.model_copy(update={"spec": job.spec.model_copy(update={"stop": stop})})
-        return self._runner(job, folder, watch, self._signals)
+        result = self._runner(job, folder, watch, self._signals)
+        if result.phase == "Failed":
+            with log_of(folder) as log:
+                log.write(f"{result.message}\n".encode())
+        return result
 
     def _score(self, folder: Path, result: Result) -> float | None:
         if result.phase != "Succeeded":

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rljob._runtime.imports import import_module
 from rljob.errors import InputError
 from rljob.spec import RLJob
-from rljob.spec.comparison import settings_of
+from rljob.spec.comparison import local_code_of, settings_of
 from rljob_cli.cluster.jobs import as_written
 from rljob_cli.tune.ranges import Range
 from rljob_cli.tune.runners import LOGS
@@ -63,8 +63,11 @@ class Study:
             study.sampler = optuna.samplers.TPESampler(
                 n_startup_trials=_RANDOM_TRIALS, seed=seed, multivariate=True, constant_liar=True
             )
+        settings = settings_of(base.spec)
+        self._own = {path: each.parameter(settings.get(path)) for path, each in ranges.items()}
+        """The manifest's own values, where the ranges hold them."""
         if not study.trials:
-            self._enqueue(settings_of(base.spec))
+            study.enqueue_trial({k: value for k, value in self._own.items() if value is not None})
         study_id = storage.get_study_id_from_name(_NAME)
         self._unfinished = [
             optuna.Trial(study, storage.get_trial_id_from_study_id_trial_number(study_id, t.number))
@@ -115,7 +118,10 @@ class Study:
         return [each for each in self._study.get_trials(False) if "point" in each.user_attrs]
 
     def _point(self, parameters: Mapping[str, Any]) -> dict[str, str]:
-        return {path: own.spell(parameters[path]) for path, own in self._ranges.items()}
+        return {
+            path: str(value) if value == self._own[path] else self._ranges[path].spell(value)
+            for path, value in parameters.items()
+        }
 
     def _enqueue_another(self, tried: list[dict[str, str]]) -> bool:
         generator = random.Random(len(tried))
@@ -128,7 +134,13 @@ class Study:
 
     def _remembered(self, base: RLJob) -> str:
         now = json.loads(
-            json.dumps({"manifest": as_written(base)["spec"], "--search": self._ranges})
+            json.dumps(
+                {
+                    "manifest": as_written(base)["spec"],
+                    "--search": self._ranges,
+                    "version of your code": local_code_of(base),
+                }
+            )
         )
         if "search" not in self._study.user_attrs:
             self._study.set_user_attr("search", now | {"token": secrets.token_hex(2)})
@@ -140,8 +152,3 @@ class Study:
                     "carry on, or choose another folder with --out"
                 )
         return str(before["token"])
-
-    def _enqueue(self, settings: Mapping[str, Any]) -> None:
-        """The first trial has the manifest's own values, where the ranges hold them."""
-        own = {path: each.parameter(settings.get(path)) for path, each in self._ranges.items()}
-        self._study.enqueue_trial({path: value for path, value in own.items() if value is not None})

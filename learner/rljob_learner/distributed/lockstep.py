@@ -103,12 +103,12 @@ class LockstepStop(StopCondition):
             "actors": len(actors),
             "most_uses": actors.most_uses,
             "evaluations": stats.evaluation_state,
-            "overrides": self._trainer.schedules.overrides,
+            "of_callbacks": (self._trainer.schedules.overrides, budget.stop_message),
             **self._trainer.report(),
         }
         reports = self._group.all_gather(own)
         budget.seconds, stats.evaluation_state = reports[0]["seconds"], reports[0]["evaluations"]
-        self._trainer.schedules.overrides = reports[0]["overrides"]
+        self._trainer.schedules.overrides, budget.stop_message = reports[0]["of_callbacks"]
         actors.most_uses = max(report["most_uses"] for report in reports)
         actors.balance([report["actors"] for report in reports], budget.seconds)
         self._trainer.apply(reports)

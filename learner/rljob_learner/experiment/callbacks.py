@@ -1,6 +1,8 @@
 """Calling the user's callbacks, and doing what they ask."""
 
 import copy
+import inspect
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -11,9 +13,12 @@ from rljob.algorithms import Update
 from rljob.callbacks import Callback
 from rljob.errors import InputError, suggestion
 from rljob.spec import experiment
+from rljob.storage import states
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 _MOST_METRICS, _LONGEST_NAME = 256, 100
 _HOOKS = [name for name in vars(Callback) if name.startswith("after_")]
@@ -42,7 +47,8 @@ class Callbacks:
         self._checkpointed_at = folder.checkpointed_at
         self.metrics: dict[str, float | None] = {}
         """It is replaced whole, so that the HTTP thread can read it."""
-        self.stop_message: str | None = None
+        self._states: dict[str, Any] = {}
+        """Each one's last that a checkpoint could hold."""
 
     @property
     def env_steps(self) -> int:
@@ -74,13 +80,21 @@ class Callbacks:
         self.metrics = self.metrics | {name: number if math.isfinite(number) else None}
 
     def get(self, target: str) -> float | None:
-        return self._trainer.schedules.get(target, self.env_steps)
+        value, part, name = self._trainer.schedules.get(target, self.env_steps), *target.split(".")
+        if part == "environment" or target in self._trainer.scheduled():
+            return value
+        learning = self._trainer.learnings.get(self._stats.judged) or next(
+            iter(self._trainer.learnings.values())
+        )
+        return learning.moving_settings(self._trainer.budget.share).get(name, value)
 
     def set(self, target: str, value: SupportsFloat) -> None:
         self._trainer.schedules.override(target, float(value))
 
     def stop(self, message: str = "") -> None:
-        self.stop_message = f"a callback stopped the run{f': {message}' if message else ''}"
+        self._trainer.budget.stop_message = (
+            f"a callback stopped the run{f': {message}' if message else ''}"
+        )
 
     def after(self, update: Update | None) -> None:
         if update and update.trained_steps:
@@ -106,13 +120,23 @@ class Callbacks:
         self._called = []
 
     def state_dict(self) -> dict[str, Any]:
-        states = {name: callback.state_dict() for name, callback in self._callbacks.items()}
-        return {"metrics": self.metrics, "states": states}
+        for name, callback in self._callbacks.items():
+            state = callback.state_dict()
+            try:
+                self._states[name] = states.decode(states.encode(state))
+            except InputError as error:
+                if name not in self._states:
+                    raise InputError(f"the state of {name.split()[0]}: {error}") from None
+                log.error("the checkpoint has an older state of %s: %s", name.split()[0], error)
+        return {"metrics": self.metrics, "states": self._states}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.metrics = dict(state["metrics"])
         for name in self._callbacks.keys() & state["states"].keys():
             self._callbacks[name].load_state_dict(state["states"][name])
+        if state["states"].keys() - self._callbacks.keys():
+            # One that is gone may have set these, and nothing would ever change them again.
+            self.metrics, self._trainer.schedules.overrides = {}, {}
 
 
 def _make(listed: experiment.Callback) -> Callback:
@@ -129,4 +153,13 @@ def _make(listed: experiment.Callback) -> Callback:
                 f"{listed.name} has a method {name}, which would never be called"
                 f"{hint or f'; the methods are {_HOOKS}'}"
             )
+    for name, usual in vars(Callback).items():
+        if inspect.isfunction(usual):
+            _, *wanted = inspect.signature(usual).parameters
+            try:
+                inspect.signature(getattr(made, name)).bind(*wanted)
+            except TypeError:
+                raise InputError(
+                    f"{listed.name}: {name} must take ({', '.join(['self', *wanted])})"
+                ) from None
     return made

@@ -54,9 +54,9 @@ class MlflowTracker(Tracker):
     def finish(self, result: Result, policy: Path | None) -> None:
         self.log([Row(time.time(), result.env_steps, result_metrics(result))])
         self._client.set_tag(self._id, "rljob.reason", result.reason)
-        self._client.set_terminated(self._id, _STATUSES[result.phase])
         if policy:
             self._client.log_artifacts(self._id, str(policy))
+        self._client.set_terminated(self._id, _STATUSES[result.phase])
 
     def _find_or_make_run(self) -> str:
         client, run = self._client, self._run

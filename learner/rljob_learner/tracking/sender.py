@@ -61,7 +61,8 @@ class Sender:
         while True:
             self._try(result)
             if result:
-                return
+                # The end is worth a second try, unless the tracker was never reached.
+                return self._try(result) if self._started and not self._finished else None
             try:
                 result = self._result.get(timeout=SEND_SECONDS)
             except queue.Empty:

@@ -18,6 +18,11 @@ class DqnLearning(ApexLearning):
             self.network.epsilon.fill_(*self.exploration(budget_spent))
         return super().update(budget_spent)
 
+    def moving_settings(self, budget_spent: float) -> dict[str, float]:
+        return super().moving_settings(budget_spent) | {
+            "epsilon": self.exploration(budget_spent)[0]
+        }
+
     def exploration(self, budget_spent: float) -> tuple[float, ...]:
         if "epsilon" in self.scheduled_settings:
             return (self.settings.epsilon,)

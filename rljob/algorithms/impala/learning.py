@@ -64,6 +64,9 @@ class PolicyGradientLearning(Learning):
         remaining = 1 - budget_spent * (falls and "learning_rate" not in self.scheduled_settings)
         return np.array(self.settings.learning_rate * remaining, np.float32)
 
+    def moving_settings(self, budget_spent: float) -> dict[str, float]:
+        return {"learningRate": float(self.learning_rate(budget_spent))}
+
     def decayed(self, rate: Tensor, outcomes: Moments, new_steps: float) -> Tensor:
         """A run of the first release goes on without the decay."""
         return rate * self._decay.factor(outcomes, new_steps) if self._decay else rate

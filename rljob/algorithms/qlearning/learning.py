@@ -102,10 +102,7 @@ class PrioritisedQLearning(Learning):
         if self.rate_limiter.updates % settings.target_period == 0:
             self.target.load_state_dict(self.network.state_dict())
 
-        start, end = settings.importance_exponent, settings.final_importance_exponent
-        if "importance_exponent" in self.scheduled_settings:
-            end = start
-        sample = self.replay.sample(self._items, start + (end - start) * budget_spent)
+        sample = self.replay.sample(self._items, self._importance_exponent(budget_spent))
         priorities, metrics = self.step(*upload((sample.unroll, sample.weights), self.device))
         if settings.priority_exponent:
             self._reprioritise(sample.keys, priorities)
@@ -114,6 +111,14 @@ class PrioritisedQLearning(Learning):
         metrics += (len(self.replay), self.replay.nbytes, self.rate_limiter.ratio)
         metrics += self.exploration(budget_spent)
         return Update(trained, dict(zip(self.metrics, metrics, strict=True)))
+
+    def moving_settings(self, budget_spent: float) -> dict[str, float]:
+        return {"importanceExponent": self._importance_exponent(budget_spent)}
+
+    def _importance_exponent(self, budget_spent: float) -> float:
+        start, end = self.settings.importance_exponent, self.settings.final_importance_exponent
+        rises = "importance_exponent" not in self.scheduled_settings
+        return start + (end - start) * budget_spent * rises
 
     def exploration(self, budget_spent: float) -> tuple[float, ...]:
         """The last of the metrics."""

@@ -90,6 +90,10 @@ class SoftLearning(Learning):
         self.rate_limiter.wanted_ratio = _ratio(settings)
         self._hold_temperature()
 
+    def moving_settings(self, budget_spent: float) -> dict[str, float]:
+        temperature = float(self.network.policy.log_temperature.detach().exp())
+        return {"temperature": temperature, "targetEntropy": self._target_entropy}
+
     def ready(self) -> bool:
         return self.rate_limiter.due
 
@@ -108,9 +112,7 @@ class SoftLearning(Learning):
         losses = self.losses(self.transitions(batch), temperature)
         policy_loss = losses.policy
         if self._learns_temperature:
-            wanted = settings.target_entropy
-            excess = losses.entropy - (-self.network.actions.size if wanted is None else wanted)
-            policy_loss = policy_loss + log_temperature * excess
+            policy_loss = policy_loss + log_temperature * (losses.entropy - self._target_entropy)
         backward(policy_loss + losses.critics, self.policy_optimizer, self.critic_optimizer)
         norm = self.policy_optimizer.apply(settings.learning_rate)
         self.critic_optimizer.apply(settings.learning_rate)
@@ -127,6 +129,11 @@ class SoftLearning(Learning):
             optree.tree_map(lambda leaf: leaf[1], observations),
             batch.terminated[0],
         )
+
+    @property
+    def _target_entropy(self) -> float:
+        wanted = self.settings.target_entropy
+        return -self.network.actions.size if wanted is None else wanted
 
     @property
     def _learns_temperature(self) -> bool:

@@ -48,7 +48,7 @@ def test_local_objects_train_in_this_process_which_says_so_and_is_left_as_it_was
     before, handler, seen = state(), signal.getsignal(signal.SIGINT), Seen()
     first = rljob.train(env=lambda: Dial(3), steps=50, callbacks=[seen], **ROUNDS)
     assert (
-        "in one process, since no other process can import lambda, Seen" in capsys.readouterr().out
+        "in one process, since no other process can import Seen, lambda" in capsys.readouterr().out
     )
     second = rljob.train(env=lambda: Dial(5), steps=50, quiet=True, **ROUNDS)
     assert capsys.readouterr().out == ""
@@ -65,6 +65,58 @@ def test_local_objects_train_in_this_process_which_says_so_and_is_left_as_it_was
         "defined in the notebook or script"
         in subprocess.run(command, capture_output=True, text=True).stderr
     )
+
+
+def test_a_short_form_keeps_the_rest_of_its_field():
+    base = {
+        "environment": {"id": "A-v0", "kwargs": {"level": 7}},
+        "algorithm": {"ppo": {"epochs": 1}},
+    }
+    for built in (
+        build(base, None, env=Dial, algorithm="ppo", steps=1),
+        build(None, None, env=Dial, steps=1, **base),
+    ):
+        spec = built.job.spec
+        assert (spec.environment.factory, spec.environment.kwargs) == (
+            DIAL["factory"],
+            {"level": 7},
+        )
+        assert spec.algorithm.ppo.epochs == 1
+
+
+def test_local_code_of_one_name_is_told_apart_by_what_it_does(capsys, tmp_path, monkeypatch):
+    def closure(level):
+        return lambda: Dial(level)
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    makers = [functools.partial(Dial, level=level) for level in (1, 1, 9)] + [
+        closure(1),
+        closure(2),
+    ]
+    each = [
+        rljob.train(env=make, steps=20, seed=i, quiet=True, **ROUNDS)
+        for i, make in enumerate(makers)
+    ]
+    assert sorted(len(group["runs"]) for group in rljob.compare("~/runs", quiet=True)) == [
+        1,
+        1,
+        1,
+        2,
+    ]
+    rljob.Run("~/runs/dial").evaluate(np.int64(1), seed=np.int64(3))
+    assert "has since been redefined" in capsys.readouterr().err
+    assert (each[0].evaluate(1)["returns"], capsys.readouterr().err) == ([1], "")
+
+
+def test_a_finished_run_is_not_passed_off_as_one_with_other_settings():
+    arguments = {"env": Dial, "steps": 20, "out": "run", "single_process": True, **ROUNDS}
+    rljob.train(**arguments, evaluation={"episodes": 1})
+    evaluation = {"episodes": 1, "environment": {"kwargs": {"level": 3}}}
+    assert (
+        rljob.train(**arguments, evaluation=evaluation, resume=True).result.evaluation_return == 3
+    )
+    with pytest.raises(rljob.InputError, match="has finished with another seed"):
+        rljob.train(**arguments, evaluation=evaluation, resume=True, seed=5)
 
 
 def test_an_id_that_only_this_process_has_registered_trains_here(monkeypatch):
@@ -123,6 +175,7 @@ def test_an_error_is_raised_and_a_missed_target_is_not():
         ({"set": {"environment.kwargs.level": np.ones(2)}}, "level is a ndarray"),
         ({"env": "CartPole-v7", "single_process": True}, "did you mean CartPole"),
         ({"env": lambda: Dial(), "learner": {"replicas": 2}, "actors": {"replicas": 2}}, "module"),
+        ({"env": DIAL["factory"], "single_process": True}, "give it as environment.factory"),
         ({"resume": True}, "resume needs out"),
     ],
 )

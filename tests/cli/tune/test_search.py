@@ -5,6 +5,7 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rljob
@@ -95,16 +96,40 @@ def test_no_combination_is_tried_twice(tmp_path):
     assert found.settings == {LEVEL: 7}
 
 
-def test_a_search_with_no_score_says_why(tmp_path):
+def test_a_search_whose_trials_all_crash_ends_early_with_the_cause_and_can_begin_again(tmp_path):
     with pytest.raises(rljob.TrainingError, match="no trial gave a score: ZeroDivisionError"):
-        searched(tmp_path, Known(), trials=4, level="uniform:0:0.9")
+        searched(tmp_path, runner := Known(), level="uniform:0:0.9")
+    assert len(runner.jobs) == 3
+    assert "Traceback" in (tmp_path / "logs/trial-000.log").read_text()
+    assert searched(tmp_path, runner, trials=3)[0].score < 0
+
+
+def test_a_trial_that_runs_out_of_memory_here_costs_only_itself_and_the_first_is_exact(tmp_path):
+    def make(level):
+        if level > 0.5:
+            raise MemoryError
+        return Dial(level)
+
+    environment = {"factory": make, "kwargs": {"level": 0.00004}}
+    arguments = {"steps": 20, "trials": np.int64(4), "seeds": 0, "out": tmp_path, **ROUNDS}
+    found = rljob.tune(env=environment, search={LEVEL: "uniform:0:1000"}, **arguments)
+    assert found.settings == {LEVEL: 0.00004}
+
+
+def test_a_setting_that_a_schedule_sets_cannot_be_searched():
+    base = job(schedules=[{"target": "algorithm.discount", "points": [[0, 0.9]]}])
+    with pytest.raises(rljob.InputError, match="would have no effect"):
+        read_ranges(base, ["algorithm.impala.discount=0.8,0.9"])
+    assert read_ranges(base, ["schedules[0].points[0][1]=0.8,0.9"])
 
 
 def test_a_job_that_is_refused_ends_the_search_and_leaves_its_folder_free(tmp_path):
     arguments = {"env": lambda level=0: Dial(level), "steps": 20, "out": tmp_path, **ROUNDS}
     with pytest.raises(rljob.InputError, match="levle"):
         rljob.tune(search={"environment.kwargs.levle": [1, 2]}, **arguments)
-    assert rljob.tune(search={LEVEL: [1, 2]}, trials=4, seeds=1, **arguments).fresh_scores == [2]
+    assert rljob.tune(
+        search={LEVEL: np.arange(1, 3)}, trials=4, seeds=1, **arguments
+    ).fresh_scores == [2]
 
 
 def test_the_lowest_of_a_metric_can_be_sought(tmp_path):

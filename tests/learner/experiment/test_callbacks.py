@@ -1,9 +1,11 @@
 import csv
+from collections import deque
 from pathlib import Path
 
 import pytest
 
 import rljob
+from rljob.storage import runs
 from rljob_cli.run import processes
 from tests.learner.experiment.support import DIAL, ROUNDS, report_every_pass, rows
 from tests.support import job, train
@@ -76,7 +78,8 @@ def test_state_metrics_and_set_values_outlast_a_resume(tmp_path, monkeypatch):
     [({}, "Succeeded", "StoppedByCallback"), ({"meanReturn": 999}, "Failed", "TargetNotReached")],
 )
 def test_it_can_stop_the_run_which_is_then_saved(tmp_path, stop, phase, reason):
-    result = train(tmp_path, DIAL, **counted(10**6, stop, stop_at=3))
+    result = train(tmp_path, DIAL, **counted(10**6, stop, stop_at=3), evaluation={"episodes": 1})
+    assert (runs.policy_notes(tmp_path)["updates"], result.evaluation_return) == ("3", 100)
     assert (result.phase, result.reason, result.updates) == (phase, reason, 3)
     assert "a callback stopped the run: enough" in result.message
     assert rljob.Policy.load(tmp_path / "policy").act(0) in (0, 1)
@@ -91,8 +94,42 @@ def test_the_leaders_callback_sets_values_for_every_learners_actors_and_stops_th
     assert (result.reason, result.updates, result.training_return) == ("StoppedByCallback", 20, 7)
 
 
+def test_what_a_callback_set_goes_when_the_callback_does(tmp_path):
+    train(tmp_path, DIAL, **counted(200))
+    schedules = [{"target": "environment.level", "points": [[0, 50]]}]
+    stop = {"envSteps": 300, "window": 1}
+    assert train(tmp_path, DIAL, **ROUNDS, schedules=schedules, stop=stop).training_return == 50
+
+
+class Reader(rljob.Callback):
+    held = None
+
+    def after_report(self, training, progress):
+        training.log("rate", training.get("algorithm.learningRate"))
+        self.held = deque()
+
+    def state_dict(self):
+        return {"held": self.held}
+
+
+def test_it_reads_the_rate_in_effect_and_a_state_that_turns_unsavable_loses_no_training(
+    tmp_path, caplog
+):
+    result = train(
+        tmp_path, DIAL, **ROUNDS, callbacks=[{"name": f"{__name__}:Reader"}], stop={"envSteps": 60}
+    )
+    assert (result.reason, rows(tmp_path)[-1]["callback/rate"]) == ("BudgetSpent", 0)
+    assert any(tmp_path.glob(f"checkpoints/{result.updates:010}-*"))
+    assert "an older state of" in caplog.text
+
+
 class Misspelt(rljob.Callback):
     def on_update(self, training):
+        pass
+
+
+class Short(rljob.Callback):
+    def after_evaluation(self, training):
         pass
 
 
@@ -108,7 +145,8 @@ class Unsavable(rljob.Callback):
         ({"name": f"{__name__}:counted"}, "counted must be a subclass of rljob.Callback"),
         ({"name": f"{__name__}:Counter", "kwargs": {"stopAt": 1}}, "argument 'stopAt'"),
         ({"name": f"{__name__}:Misspelt"}, "never be called; did you mean after_update?"),
-        ({"name": f"{__name__}:Unsavable"}, "Unsavable 0/path is a PosixPath"),
+        ({"name": f"{__name__}:Unsavable"}, "Unsavable: state/path is a PosixPath"),
+        ({"name": f"{__name__}:Short"}, "after_evaluation must take (self, training, scores)"),
     ],
 )
 def test_a_wrong_callback_is_refused_before_training(tmp_path, callback, words):

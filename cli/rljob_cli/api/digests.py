@@ -1,0 +1,66 @@
+"""Telling one version of a notebook's code from another, since its name stays the same."""
+
+import hashlib
+import inspect
+from collections.abc import Iterable, Iterator
+from functools import partial
+from types import CodeType
+from typing import Any
+
+from rljob._runtime.imports import path_of
+
+_CONSTANTS = (type(None), bool, int, float, str, bytes)
+
+
+def digest(objects: Iterable[Any]) -> str:
+    """Of their code, and of the constants, arrays and other local code that they use."""
+    whole, seen = hashlib.sha256(), dict[int, Any]()
+    for each in objects:
+        for part in _parts(each, seen):
+            whole.update(part if isinstance(part, bytes) else repr(part).encode())
+    return whole.hexdigest()[:8]
+
+
+def _parts(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
+    if isinstance(value, _CONSTANTS):
+        yield value
+    elif (path := path_of(value)) and not path.startswith("__main__:"):
+        yield path
+    elif hasattr(value, "__array__") and not isinstance(value, type):
+        array = value.__array__()
+        yield array.tobytes() if array.dtype != object else array.tolist()
+    elif id(value) not in seen:
+        seen[id(value)] = value
+        for inner in _inner(value):
+            yield from _parts(inner, seen)
+
+
+def _inner(value: Any) -> Iterable[Any]:
+    """Of a list or an object it is only the type, since a run may change what they hold."""
+    if isinstance(value, partial):
+        given = (*value.args, *sorted(value.keywords.items()))
+        return (value.func, *map(_frozen, given))
+    if isinstance(value, tuple):
+        return value
+    if isinstance(value, type):
+        own = (each for name, each in vars(value).items() if name != "__firstlineno__")
+        return (*value.__bases__, *own)
+    if isinstance(value, CodeType):
+        return (value.co_code, value.co_names, *value.co_consts)
+    if inspect.isfunction(value):
+        used = inspect.getclosurevars(value)
+        return (
+            value.__code__,
+            value.__defaults__,
+            *used.nonlocals.values(),
+            *used.globals.values(),
+        )
+    if isinstance(value, staticmethod | classmethod) or inspect.ismethod(value):
+        return (value.__func__,)
+    return (value.fget,) if isinstance(value, property) else (type(value),)
+
+
+def _frozen(argument: Any) -> Any:
+    if isinstance(argument, dict | list | tuple):
+        return tuple(map(_frozen, argument.items() if isinstance(argument, dict) else argument))
+    return argument
