@@ -1,5 +1,6 @@
 # Needs the extra `dm` and DeepMind Lab's engine, which is built from source. Run it from this
-# folder. It has not been run with the engine, and its settings are not tuned.
+# folder. Its settings are not tuned. With the engine, it has been run only on another level:
+#   --set environment.kwargs.level=seekavoid_arena_01
 apiVersion: rljob.dev/v1alpha1
 kind: RLJob
 metadata:

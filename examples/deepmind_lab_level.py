@@ -1,6 +1,7 @@
 """A DeepMind Lab level as a `dm_env.Environment`, for deepmind_lab.yaml.
 
-Tested against a stand-in for Lab's documented Python API, and not against its engine.
+Checked against Lab's engine (commit b1db91a) on seekavoid_arena_01. The engine carries some state
+from one episode to the next, so the same seeds repeat a whole run, but not one episode of it alone.
 """
 
 from typing import Any
@@ -46,6 +47,8 @@ class Level(dm_env.Environment):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None) -> Any:
         self._lab.reset(seed=seed)
+        # Until a frame has passed, Lab may still show the place where the last episode ended.
+        self._lab.step(np.zeros_like(ACTIONS[0]), num_steps=1)
         self._observation = self._lab.observations()
         return dm_env.restart(self._observation)
 

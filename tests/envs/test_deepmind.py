@@ -77,7 +77,7 @@ def test_an_unsupported_spec_is_named():
 
 
 class StandInLab:
-    """What DeepMind Lab's docs/users/python_api.md promises, with episodes of 8 frames."""
+    """Behaves as DeepMind Lab's engine was seen to, with episodes of 8 frames."""
 
     seeds: ClassVar = []
 
@@ -87,6 +87,7 @@ class StandInLab:
         self._image = np.zeros((int(config["height"]), int(config["width"]), 3), np.uint8)
 
     def reset(self, episode=-1, seed=None):
+        # The picture stays as it was until the next frame.
         self._frames = 0
         self.seeds.append(seed)
 
@@ -95,12 +96,14 @@ class StandInLab:
 
     def step(self, action, num_steps=1):
         assert (action.dtype, action.shape) == (np.intc, (7,))
+        assert self.is_running()
         self._frames += num_steps
+        self._image = np.full_like(self._image, self._frames)
         return 0.0
 
     def observations(self):
         assert self.is_running()
-        offered = {"RGB_INTERLEAVED": self._image + self._frames, "INSTR": "pick the red hat"}
+        offered = {"RGB_INTERLEAVED": self._image, "INSTR": "pick the red hat"}
         return {name: offered[name] for name in self._names}
 
 
@@ -116,7 +119,7 @@ def test_the_lab_example_acts_on_a_stand_in_for_the_engine(monkeypatch):
         step = advance(runner)["default"].step
         image, words = map(runner.inputs["default"].observation.get, ("RGB_INTERLEAVED", "INSTR"))
         rows.append((image.max(), np.count_nonzero(words), step.terminated[0]))
-    assert rows == [(4, 4, False), (4, 4, True), (0, 4, False)]
+    assert rows == [(5, 4, False), (5, 4, True), (1, 4, False)]
     assert image.shape == (1, 72, 96, 3)
     assert runner.inputs["default"].state.shape == (1, 2, 256)
 
