@@ -18,6 +18,8 @@ class Batches:
         self._waiting: list[Unroll] = []
         self._round: Iterator[Unroll] = iter(())
         self._left = self._lanes = 0
+        self.repeats: np.ndarray | None = None
+        """Unless the last batch was new, its lanes' places among the new ones before it."""
 
     def add(self, unroll: Unroll) -> None:
         """Takes an unroll of arrays, and keeps it until all its lanes have been given."""
@@ -53,5 +55,8 @@ class Batches:
             order = torch.randperm(whole).numpy() if epoch and whole > self._width else None
             for start in range(0, whole, self._width):
                 part = slice(start, start + self._width)
+                self.repeats = (
+                    (np.arange(whole) if order is None else order)[part] if epoch else None
+                )
                 own = part if order is None else order[part]
                 yield lanes if lanes.lanes == self._width else lanes.select(own)

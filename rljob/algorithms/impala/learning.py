@@ -1,5 +1,5 @@
 from collections.abc import Hashable, Mapping
-from typing import ClassVar, SupportsFloat
+from typing import Any, ClassVar, SupportsFloat
 
 import numpy as np
 import torch
@@ -103,12 +103,20 @@ class ImpalaLearning(PolicyGradientLearning):
         if (arrays := self._batches.take()) is None:
             return None
         batch, rate = upload((arrays, self.learning_rate(budget_spent)), self.device)
-        scalars, steps = self.step(batch, rate)
+        scalars, steps = self._train(batch, rate)
         metrics = dict(zip(self.metrics, scalars, strict=False))
         return Update(arrays.steps, metrics | self.diagnostics(*steps))
 
-    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[tuple[Tensor, ...], ...]:
-        """Returns the first metrics, and the arguments of `diagnostics`."""
+    def _train(self, batch: Unroll, learning_rate: Tensor) -> Any:
+        return self.step(batch, learning_rate, None)
+
+    def _step(
+        self, batch: Unroll, learning_rate: Tensor, first_log_ratios: Tensor | None
+    ) -> tuple[tuple[Tensor, ...], ...]:
+        """Returns the first metrics, and the arguments of `diagnostics`.
+
+        V-trace takes `first_log_ratios` in place of the current ones, where they are not NaN.
+        """
         settings, valid = self.settings, batch.valid[:-1]
         chosen = valid & ~batch.overridden
 
@@ -122,11 +130,14 @@ class ImpalaLearning(PolicyGradientLearning):
         log_ratios = log_ratios.clamp(max=MAX_LOG_RATIO)
 
         with torch.no_grad():
+            corrections = log_ratios
+            if first_log_ratios is not None:
+                corrections = torch.where(first_log_ratios.isnan(), log_ratios, first_log_ratios)
             targets, advantages = vtrace(
                 values,
                 batch.reward,
                 settings.discount * ~batch.terminated,
-                log_ratios.exp(),
+                corrections.exp(),
                 valid,
                 rho_clip=settings.rho_clip,
                 trace_clip=settings.trace_clip,
