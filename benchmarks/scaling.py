@@ -1,4 +1,4 @@
-"""Pairs of runs that differ in one setting: actors, environments, capacity or inference."""
+"""Pairs of runs that differ in one setting: actors, environments, capacity, inference, compiling."""
 
 import argparse
 from pathlib import Path
@@ -8,6 +8,7 @@ from benchmarks.measure import rate
 
 HERE = Path(__file__).parent
 APEX = ["algorithm={apex: {replayRatio: 1}}", "actors.envsPerActor=64"]
+PPO = ["algorithm={ppo: {batchSize: 64}}", "actors.envsPerActor=16"]
 
 
 def sleeping(seconds: float) -> list[str]:
@@ -26,11 +27,15 @@ class Pair(NamedTuple):
 
 
 INFERENCE = ("actors.inference", ("local", "central"))
+COMPILE = ("learner.compile", (False, True))
 PAIRS = {
     "actors-20ms": Pair("a_plain", sleeping(0.02), "actors.replicas", (1, 32), (1, 32)),
     "actors-5ms": Pair("a_plain", sleeping(0.005), "actors.replicas", (1, 32), (1, 32)),
     "environments": Pair("a_plain", [], "actors.envsPerActor", (64, 640)),
     "capacity": Pair("a_native", APEX, "algorithm.apex.capacity", (20_000, 200_000)),
+    "compile-ppo": Pair("a_native", PPO, *COMPILE),
+    "compile-impala": Pair("a_native", [], *COMPILE),
+    "compile-sac": Pair("sac", [], *COMPILE),
     "central-cartpole": Pair("a_plain", [], *INFERENCE),
     "central-pong": Pair("c", [], *INFERENCE),
     "central-sleeping": Pair(
