@@ -1,4 +1,4 @@
-"""Pairs of runs that differ in one setting: actors, environments, capacity, inference, compiling."""
+"""Pairs of runs that differ in one setting, such as the number of actors."""
 
 import argparse
 from pathlib import Path
