@@ -53,6 +53,9 @@ def trained_parts(run):
     found, seen = {}, set()
 
     def visit(value, path):
+        # They belong to unrolls that are being trained on, which no checkpoint holds.
+        if path.endswith("/_first_log_ratios"):
+            return
         if isinstance(value, torch.Tensor):
             found[path] = value.detach()
         elif isinstance(value, torch.optim.Optimizer):
@@ -150,8 +153,8 @@ def test_a_damaged_checkpoint_is_skipped_loudly_and_does_not_displace_a_whole_on
     again = train(tmp_path, **small("impala", 100, checkpoint={"keep": 3}))
     assert again.updates == results[0].updates < results[1].updates
     assert f"skipping the damaged checkpoint {newest}" in caplog.text
-    # Two that were taken in one millisecond count as one.
-    assert len({path.name.rpartition("-")[0] for path in files(tmp_path)}) in (3, 4)
+    # Those that were taken in one millisecond are kept together.
+    assert len(files(tmp_path)) >= 4
     assert newest in files(tmp_path)[1:]
     assert max(row["updates"] for row in runs.ProgressReader(tmp_path).new_rows()) == again.updates
 

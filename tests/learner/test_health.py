@@ -90,6 +90,8 @@ def test_a_learning_rate_that_kills_the_entropy_is_found_out(tmp_path, caplog, m
     monkeypatch.setattr(progress, "_EARLY_REPORT_SECONDS", 0)
     monkeypatch.setattr(progress, "_REPORT_SECONDS", 0)
     settings = {"learningRate": 0.5, "entropyWeight": 0.0, "learningRateSchedule": "constant"}
+    # The critic keeps a usual rate, or it would diverge first.
+    settings["criticRateFactor"] = 0.01
     train(tmp_path, algorithm={"impala": settings}, stop={"envSteps": 80_000})
     assert caplog.text.count("the policy's entropy is down to") == 1
 

@@ -113,8 +113,9 @@ class Reader(rljob.Callback):
 
 
 def test_it_reads_the_rate_in_effect_and_a_state_that_turns_unsavable_loses_no_training(
-    tmp_path, caplog
+    tmp_path, caplog, monkeypatch
 ):
+    report_every_pass(monkeypatch)
     result = train(
         tmp_path, DIAL, **ROUNDS, callbacks=[{"name": f"{__name__}:Reader"}], stop={"envSteps": 60}
     )
