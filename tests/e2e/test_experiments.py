@@ -53,7 +53,7 @@ def test_a_search_runs_its_trials_as_jobs_and_leaves_nothing(namespace, capsys, 
     on_cluster = ("--cluster", f"--code={LOCK}", "-n", namespace.name, "--parallel=3")
     status, out, err = invoke(capsys, "tune", "job.yaml", *search, *on_cluster)
     assert status == 0, err
-    assert "failed: TypeError" in out
+    assert "failed: ValueError" in out
     assert load_job(tmp_path / "out/best.yaml").spec.environment.kwargs == {"level": 1}
     assert rljob.compare("out")[0]["settings"] == {"environment.kwargs.level": 1}
     until(lambda: namespace.get("rljobs,pods,persistentvolumeclaims")["items"] == [])

@@ -86,13 +86,22 @@ def test_a_run_that_is_not_plainly_sick_is_left_alone(caplog, case):
     assert (symptoms(*case), caplog.messages) == (set(), [])
 
 
-def test_a_learning_rate_that_kills_the_entropy_is_found_out(tmp_path, caplog, monkeypatch):
+class Arms(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action), True, False, {}
+
+
+def test_entropy_that_is_gone_short_of_the_target_is_found_out(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(progress, "_EARLY_REPORT_SECONDS", 0)
     monkeypatch.setattr(progress, "_REPORT_SECONDS", 0)
-    settings = {"learningRate": 0.5, "entropyWeight": 0.0, "learningRateSchedule": "constant"}
-    # The critic keeps a usual rate, or it would diverge first.
-    settings["criticRateFactor"] = 0.01
-    train(tmp_path, algorithm={"impala": settings}, stop={"envSteps": 80_000})
+    settings = {"learningRate": 0.01, "entropyWeight": 0.0, "learningRateSchedule": "constant"}
+    spec = {"algorithm": {"impala": settings}, "stop": {"envSteps": 40_000, "meanReturn": 2}}
+    train(tmp_path, {"factory": f"{__name__}:Arms"}, **spec)
     assert caplog.text.count("the policy's entropy is down to") == 1
 
 

@@ -133,7 +133,7 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"{folder} is in use by another rljob command") from None
+            raise InputError(f"{folder} is in use by another rljob run") from None
         yield
     finally:
         os.close(descriptor)
