@@ -70,6 +70,9 @@ def main() -> None:
     own = f"--env={workload} --device={device} --seed={arguments.seed}"
     own += f" --num_workers={arguments.workers}"
     flags = f"{own} --batch_size={BATCH_SIZES[workload]} {EVERYWHERE} {FLAGS[workload]}".split()
+    if device == "gpu":
+        # Half of a worker's environments step while the other half waits for the GPU.
+        flags += ["--worker_num_splits=2", "--num_envs_per_worker=32"]
     flags.append(f"--train_dir={arguments.out}")
     register_env(workload, make_env)
     global_model_factory().register_encoder_factory(make_encoder)

@@ -35,6 +35,8 @@ class Acting(ABC):
     """If not, as in most saved policies, `act` may leave out `Outputs.extras`."""
     unused: ClassVar[tuple[str, ...]] = ()
     """The network's submodules that `act` never runs, such as critics. Actors are not sent them."""
+    _captured_settings: ClassVar[tuple[str, ...] | None] = None
+    """If a CUDA graph can stand for `act`, the settings whose values the graph would hold."""
 
     def __init__(self, network: Any, settings: Any) -> None:
         self.network, self.settings = network, settings

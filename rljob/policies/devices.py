@@ -4,12 +4,13 @@
 run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks.gpu` times both choices.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import torch
 
 from rljob.errors import InputError
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.spec.agents import TORSOS
 from rljob.spec.job import Spec
 
 # A core does this in 4 ms, which is about what it takes to launch an update's kernels.
@@ -45,6 +46,13 @@ def for_actor(spec: Spec, lanes: Mapping[TorchPolicy, int], beside_learner: bool
 
     few = spec.actors.replicas <= _MOST_SHARING_ACTORS
     return _choose(spec.actors.device, "actors.device", pays, rank=0)
+
+
+def uses_graphs(spec: Spec, policies: Iterable[TorchPolicy]) -> bool:
+    """A graph skips the Python around the kernels, which a user's code may rely on."""
+    if spec.learner.cuda_graphs is not None:
+        return spec.learner.cuda_graphs
+    return not spec.algorithm.custom and all(p.spec.model.torso in TORSOS for p in policies)
 
 
 def _choose(name: str, field: str, pays: Callable[[], bool], rank: int) -> torch.device:

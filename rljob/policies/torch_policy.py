@@ -1,6 +1,6 @@
 """One named policy: its connectors and its network, as every process builds them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from rljob.data.transfers import Download
 from rljob.errors import InputError
 from rljob.networks import NetworkSpec
 from rljob.networks.precision import Precision, set_precision
+from rljob.policies.acting_graphs import ActingGraphs, capture_acting
 from rljob.policies.connectors import PolicyConnectors
 from rljob.policies.spec import PolicySpec, Weights
 
@@ -37,6 +38,7 @@ class TorchPolicy(PolicyConnectors):
             """The `torch.nn.Module` that the algorithm made."""
         self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
         self._device = torch.device("cpu")
+        self._graphs: ActingGraphs | None = None
 
     def move_to(self, device: torch.device, precision: Precision = "float32") -> None:
         """Puts the network on a device. `act` still takes and gives arrays."""
@@ -48,9 +50,19 @@ class TorchPolicy(PolicyConnectors):
         if scheduled and not self.spec.frozen:
             self.acting.settings = self.algorithm.settings.scheduled(scheduled)
 
-    @torch.inference_mode()
+    def capture(self, sizes: Iterable[int]) -> None:
+        """From now on it explores by CUDA graphs, in batches of up to the largest of `sizes`."""
+        if self._device.type != "cuda":
+            return
+        example = self.blank_inputs(1)
+        if (past := self.act(example, explore=False)).state is not None:
+            example = example._replace(state=past.state, previous_action=past.action)
+        self._graphs = capture_acting(self.acting, example, sizes, self._device)
+
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         """Runs the network on the agent pipeline's result. Takes and gives arrays [B, ...]."""
+        if explore and self._graphs and (replayed := self._graphs.act(inputs)):
+            return replayed
         mask, previous, state = inputs.action_mask, inputs.previous_action, inputs.state
         tensors = Inputs(
             observation=optree.tree_map(_with_time, inputs.observation),
@@ -67,6 +79,7 @@ class TorchPolicy(PolicyConnectors):
             action, None if state is None else optree.tree_map(Tensor.numpy, state), extras
         )
 
+    @torch.inference_mode()
     def _forward(self, inputs: Inputs, explore: bool) -> Any:
         if self._device.type == "cpu":
             return self.acting.act(inputs, explore)

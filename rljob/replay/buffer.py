@@ -19,6 +19,8 @@ _TREE_BYTES_PER_ITEM = 9
 _MEMORY_SHARE = 0.8
 # The same on a GPU, where the first update is still to come.
 _DEVICE_SHARE = 0.5
+# Smaller observations are sent with a batch in less time than it takes to gather them on a GPU.
+_LEAST_DEVICE_BYTES = 512
 # Keeps an item whose error is zero from never being seen again.
 _LEAST_PRIORITY = 1e-6
 
@@ -50,7 +52,7 @@ class Replay:
         self.capacity, self._steps, self._exponent = capacity, steps, exponent
         self._recurrent, self.trained = recurrent, trained
         self.device = torch.device("cpu")
-        """Observations are kept there if they fit, and are then sampled as tensors."""
+        """Large observations are kept there if they fit, and are then sampled as tensors."""
         self._random = np.random.default_rng(int(torch.randint(2**62, ())))
         self.nbytes = 0
         self.env_steps = 0
@@ -104,7 +106,10 @@ class Replay:
             )
 
     def sample(self, count: int, importance_exponent: float = 0.0) -> Sample:
-        items = self._tree.draw(count, self._random)
+        if self._exponent:
+            items = self._tree.draw(count, self._random)
+        else:
+            items = self._tree.draw_uniformly(count, self._random, len(self) // self._stride)
         keys = self._keys(items)
         shares = self._tree[items]
         weights = (shares.min() / shares) ** importance_exponent
@@ -164,10 +169,10 @@ class Replay:
         self._stride: int = length if self._recurrent else 1
         each = Store.bytes_per_row(example) + _TREE_BYTES_PER_ITEM / self._stride
         needed, free = int(each * self.capacity), int(_MEMORY_SHARE * limits.free_memory())
-        observed = self.capacity * sum(
-            o[0, 0].nbytes for o in optree.tree_leaves(example.observation)
-        )
-        device = self.device if observed <= _room_on(self.device) else None
+        observation = sum(leaf[0, 0].nbytes for leaf in optree.tree_leaves(example.observation))
+        observed = self.capacity * observation
+        pays = observation >= _LEAST_DEVICE_BYTES
+        device = self.device if pays and observed <= _room_on(self.device) else None
         if needed - (observed if device else 0) > free:
             raise InputError(
                 f"a replay capacity of {self.capacity} needs {needed} bytes "

@@ -35,7 +35,8 @@ def test_an_update_does_not_wait_for_the_gpu(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", ["apex", "r2d2", "sac"])
-def test_a_replay_on_the_gpu_gives_the_items_of_one_on_the_host(algorithm):
+def test_a_replay_on_the_gpu_gives_the_items_of_one_on_the_host(algorithm, monkeypatch):
+    monkeypatch.setattr("rljob.replay.buffer._LEAST_DEVICE_BYTES", 0)
     feeder = Feeder(algorithm)
     host, gpu = (feeder.ready(device).replay.everything() for device in ("cpu", "cuda"))
     assert gpu.observation.is_cuda
@@ -44,7 +45,9 @@ def test_a_replay_on_the_gpu_gives_the_items_of_one_on_the_host(algorithm):
     )
 
 
-@pytest.mark.parametrize(("algorithm", "spec"), [("impala", JUMBLE), ("appo", {})])
+@pytest.mark.parametrize(
+    ("algorithm", "spec"), [("impala", JUMBLE), ("appo", {}), ("ppo", JUMBLE), ("dqn", {})]
+)
 def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     feeder, metrics = Feeder(algorithm, **spec), []
@@ -54,6 +57,62 @@ def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog,
             metrics.append(feeder.train(feeder.learning(device))[1])
     assert "eagerly" not in caplog.text
     np.testing.assert_allclose(metrics[1:], [metrics[0]] * 2, rtol=0.02, atol=2e-3)
+
+
+@pytest.mark.parametrize("algorithm", ["sac", "ddppo", "r2d2"])
+def test_a_graph_makes_the_eager_gpus_update_with_its_random_numbers(algorithm, caplog):
+    feeder, metrics = Feeder(algorithm, {"priorityExponent": 0} if algorithm == "r2d2" else {}), []
+    for mode in ("eager", "cuda_graph"):
+        torch.manual_seed(0)
+        with graphs.using(mode):
+            metrics.append(feeder.train(feeder.learning("cuda"))[1])
+    assert "eagerly" not in caplog.text
+    np.testing.assert_allclose(*metrics, rtol=0.01, atol=1e-4)
+
+
+@pytest.mark.parametrize(("algorithm", "spec"), [("impala", JUMBLE), ("r2d2", {}), ("dqn", {})])
+def test_a_graph_acts_as_the_network_does_with_later_weights(algorithm, spec, monkeypatch):
+    feeder = Feeder(algorithm, **spec)
+    policy, unroll = feeder.policy, feeder.unrolls[-1]
+    policy.move_to(torch.device("cuda"))
+    policy.capture([2, 8])
+    with torch.no_grad():
+        for parameter in policy.network.parameters():
+            parameter.add_(0.1 * torch.randn_like(parameter))
+    seen = unroll.to(torch.device("cpu")).inputs()
+    inputs = optree.tree_map(lambda leaf: leaf[0].numpy(), seen._replace(state=None))
+    if seen.state is None:
+        inputs = inputs._replace(previous_action=None)
+    else:
+        inputs = inputs._replace(state=seen.state.numpy())
+    policy.acting.positions = torch.linspace(0, 1, unroll.lanes)
+    eager = policy.act(inputs, explore=False)
+    monkeypatch.delattr(type(policy), "_forward")
+    draws = [policy.act(inputs, explore=True) for _ in range(100)]
+    if eager.state is not None:
+        np.testing.assert_allclose(draws[0].state, eager.state, atol=2e-3)
+    if "best_q" in eager.extras:
+        np.testing.assert_allclose(draws[0].extras["best_q"], eager.extras["best_q"], atol=2e-3)
+    assert len({str(each.action) for each in draws}) > 1
+
+
+class Curious(torch.nn.Module):
+    def __init__(self, space):
+        super().__init__()
+
+    def forward(self, observations):
+        return observations * 2 if observations.sum() > 0 else observations
+
+
+def test_a_model_that_cannot_be_captured_trains_and_acts_eagerly(tmp_path, caplog):
+    spec = {
+        "model": {"torso": f"{__name__}:Curious"},
+        "learner": {"device": "cuda", "cudaGraphs": True},
+        "actors": {"inference": "central"},
+    }
+    result = train(tmp_path, **small("impala", 2000) | spec)
+    assert result.reason == "BudgetSpent", result.message
+    assert caplog.text.count("runs eagerly") == 2
 
 
 @pytest.mark.parametrize("cuda_graphs", [False, True])
@@ -70,7 +129,11 @@ def test_every_algorithm_trains_and_resumes_on_the_gpu(algorithm, cuda_graphs, t
 
 @pytest.mark.parametrize(
     ("actors", "cuda_graphs"),
-    [({"device": "cuda"}, False), ({"inference": "central"}, True)],
+    [
+        ({"device": "cuda"}, True),
+        ({"inference": "central"}, False),
+        ({"inference": "central"}, True),
+    ],
 )
 def test_cartpole_is_learned_on_a_gpu(actors, cuda_graphs, tmp_path):
     learner, stop = {"device": "cuda", "cudaGraphs": cuda_graphs}, {"meanReturn": 200}

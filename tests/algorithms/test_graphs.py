@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_snake
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from rljob.algorithms import graphs
+from rljob.data import cuda_graphs
 from rljob.networks import shapes
 from tests.algorithms.support import Feeder
 
@@ -46,8 +47,8 @@ def traces(monkeypatch):
         learning = traces.learning
         return [*learning.network.state_dict().values(), *tensors_in(learning.state_dict())]
 
-    monkeypatch.setattr(graphs, "capture", capture)
-    monkeypatch.setattr(graphs, "_side_stream", contextlib.nullcontext)
+    monkeypatch.setattr(cuda_graphs, "capture", capture)
+    monkeypatch.setattr(cuda_graphs, "side_stream", contextlib.nullcontext)
     monkeypatch.setattr(shapes, "may_vary", lambda _: False)
     # Its LSTM keeps a workspace only while gradients are on, which they are not in a replay.
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 
 from rljob.connectors import Inputs, Outputs, below
-from rljob.data.transfers import own_stream
+from rljob.data import cuda_graphs
 from rljob.networks.precision import Precision
 from rljob.policies.batching import join_inputs, split_outputs
 from rljob.policies.torch_policy import TorchPolicy
@@ -21,6 +21,8 @@ from rljob_learner.weights.snapshot import NotFinite, Snapshot
 MOST_REQUESTS = 1024
 LONGEST_WAIT_SECONDS = 0.005
 _POLL_SECONDS = 0.1
+# A larger batch takes so long that launching its kernels one by one adds little.
+_MOST_CAPTURED_LANES = 1024
 
 
 class Request(NamedTuple):
@@ -51,14 +53,28 @@ class _Replica:
             policy.move_to(device, precision)
         self.wanted: Snapshot | None = None
         self._version: int | None = None
-        self._stream = own_stream(device)
+        self._stream: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+        if device.type == "cuda":
+            # Actors wait for these passes, so they go ahead of an update's kernels.
+            stream = torch.cuda.Stream(device, priority=-1)
+            stream.wait_stream(torch.cuda.current_stream(device))
+            self._stream = torch.cuda.stream(stream)
+
+    def capture(self, envs: int, actors: int) -> None:
+        """Makes CUDA graphs for batches that double, from half an actor's lanes to all actors'."""
+        for policy in self._policies.values():
+            lanes = envs * len(policy.group.agents)
+            sizes = [-(-lanes // 2)]
+            while sizes[-1] < lanes * actors and 2 * sizes[-1] <= _MOST_CAPTURED_LANES:
+                sizes.append(2 * sizes[-1])
+            policy.capture(sizes)
 
     def follow(self, settings: Mapping[str, float]) -> None:
         for policy in self._policies.values():
             policy.act_with(settings)
 
     def respond(self, requests: Sequence[Request], training: bool) -> None:
-        with self._stream:
+        with cuda_graphs.no_capture, self._stream:
             version, outputs = self._load(wait=not training), {}
             for name, policy in self._policies.items():
                 each = [request.inputs[name] for request in requests]
@@ -96,7 +112,7 @@ class InferenceServer:
         self._evaluation = _Replica(policies, device, "float32") if evaluates else None
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._pass_seconds, self._clients = 0.0, 0
-        self.submit = self._requests.put
+        self.submit, self.capture = self._requests.put, self._training.capture
         self.totals = Totals()
         self.error: Exception | None = None
         """For the learner's thread to raise."""

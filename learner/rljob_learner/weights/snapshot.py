@@ -15,6 +15,9 @@ from rljob_proto.weights import to_chunks
 
 Submit = Callable[..., Future[Any]]
 
+# Central inference loads weights without serialising them.
+_LOADS_PER_SEND = 10
+
 
 class NotFinite(Exception):
     """Holds the name of a weight."""
@@ -73,14 +76,15 @@ class Snapshot:
         """The trained policies'. Its result raises NotFinite rather than give such weights."""
         self._chunks: dict[Encoding, Future[list[bytes]]] = {}
         self.used_bytes = 0
-        """How much of it has been sent or loaded, over all its users."""
+        """What it has cost, as bytes sent to all its users."""
         self._nbytes = sum(tensor.nbytes for tensor in tensors.values())
 
     def chunks(self, encoding: Encoding) -> Future[list[bytes]]:
         """The messages for one more actor."""
         if encoding not in self._chunks:
             self._chunks[encoding] = self._submit(self._encode, encoding)
-        self.used_bytes = self.used_bytes + self._nbytes if encoding.network else self._nbytes
+        loaded = self._nbytes // _LOADS_PER_SEND
+        self.used_bytes = self.used_bytes + self._nbytes if encoding.network else loaded
         return self._chunks[encoding]
 
     def _encode(self, encoding: Encoding) -> list[bytes]:

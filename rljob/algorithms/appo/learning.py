@@ -1,5 +1,6 @@
 from typing import Any, SupportsFloat
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,7 +22,7 @@ class AppoLearning(ImpalaLearning):
         self._first_log_ratios: list[Tensor] = []
         self._repeating = False
 
-    def _train(self, batch: Unroll, learning_rate: Tensor) -> Any:
+    def _train(self, batch: Unroll, learning_rate: np.ndarray) -> Any:
         """V-trace keeps each step's ratio from before it was trained on.
 
         Training raises the ratios of the steps that were lucky. Weighted by those, noise would look

@@ -8,6 +8,7 @@ class ScheduledActing(EpsilonGreedyActing):
     """ε-greedy, with the learner's current rate in every lane."""
 
     network: ScheduledNetwork
+    _captured_settings = ()
 
     def epsilons(self, lanes: int) -> Tensor:
         return self.network.epsilon.repeat(lanes)

@@ -8,6 +8,7 @@ class SampledActing(Acting):
 
     network: ActorCritic
     unused = ("value", "value_backbone")
+    _captured_settings = ()
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         features, state = self.network.backbone(inputs)

@@ -13,7 +13,6 @@ from rljob.algorithms.impala.network import ActorCritic
 from rljob.algorithms.impala.rate_decay import ConstantRewardDecay
 from rljob.algorithms.optimizer import Optimizer
 from rljob.data.batches import Batches
-from rljob.data.transfers import upload
 from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
 
@@ -102,12 +101,11 @@ class ImpalaLearning(PolicyGradientLearning):
     def update(self, budget_spent: float) -> Update | None:
         if (arrays := self._batches.take()) is None:
             return None
-        batch, rate = upload((arrays, self.learning_rate(budget_spent)), self.device)
-        scalars, steps = self._train(batch, rate)
+        scalars, steps = self._train(arrays, self.learning_rate(budget_spent))
         metrics = dict(zip(self.metrics, scalars, strict=False))
         return Update(arrays.steps, metrics | self.diagnostics(*steps))
 
-    def _train(self, batch: Unroll, learning_rate: Tensor) -> Any:
+    def _train(self, batch: Unroll, learning_rate: np.ndarray) -> Any:
         return self.step(batch, learning_rate, None)
 
     def _step(

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -13,6 +15,7 @@ class EpsilonGreedyActing(Acting):
 
     network: QNetwork
     settings: DistributedQLearning
+    _captured_settings: ClassVar[tuple[str, ...]] = ("epsilon", "epsilon_spread")
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         values, state = self.network(inputs)

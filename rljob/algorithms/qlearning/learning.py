@@ -13,7 +13,7 @@ from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.optimizer import Optimizer
 from rljob.algorithms.qlearning.network import QNetwork
-from rljob.data.transfers import Download, upload
+from rljob.data.transfers import Download
 from rljob.data.unroll import Unroll
 from rljob.replay import RateLimiter, Replay
 from rljob.spec.algorithms import QLearning
@@ -103,7 +103,7 @@ class PrioritisedQLearning(Learning):
             self.target.load_state_dict(self.network.state_dict())
 
         sample = self.replay.sample(self._items, self._importance_exponent(budget_spent))
-        priorities, metrics = self.step(*upload((sample.unroll, sample.weights), self.device))
+        priorities, metrics = self.step(sample.unroll, sample.weights)
         if settings.priority_exponent:
             self._reprioritise(sample.keys, priorities)
         trained = int(sample.unroll.valid[self.replay.trained].sum())

@@ -101,7 +101,7 @@ class SoftLearning(Learning):
         if not self.ready():
             return None
         size = self.settings.batch_size
-        metrics = self.step(self.replay.sample(size).unroll.to(self.device))
+        metrics = self.step(self.replay.sample(size).unroll)
         self.rate_limiter.count_update(size)
         metrics += (len(self.replay), self.replay.nbytes)
         return Update(size, dict(zip(SoftLearning.metrics, metrics, strict=True)))
