@@ -3,7 +3,8 @@
 
 FROM python:3.11-slim AS base
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
-RUN useradd --uid 65532 --user-group --create-home rljob
+# Any user may read the home folder, since OpenShift chooses the user id.
+RUN useradd --uid 65532 --user-group --create-home rljob && chmod 755 /home/rljob
 
 
 # Lists of dependencies. Their layers are rebuilt when a list changes, not when pyproject.toml does.
@@ -39,6 +40,9 @@ ARG TORCH="torch==2.13.0"
 RUN pip install $TORCH
 COPY --from=requirements /trainer.txt /opt/rljob/
 RUN pip install --requirement /opt/rljob/trainer.txt
+# Where GKE mounts the driver. The capabilities are for nodes with NVIDIA's container toolkit.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib PATH=$PATH:/usr/local/nvidia/bin \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics
 # Pods move HOME to a writable volume. This keeps a derived image's `pip install --user` in reach.
 ENV PYTHONUSERBASE=/home/rljob/.local
 COPY --from=wheel /wheel /opt/rljob/

@@ -15,8 +15,9 @@ from rljob._runtime import process, serving
 from rljob._runtime.watchdog import Watchdog
 from rljob.errors import InputError, StorageError
 from rljob.spec import load_job
-from rljob.spec.outcome import Result
+from rljob.spec.outcome import ExitStatus, Result
 from rljob.storage import runs
+from rljob.storage.folders import Folder
 
 log = logging.getLogger(__package__)
 
@@ -69,7 +70,10 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
     from rljob_learner.telemetry.prometheus import LearnerMetrics
 
     process.settle()
-    job, folder = load_job(arguments.job), RunFolder(arguments.out)
+    job, root = load_job(arguments.job), Folder(arguments.out)
+    if restarts := os.environ.get("RLJOB_RESTARTS"):
+        root.fence(int(restarts), arguments.rank, _give_way)
+    folder = RunFolder(root)
     peers = arguments.peers.split(",") if arguments.peers else [arguments.listen]
     if len(peers) != job.spec.learner.replicas:
         raise InputError(f"--peers must name all {job.spec.learner.replicas} learners")
@@ -99,6 +103,12 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
             return folder.final_result() or learner.train(interrupted)
     finally:
         server.close()
+
+
+def _give_way() -> None:
+    """Nothing can be saved any more, and the actors are to find the successor."""
+    log.error("a later learner has taken the run over, so this one stops")
+    os._exit(ExitStatus.INTERRUPTED)
 
 
 def termination_message(result: Result) -> str:

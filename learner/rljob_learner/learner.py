@@ -48,7 +48,8 @@ class Learner:
     @property
     def progress(self) -> Progress:
         progress = run.reporter.progress if (run := self.run) else Progress()
-        return progress.model_copy(update={"storage_error": self.folder.writer.error})
+        more = {"storage_error": self.folder.writer.error, "device": run and run.device}
+        return progress.model_copy(update=more)
 
     def train(self, signalled: Callable[[], bool]) -> Result:
         """Runs to the end, and writes the result. After losing another learner it starts again."""

@@ -62,6 +62,7 @@ class Run:
         _start_from(checkpoint, spec, policies, group)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
         device, precision = _place(spec, trained, group)
+        self.device = devices.describe(device)
 
         self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(policies))
         schedules = Schedules(spec.schedules or (), spec.algorithm.settings)

@@ -1,12 +1,21 @@
 """The read-only HTTP endpoint of every program: `/metrics`, `/healthz` and a few more pages."""
 
 import contextlib
+import socket
 import threading
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
 
 from prometheus_client import CollectorRegistry, MetricsHandler
+
+
+class _DualStackServer(ThreadingHTTPServer):
+    address_family = socket.AF_INET6
+
+    def server_bind(self) -> None:
+        self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+        super().server_bind()
 
 
 def serve(
@@ -46,6 +55,7 @@ def serve(
             self.wfile.write(body.encode())
 
     Handler.registry = registry
-    server = ThreadingHTTPServer((host, port), Handler)
+    both = not host and socket.has_dualstack_ipv6()
+    server = (_DualStackServer if both else ThreadingHTTPServer)((host, port), Handler)
     threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
     return server

@@ -4,6 +4,7 @@
 run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks.gpu` times both choices.
 """
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 import torch
@@ -48,6 +49,10 @@ def for_actor(spec: Spec, lanes: Mapping[TorchPolicy, int], beside_learner: bool
     return _choose(spec.actors.device, "actors.device", pays, rank=0)
 
 
+def describe(device: torch.device) -> str:
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
+
+
 def uses_graphs(spec: Spec, policies: Iterable[TorchPolicy]) -> bool:
     """A graph skips the Python around the kernels, which a user's code may rely on."""
     if spec.learner.cuda_graphs is not None:
@@ -57,11 +62,29 @@ def uses_graphs(spec: Spec, policies: Iterable[TorchPolicy]) -> bool:
 
 def _choose(name: str, field: str, pays: Callable[[], bool], rank: int) -> torch.device:
     """Learners that share a machine take its GPUs in turn."""
+    if name != "cpu" and os.environ.get("RLJOB_HAS_GPU"):
+        _require_the_pods_gpu(field)
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError(f"{field} is cuda, but torch finds no CUDA device on this machine")
     if name == "cuda" or (name == "auto" and torch.cuda.is_available() and pays()):
         return torch.device("cuda", rank % torch.cuda.device_count())
     return torch.device("cpu")
+
+
+def _require_the_pods_gpu(field: str) -> None:
+    if not (torch.version.cuda or torch.version.hip):
+        raise InputError(
+            f"the pod has a GPU, but torch {torch.__version__} was built without CUDA: "
+            f"use an image with a CUDA build, or set {field} to cpu"
+        )
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        # As a fault of the machine, since another node may have a driver that works.
+        raise RuntimeError(
+            f"the pod has a GPU, but the CUDA driver does not serve torch {torch.__version__}: "
+            f"{error}\nCUDA 13 needs driver 580 or later, and its libcuda on LD_LIBRARY_PATH"
+        ) from None
 
 
 def _flops(policy: TorchPolicy) -> int:

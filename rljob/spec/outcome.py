@@ -51,6 +51,8 @@ class Progress(_Report):
     """The share of recent time in which an actor held no credit. Only the transport knows it."""
     storage_error: str | None = None
     """Why the last write to the run's folder failed, until one succeeds."""
+    device: str | None = None
+    """What the learner trains on, once it has chosen."""
 
 
 class Result(_Report):

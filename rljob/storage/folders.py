@@ -3,13 +3,14 @@
 import contextlib
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import fsspec
 
 from rljob.errors import InputError, StorageError
+from rljob.storage.fence import Fence
 
 Location = str | os.PathLike[str]
 PARTIAL = ".partial"
@@ -25,6 +26,7 @@ class Folder:
         self._location = text = str(location)
         self.local = None if "://" in text else Path(text).expanduser()
         self._files: Any
+        self._fence: Fence | None = None
         if self.local is not None:
             self.local = self.local.absolute()
             self._files, self._root = fsspec.filesystem("file"), str(self.local)
@@ -42,10 +44,21 @@ class Folder:
 
     def __truediv__(self, name: str) -> "Folder":
         inner = Folder(posixpath.join(self._location, name))
+        inner._fence = self._fence
         if self.local is not None:
             # A simulator in this process may be in another working folder by now.
             inner.local, inner._root = self.local / name, str(self.local / name)
         return inner
+
+    def fence(self, restarts: int, rank: int, on_replaced: Callable[[], None]) -> None:
+        """From now on it refuses changes once a later learner has taken over, as do its folders."""
+        self._fence = Fence(self._files, self._root, restarts, rank, on_replaced)
+
+    def take_over(self) -> None:
+        """Shuts every earlier learner out, if it has a fence."""
+        if self._fence:
+            with self._doing("write", ""):
+                self._fence.take_over()
 
     def read(self, name: str) -> bytes | None:
         """None if there is no such file, which is never said of one that cannot be reached."""
@@ -61,14 +74,38 @@ class Folder:
     def write(self, name: str, content: bytes) -> None:
         """Leaves either the old file or the new one, whenever the process or the machine dies."""
         with self._doing("write", name):
-            if self.local is None:
+            if self.local is not None:
+                _replace(self.local / name, content, self._fence)
+            elif self._fence is None:
                 self._files.pipe_file(f"{self._root}/{name}", content)
             else:
-                _replace(self.local / name, content)
+                self._files.pipe_file(staged := self._fence.staging_path(), content)
+                try:
+                    self._fence.check()
+                    self._files.cp_file(staged, f"{self._root}/{name}")
+                finally:
+                    with contextlib.suppress(FileNotFoundError):
+                        self._files.rm_file(staged)
+
+    @contextlib.contextmanager
+    def appending(self, name: str) -> Iterator[BinaryIO]:
+        """For a folder on a disk. The file that is opened is never a later learner's."""
+        assert self.local is not None
+        with self._doing("write", name):
+            self._check()
+            self.local.mkdir(parents=True, exist_ok=True)
+            with (self.local / name).open("ab") as file:
+                self._check()
+                yield file
 
     def remove(self, name: str) -> None:
         with self._doing("remove", name), contextlib.suppress(FileNotFoundError):
+            self._check()
             self._files.rm_file(f"{self._root}/{name}")
+
+    def _check(self) -> None:
+        if self._fence:
+            self._fence.check()
 
     @contextlib.contextmanager
     def _doing(self, verb: str, name: str) -> Iterator[None]:
@@ -81,14 +118,17 @@ class Folder:
             raise StorageError(f"cannot {verb} {where}: {cause}") from error
 
 
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}{PARTIAL}")
+def _replace(path: Path, content: bytes, fence: Fence | None) -> None:
+    partial = Path(fence.staging_path()) if fence else path.with_name(f".{path.name}{PARTIAL}")
+    partial.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        if fence:
+            fence.check()
+            path.parent.mkdir(parents=True, exist_ok=True)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -8,9 +8,11 @@ import torch
 from rljob import Policy
 from rljob.algorithms import graphs
 from rljob.storage import runs
+from rljob_cli.run import processes
+from rljob_learner.distributed.rendezvous import Rendezvous
 from tests.algorithms.support import Feeder
 from tests.learner.small import SETTINGS, small
-from tests.support import train
+from tests.support import job, train
 
 pytestmark = [
     pytest.mark.gpu,
@@ -94,6 +96,20 @@ def test_a_graph_acts_as_the_network_does_with_later_weights(algorithm, spec, mo
     if "best_q" in eager.extras:
         np.testing.assert_allclose(draws[0].extras["best_q"], eager.extras["best_q"], atol=2e-3)
     assert len({str(each.action) for each in draws}) > 1
+
+
+def test_nccl_starts_from_the_learners_own_store():
+    """With one rank, since NCCL refuses two on one GPU."""
+    group = Rendezvous(0, ["unix:unused"], None, {})(lambda: False, lambda: False)
+    assert group.start_average(torch.ones(3, device="cuda"))().tolist() == [1, 1, 1]
+    assert type(group._gpu).__name__ == "ProcessGroupNCCL"
+    group.close()
+
+
+def test_two_learners_share_a_gpu(tmp_path):
+    two = {"learner": {"replicas": 2, "device": "cuda"}, "actors": {"replicas": 2}}
+    result = processes.train(job(**two, stop={"envSteps": 20_000}), tmp_path, [], lambda: None)
+    assert (result.reason, result.updates > 10) == ("BudgetSpent", True), result.message
 
 
 class Curious(torch.nn.Module):

@@ -87,6 +87,23 @@ def test_an_actor_shares_the_learners_gpu_only_for_a_large_pass(
     assert devices.for_actor(spec, {policy: lanes}, beside_learner).type == chosen
 
 
+def test_a_pod_that_cannot_use_its_gpu_says_why_unless_it_asked_for_the_cpu(monkeypatch, tmp_path):
+    def old_driver():
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setenv("RLJOB_HAS_GPU", "true")
+    monkeypatch.setattr(torch.version, "cuda", None)
+    result = train(tmp_path / "a")
+    assert (result.reason, "built without CUDA" in result.message) == ("InvalidJob", True)
+    on_cpu = {"device": "cpu"}
+    assert train(tmp_path / "b", learner=on_cpu, actors=on_cpu).reason == "BudgetSpent"
+
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "init", old_driver)
+    with pytest.raises(RuntimeError, match=r"too old\n.*driver 580"):
+        train(tmp_path / "c")
+
+
 @pytest.mark.parametrize(
     ("asked", "hardware", "chosen"),
     [

@@ -47,6 +47,14 @@ def meet(rendezvous):
     return both(lambda each: each(lambda: False, lambda: False), rendezvous)
 
 
+def test_the_store_tells_nccl_without_waiting_whether_a_key_is_set(rendezvous):
+    groups = meet(rendezvous)
+    first, second = (torch.distributed.PrefixStore("nccl", group._store) for group in groups)
+    assert not second.check(["id"])
+    first.set("id", "7")
+    assert (second.check(["id"]), second.check(["id", "other"])) == (True, False)
+
+
 def test_values_of_any_size_reach_everyone_in_the_order_of_rank(rendezvous):
     groups, values = meet(rendezvous), [{"a": np.arange(9000.0)}, "short"]
     for first, second in both(lambda group, value: group.all_gather(value), groups, values):

@@ -1,6 +1,7 @@
 """Several learners, joined by `torch.distributed`."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
@@ -23,6 +24,12 @@ _POLL = timedelta(seconds=0.25)
 _PARTING_SECONDS = 5
 # Most reports fit one block, and then take one exchange instead of two.
 _BLOCK_BYTES = 4096
+_NCCL_SETTINGS = {
+    # An error ends the communicator and not the process, which can then write its checkpoint.
+    "TORCH_NCCL_ASYNC_ERROR_HANDLING": "2",
+    # Or each learner would ask every other for a key once a second.
+    "TORCH_NCCL_DUMP_ON_TIMEOUT": "0",
+}
 # A backend that is freed waits for its transfers, so these are held until the process ends.
 _abandoned: list[Any] = []
 
@@ -102,6 +109,7 @@ class ProcessGroup(Group):
             gpus = self.all_gather(str(torch.cuda.get_device_properties(tensor.device).uuid))
             self._gpu = self._cpu
             if dist.is_nccl_available() and len(set(gpus)) == self.size:
+                os.environ.update(_NCCL_SETTINGS | dict(os.environ))
                 store = dist.PrefixStore("nccl", self._store)
                 self._gpu = dist.ProcessGroupNCCL(store, self.rank, self.size, SILENCE)
         return self._gpu

@@ -118,6 +118,10 @@ class _Store(dist.Store):  # type: ignore[misc]
                 time.sleep(_POLL_SECONDS / 4)
         return self._found[key]
 
+    def check(self, keys: list[str]) -> bool:
+        """Whether all are set, without waiting. NCCL asks from a thread of its own."""
+        return all(any(self._rendezvous.look_up(f"{self._prefix}/{key}")) for key in keys)
+
     def wait(self, keys: list[str], *_: Any) -> None:
         for key in keys:
             self.get(key)

@@ -2,9 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 
-from rljob.errors import StorageError
 from rljob.storage.folders import Folder
 
 
@@ -39,22 +37,18 @@ class AppendOnlyFile:
         if not self._unwritten:
             return
         if self._folder.local and self._begun:
-            self._append(self._folder.local / self._name)
+            self._append()
         else:
             self._folder.write(self._name, bytes(self._unwritten))
         if self._folder.local:
             self._begun = True
             self._unwritten.clear()
 
-    def _append(self, path: Path) -> None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
-                size = file.tell()
-                if self._torn_at is not None:
-                    size = file.truncate(min(self._torn_at, size))
-                self._torn_at = size
-                file.write(self._unwritten if size else self.header + self._unwritten)
-            self._torn_at = None
-        except OSError as error:
-            raise StorageError(f"cannot write {path}: {error.strerror}") from error
+    def _append(self) -> None:
+        with self._folder.appending(self._name) as file:
+            size = file.tell()
+            if self._torn_at is not None:
+                size = file.truncate(min(self._torn_at, size))
+            self._torn_at = size
+            file.write(self._unwritten if size else self.header + self._unwritten)
+        self._torn_at = None

@@ -23,7 +23,7 @@ _LOST_FILES = "lost files"
 
 
 class RunFolder:
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location | Folder) -> None:
         self.root = Folder(location)
         self.writer = Writer()
         self.checkpoints = CheckpointFiles(self.root / runs.CHECKPOINTS)
@@ -36,10 +36,14 @@ class RunFolder:
         self._kept: dict[str, Callable[[], None]] = {}
 
     def probe(self, rank: int, patient: bool, give_up: Callable[[], bool]) -> bool:
-        """Writes a file. If that fails, a `patient` learner waits and any other is refused."""
+        """Takes the folder over, and writes a file.
+
+        If that fails, a `patient` learner waits and any other is refused.
+        """
         name = f".probe-{rank}"
 
         def write() -> None:
+            self.root.take_over()
             self.root.write(name, b"rljob")
             self.root.remove(name)
 
@@ -89,6 +93,9 @@ class RunFolder:
             self.checkpoints.write(encode(), *place, keep)
             self.checkpoint_seconds, self.checkpointed_at = time.monotonic() - start, taken_at
 
+        if self._row_at > -math.inf:
+            # Or a successor would find a gap between the last upload and its checkpoint.
+            self._write_metrics()
         self.writer.submit(runs.CHECKPOINTS, write)
 
     def await_checkpoint(self, deadline: float) -> bool:
