@@ -135,6 +135,26 @@ def pull(
     pull(lambda: connect(namespace, context, kubeconfig).api, name, out, force, storage, image)
 
 
+@app.command()
+def claims(
+    delete: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Delete this claim and its results. Repeatable."),
+    ] = None,
+    everywhere: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="List those of every namespace.")
+    ] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """List or delete the claims that deleted jobs have left."""
+    from rljob_cli.claims import claims
+    from rljob_cli.cluster import connect
+
+    claims(connect(namespace, context, kubeconfig).api, delete or [], everywhere)
+
+
 def _unwind_on_signals() -> None:
     """As on Ctrl-C, so that what was made is removed and the terminal is restored."""
     for number in (signal.SIGTERM, signal.SIGHUP):

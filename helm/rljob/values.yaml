@@ -15,6 +15,23 @@ namespaces: []
 # One operator leads and the others stand by. Training goes on even with none.
 replicas: 1
 
+# What applies to every job. docs/reference/chart.md explains each.
+jobs:
+  # Under a job's own `resources` and `template`.
+  learner: {}
+  actors: {}
+  # 0 means no limit.
+  maxActors: 0
+  maxLearners: 0
+  # Patterns such as registry.example/rl/*. Empty means any image.
+  allowedImages: []
+  # A number, or `platform` to leave it to the cluster. `auto` is that on OpenShift, and else 65532.
+  userId: auto
+  # true or false. `auto` is true unless `namespaces` is set, since it needs cluster-wide reads.
+  kueue: auto
+  # volcano or coscheduling.
+  gangScheduler: ""
+
 monitoring:
   # ConfigMaps for Grafana's sidecar.
   dashboards: true

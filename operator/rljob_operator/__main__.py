@@ -9,13 +9,16 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from rljob._kube import kubeconfig
 from rljob._kube.client import Client
 from rljob._runtime.serving import serve
+from rljob.spec.parsing.messages import describe
 from rljob_operator.controller import Controller
 from rljob_operator.kube.lease import Lease
 from rljob_operator.names import MANAGER, METRICS_PORT
-from rljob_operator.observed import Settings
+from rljob_operator.settings import JobSettings, Settings
 
 
 def main() -> None:
@@ -28,9 +31,15 @@ def main() -> None:
     parser.add_argument(
         "--watch-namespace", action="append", default=[], help="serve only these namespaces"
     )
+    parser.add_argument("--jobs", default="{}", help="the chart's values under jobs, as JSON")
     parser.add_argument("--metrics-port", type=int, default=METRICS_PORT)
     parser.add_argument("--kubeconfig", type=Path, help="to run outside the cluster")
     args = parser.parse_args()
+    try:
+        jobs = JobSettings.model_validate_json(args.jobs)
+    except ValidationError as error:
+        parser.error(f"--jobs: {describe(error)}")
+    settings = Settings(args.trainer_image, args.namespace, args.service_account, jobs)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # All state is in the cluster, so there is nothing to finish first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -44,7 +53,6 @@ def main() -> None:
     lease = Lease(
         client, args.namespace, args.service_account, f"{socket.gethostname()}_{os.getpid()}"
     )
-    settings = Settings(args.trainer_image, args.namespace, args.service_account)
     controller = Controller(client, settings, lease.is_held, args.watch_namespace)
     serve(args.metrics_port, controller.metrics.registry, healthy=controller.is_healthy)
     try:

@@ -9,28 +9,25 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from rljob._kube.client import ApiError, Client
+from rljob._kube.client import ApiError, Client, kind_of
 from rljob_operator.kube.informer import Informer
 from rljob_operator.kube.objects import Key, Object, label, name_of, owner_uid, revision, timestamp
 from rljob_operator.kube.workqueue import WorkQueue
 from rljob_operator.metrics import Metrics
 from rljob_operator.names import JOB_LABEL, MANAGER
-from rljob_operator.observed import Cause, Observed, Refusal, Settings
-from rljob_operator.policies import diagnostics
+from rljob_operator.observed import Cause, Observed, Refusal
+from rljob_operator.observer import CHILD_KINDS, Observer
 from rljob_operator.progress import ProgressReader
 from rljob_operator.reconcile import reconcile
-from rljob_operator.report import FINAL, Event
+from rljob_operator.report import Event
 from rljob_operator.resources import children
+from rljob_operator.settings import Settings
 from rljob_proto.keys import make_keys
 
 log = logging.getLogger(__name__)
 
 _WORKERS = 8
 _STANDBY_SECONDS = 0.2
-_CHILD_KINDS = (
-    *("Pod", "Job", "Deployment", "Service"),
-    *("ConfigMap", "NetworkPolicy", "PersistentVolumeClaim"),
-)
 # Server-side apply answers an unknown field, or a value of the wrong type, with a status of 500.
 _SCHEMA_ERROR = "failed to create typed patch object"
 
@@ -53,10 +50,13 @@ class Controller:
         scopes: Sequence[str | None] = namespaces or [None]
         self.informers = {
             (kind, namespace): Informer(client, kind, namespace, self.queue.add)
-            for kind in ("RLJob", "Event", *_CHILD_KINDS)
+            for kind in ("RLJob", "Event", *CHILD_KINDS, *["Workload"] * settings.jobs.kueue)
             for namespace in scopes
         }
         self._progress = ProgressReader(self.queue.add)
+        # Kueue may be absent or down, and other jobs must not wait for it.
+        self._essential = [m for (kind, _), m in self.informers.items() if kind != "Workload"]
+        self._observer = Observer(client, settings, self._cached, self._progress)
         self.metrics = Metrics(lambda: self._led("RLJob"), is_leader)
         self._threads: list[threading.Thread] = []
 
@@ -64,7 +64,7 @@ class Controller:
         for informer in self.informers.values():
             self._start(informer.run)
         # Before its children are known, a job would seem to have lost them.
-        for informer in self.informers.values():
+        for informer in self._essential:
             informer.synced.wait()
         log.info("watching RLJobs; the default trainer image is %s", self._settings.trainer_image)
         for _ in range(_WORKERS):
@@ -72,7 +72,7 @@ class Controller:
         self._start(lambda: asyncio.run(self._progress.run(lambda: self._led("Pod"))))
 
     def is_healthy(self) -> bool:
-        watching = all(m.synced.is_set() and m.is_alive() for m in self.informers.values())
+        watching = all(m.synced.is_set() and m.is_alive() for m in self._essential)
         return watching and all(thread.is_alive() for thread in self._threads)
 
     def process(self, key: Key) -> None:
@@ -107,7 +107,8 @@ class Controller:
         return [obj for informer in informers for obj in informer.all()]
 
     def _cached(self, kind: str, key: Key) -> list[Object]:
-        return (self.informers.get((kind, None)) or self.informers[kind, key.namespace]).of_job(key)
+        informer = self.informers.get((kind, None)) or self.informers.get((kind, key.namespace))
+        return informer.of_job(key) if informer else []
 
     def _writer(self, kind: str) -> Client:
         if not self._is_leader():
@@ -123,7 +124,7 @@ class Controller:
         job = self._client.get("RLJob", *key)
         if job is None:
             return True
-        observed, now = self._observe(key, job), datetime.now(UTC)
+        observed, now = self._observer.observe(key, job), datetime.now(UTC)
         plan = reconcile(observed, self._settings, now)
         if plan.dry_run and (refusal := self._try(plan.dry_run)):
             observed = replace(observed, refusal=refusal)
@@ -136,6 +137,10 @@ class Controller:
             self._writer("Deployment").patch(
                 observed.deployment, {"spec": {"replicas": plan.scale}}
             )
+        if plan.claim_patch and observed.claim:
+            self._writer("PersistentVolumeClaim").patch(observed.claim, plan.claim_patch)
+        if plan.workload_status and observed.workload:
+            self._writer("Workload").patch_status(observed.workload, plan.workload_status)
         if refusal:
             observed = replace(observed, refusal=refusal)
             plan = reconcile(observed, self._settings, now)
@@ -149,42 +154,9 @@ class Controller:
             self._writer("Event").create(_event(job, event, now))
         return not observed.refusal
 
-    def _observe(self, key: Key, job: Object) -> Observed:
-        observed = Observed(job, [o for kind in _CHILD_KINDS for o in self._cached(kind, key)])
-        if job.get("status", {}).get("phase") in FINAL:
-            return observed
-        return replace(
-            observed,
-            readings=self._progress.readings(observed.pods("learner")),
-            warnings=self._warnings(key, observed),
-            access_modes=self._access_modes(key, observed),
-        )
-
-    def _warnings(self, key: Key, observed: Observed) -> dict[str, str]:
-        by_uid: dict[str, list[Object]] = {}
-        for event in self._cached("Event", key):
-            by_uid.setdefault(event["involvedObject"].get("uid"), []).append(event)
-        warned = [obj for obj in diagnostics.waiting(observed) if obj["metadata"]["uid"] in by_uid]
-        others = [obj["metadata"]["uid"] for obj in warned if obj["kind"] != "Pod"]
-        found = {uid: diagnostics.current_warning(by_uid[uid]) for uid in others}
-        # Only an ordinary event, which is not watched, shows that a pod has got past a warning.
-        for uid in [obj["metadata"]["uid"] for obj in warned if obj["kind"] == "Pod"][:2]:
-            selector = f"involvedObject.uid={uid}"
-            pages = self._client.pages("Event", key.namespace, fieldSelector=selector)
-            found[uid] = diagnostics.current_warning([e for page in pages for e in page["items"]])
-        return {uid: text for uid, text in found.items() if text}
-
-    def _access_modes(self, key: Key, observed: Observed) -> list[str] | None:
-        name = observed.job.get("status", {}).get("runFolder", {}).get("claimName")
-        shared = observed.job["spec"].get("learner", {}).get("replicas", 1) > 1
-        if not (name and shared) or observed.children("Job"):
-            return None
-        claim = self._client.get("PersistentVolumeClaim", key.namespace, name)
-        return claim["spec"]["accessModes"] if claim else None
-
     def _try(self, child: Object) -> Refusal | None:
         try:
-            self._client.apply(child, dry_run=True)
+            self._client.apply(self._with_priority(child), dry_run=True)
         except ApiError as error:
             refusal = _refusal(child["kind"], name_of(child), error)
             # The child that it replaces still takes up quota.
@@ -198,7 +170,7 @@ class Controller:
                 self._writer(kind).create(children.with_keys(child, make_keys()))
                 return None
             # Apply would take over, and later delete, whatever already has the name.
-            existing = self._client.get(kind, child["metadata"]["namespace"], name)
+            existing = self._client.get(kind_of(child), child["metadata"]["namespace"], name)
             if existing and (
                 owner_uid(existing) != owner_uid(child)
                 or label(existing, JOB_LABEL) != observed.name
@@ -206,11 +178,19 @@ class Controller:
                 taken = f"A {kind} named {name} exists and does not belong to this job"
                 return Refusal(Cause("NameTaken", taken), invalid=False)
             if existing is None or (kind != "Job" and revision(existing) != revision(child)):
-                self._writer(kind).apply(child)
+                self._writer(kind).apply(self._with_priority(child))
         except ApiError as error:
             made_before = kind == "Secret" and error.code == HTTPStatus.CONFLICT
             return None if made_before else _refusal(kind, name, error)
         return None
+
+    def _with_priority(self, child: Object) -> Object:
+        """Kueue leaves it to a Workload's maker to look its priority up."""
+        if child["kind"] != "Workload" or not (named := child["spec"].get("priorityClassRef")):
+            return child
+        if not (found := self._client.get(named["kind"], None, named["name"])):
+            raise ApiError(HTTPStatus.NOT_FOUND, f"there is no {named['kind']} {named['name']}")
+        return child | {"spec": child["spec"] | {"priority": found["value"]}}
 
 
 def _refusal(kind: str, name: str, error: ApiError) -> Refusal:

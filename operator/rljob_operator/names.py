@@ -12,6 +12,9 @@ UID_LABEL = "rljob.dev/uid"
 # A digest of the part of the spec that a child was made from.
 REVISION_ANNOTATION = "rljob.dev/revision"
 INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
+KUEUE = "kueue.x-k8s.io"
+QUEUE_LABEL = f"{KUEUE}/queue-name"
+SYNC_OPTIONS_ANNOTATION = "argocd.argoproj.io/sync-options"
 
 MANAGER = "rljob-operator"
 
@@ -43,6 +46,10 @@ def claim(job: str) -> str:
 
 def network_policy(job: str) -> str:
     return f"{job}-ingress"
+
+
+def pod_group(job: str) -> str:
+    return f"{job}-pods"
 
 
 def secret(job: str, uid: str) -> str:

@@ -1,4 +1,4 @@
-"""What the reconciler is told: the operator's settings, and the cluster as one job sees it."""
+"""The cluster as one job sees it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,14 +7,6 @@ from datetime import datetime
 from rljob.spec.outcome import Progress
 from rljob_operator import names
 from rljob_operator.kube.objects import Object, label, name_of, owner_uid
-
-
-@dataclass(frozen=True)
-class Settings:
-    trainer_image: str
-    namespace: str
-    """The operator's own, as is `service_account`."""
-    service_account: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +46,11 @@ class Observed:
     refusal: Refusal | None = None
     access_modes: Sequence[str] | None = None
     """Those of the run folder's claim, when several learners are about to share it."""
+    keys_are_lost: bool = False
+    has_kueue: bool = False
+    """The job names a queue, and the cluster has Kueue."""
+    flavors: Mapping[str, Object] = field(default_factory=dict)
+    """The ResourceFlavors that Kueue has assigned to the job, by name."""
 
     @property
     def name(self) -> str:
@@ -62,6 +59,10 @@ class Observed:
     @property
     def uid(self) -> str:
         return str(self.job["metadata"]["uid"])
+
+    @property
+    def generation(self) -> int:
+        return int(self.job["metadata"]["generation"])
 
     def children(self, kind: str) -> list[Object]:
         return [o for o in self.labelled if o["kind"] == kind and owner_uid(o) == self.uid]
@@ -82,6 +83,10 @@ class Observed:
     @property
     def deployment(self) -> Object | None:
         return self.child("Deployment", names.deployment(self.name))
+
+    @property
+    def workload(self) -> Object | None:
+        return next(iter(self.children("Workload")), None)
 
     @property
     def claim(self) -> Object | None:

@@ -14,18 +14,18 @@ from rljob.spec import RLJob, parse_job
 from rljob.spec.job import Actors
 from rljob.spec.parsing.doubts import doubts
 from rljob.spec.status import Autoscaler, LearnerStatus, Phase, RunFolder, Status
-from rljob_operator import names, report
+from rljob_operator import assessment, names, report
+from rljob_operator.assessment import REFRESH
 from rljob_operator.kube.objects import (
     Object,
     changed,
     created,
     has_ended,
     is_deleted,
-    is_running,
     is_suspended,
     timestamp,
 )
-from rljob_operator.observed import Cause, Observed, Refusal, Settings
+from rljob_operator.observed import Cause, Observed, Refusal
 from rljob_operator.policies import (
     actor_failure,
     autoscaling,
@@ -34,16 +34,18 @@ from rljob_operator.policies import (
     deadlines,
     diagnostics,
     learner_failure,
+    limits,
+    queueing,
     stalls,
 )
-from rljob_operator.resources import children
+from rljob_operator.resources import children, claims, gangs
 from rljob_operator.resources.pods import Run
+from rljob_operator.settings import Settings
 
 # For a cause that may pass with no change to any object.
 RECHECK_SECONDS = 5.0
 # A queue admits a replacement this soon if it has room, and the actors need not stop for that.
 ADMISSION = timedelta(seconds=10)
-REFRESH = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Plan:
     delete: Sequence[Object] = ()
     scale: int | None = None
     """A new size for the Deployment, which leaves its template as it is."""
+    claim_patch: Object | None = None
+    workload_status: Object | None = None
+    """Changes to the status of the job's Kueue Workload."""
     dry_run: Object | None = None
     """The plan holds only if the API server would accept this."""
     wake_after: float | None = None
@@ -80,12 +85,13 @@ def reconcile(observed: Observed, settings: Settings, now: datetime) -> Plan:
         status=None if status == stored else status,
         events=[*plan.events, *report.events(stored, status)],
         delete=[obj for obj in plan.delete if not is_deleted(obj)],
+        claim_patch=observed.claim and claims.protection(observed.claim),
         wake_after=min((wait for wait in waits if wait is not None and wait > 0), default=None),
     )
 
 
 def _until_refresh(status: Status, now: datetime) -> float | None:
-    """A running job's status is written even if nothing changed, so that an old one shows."""
+    """The refresh is what makes a status that nobody keeps up look old."""
     if status.phase != "Running":
         return None
     written = datetime.fromisoformat(status.update_time) if status.update_time else now - REFRESH
@@ -98,10 +104,8 @@ class _Pass:
     stored: Status
     settings: Settings
     now: datetime
-
-    @property
-    def generation(self) -> int:
-        return int(self.observed.job["metadata"]["generation"])
+    cap: Cause | None = None
+    """The job asks for more actors than it gets."""
 
     def plan(self) -> Plan:
         observed, status = self.observed, self.stored
@@ -114,10 +118,17 @@ class _Pass:
         if status.image is None or status.run_folder is None or status.learner is None:
             return self._admit(job)
 
-        learner = status.learner
+        actors, cap = limits.capped(job.spec.actors, self.settings)
+        job = changed(job, spec=changed(job.spec, actors=actors))
         trained = claim_loss.has_trained(status)
-        has_run = trained or learner.restarts > 0
-        run = Run(job, observed.uid, status.image, status.run_folder, has_run, trained)
+        has_run = trained or status.learner.restarts > 0
+        pinned = (status.image, status.run_folder, has_run, trained, status.gang_scheduler)
+        run = Run(job, observed.uid, *pinned)
+        run = replace(run, placement=gangs.placement(run, observed.workload, observed.flavors))
+        return replace(self, cap=cap)._carry_on(run, status, status.learner)
+
+    def _carry_on(self, run: Run, status: Status, learner: LearnerStatus) -> Plan:
+        observed, job = self.observed, run.job
         status = changed(status, autoscaler=self._autoscale(job.spec.actors))
         learner_job = observed.learner_job(learner.restarts)
         outcome = learner_job and learner_failure.judge(learner_job, observed.pods_of(learner_job))
@@ -133,9 +144,15 @@ class _Pass:
             return self._finish(status, "Failed", Cause("DeadlineExceeded", late))
         if isinstance(outcome, learner_failure.Lost):
             return self._after_loss(run, status, learner, outcome)
+        if observed.keys_are_lost and (plan := self._stop_pods(status, report.KEYS_LOST)):
+            return plan
+        if status.gang_scheduler == "kueue":
+            return self._with_kueue(run, status, learner)
         return self._keep_going(run, status, learner)
 
     def _admit(self, job: RLJob) -> Plan:
+        if cause := limits.refusal(job.spec, self.settings):
+            return self._finish(self.stored, "Failed", cause)
         name, storage = job.metadata.name, job.spec.storage
         path = f"{name}-{created(self.observed.job):%Y%m%d-%H%M%S}-{self.observed.uid[:5]}"
         folder = {"claimName": storage.claim_name or names.claim(name), "path": path}
@@ -144,13 +161,18 @@ class _Pass:
         status = changed(
             self.stored,
             image=job.spec.image or self.settings.trainer_image,
+            gang_scheduler="kueue"
+            if self.observed.has_kueue
+            else self.settings.jobs.gang_scheduler,
             run_folder=RunFolder.model_validate(folder),
             learner=LearnerStatus(restarts=0, crashes=0),
             autoscaler=self._autoscale(job.spec.actors),
         )
         if job.spec.suspend:
             return self._suspend(status)
-        status = changed(status, actors=report.actors(self.observed, _wanted(job, status)))
+        status = changed(
+            status, actors=report.actors(self.observed, assessment.wanted_actors(job, status))
+        )
         events = [report.Event("DoubtfulSpec", doubt, warning=True) for doubt in doubts(job)]
         return Plan(self._in_phase(status, "Pending", report.STARTING), events)
 
@@ -160,28 +182,65 @@ class _Pass:
             return None
         if state is None or state.initial_replicas != spec.replicas:
             return autoscaling.begin(spec.replicas, spec.autoscale, self.now)
-        if self.stored.observed_generation != self.generation:
+        if self.stored.observed_generation != self.observed.generation:
             state = autoscaling.forget(state)
         shortage = diagnostics.shortage(observed)
         return autoscaling.decide(state, spec.autoscale, observed.readings, shortage, self.now)
 
     def _suspend(self, status: Status) -> Plan:
-        """The learner writes a checkpoint when it is told to stop."""
-        observed = self.observed
-        status = report.at_rest(status, learner_failure.last_result(observed.pods("learner")))
-        status = changed(status, actors=report.actors(observed, desired=0))
-        delete = observed.children("Job") + observed.children("Deployment")
-        pods = observed.pods("learner") + observed.pods("actor")
-        if delete or any(cleanup.may_be_running(pod, self.now) for pod in pods):
-            status = self._in_phase(status, "Pending", report.SUSPENDING)
-            return Plan(status, delete=delete, wake_after=RECHECK_SECONDS)
-        return Plan(self._in_phase(status, "Suspended", report.SUSPENDED))
+        return self._stop_pods(status, report.SUSPENDING) or Plan(
+            self._in_phase(self._without_pods(status), "Suspended", report.SUSPENDED),
+            delete=self.observed.children("Workload"),
+        )
+
+    def _stop_pods(self, status: Status, cause: Cause) -> Plan | None:
+        """None once they have all stopped. The learner writes a checkpoint first."""
+        delete = self.observed.children("Job") + self.observed.children("Deployment")
+        if not (delete or cleanup.any_may_be_running(self.observed, self.now)):
+            return None
+        status = self._in_phase(self._without_pods(status), "Pending", cause)
+        return Plan(status, delete=delete, wake_after=RECHECK_SECONDS)
+
+    def _without_pods(self, status: Status) -> Status:
+        status = report.at_rest(status, learner_failure.last_result(self.observed.pods("learner")))
+        return changed(status, actors=report.actors(self.observed, desired=0))
+
+    def _with_kueue(self, run: Run, status: Status, learner: LearnerStatus) -> Plan:
+        """The job has pods only while its Workload is admitted, with quota for all of them."""
+        workload, refusal, wanted = self.observed.workload, self.observed.refusal, None
+        if workload is None or not _fits(workload, run):
+            try:
+                wanted = None if refusal else gangs.workload(run, self.settings)
+            except InputError as error:
+                refusal = Refusal(Cause("InvalidJob", str(error)), invalid=True)
+        if workload and queueing.is_admitted(workload) and wanted is None:
+            # An edit that cannot be queued is reported, and does not cost the job its quota.
+            plan = replace(self, observed=replace(self.observed, refusal=refusal))._keep_going(
+                run, status, learner
+            )
+            running = (plan.status or status).phase == "Running"
+            needed = max(gangs.most_actors(run), len(self.observed.pods("actor")))
+            told = queueing.while_admitted(workload, needed, running, self.now)
+            return replace(plan, workload_status=told)
+        if refusal and refusal.invalid and not status.start_time:
+            return self._finish(status, "Failed", refusal.cause)
+        if stopping := self._stop_pods(status, queueing.why_stopping(workload)):
+            return replace(stopping, dry_run=wanted)
+        cause = refusal.cause if refusal else queueing.why_waiting(workload)
+        plan = Plan(self._in_phase(self._without_pods(status), "Pending", cause))
+        if wanted:
+            return replace(plan, delete=[workload]) if workload else replace(plan, apply=[wanted])
+        return replace(plan, workload_status=workload and queueing.release(workload, self.now))
 
     def _after_loss(
         self, run: Run, status: Status, learner: LearnerStatus, lost: learner_failure.Lost
     ) -> Plan:
         crashes = learner.crashes + lost.crashes
         learner = changed(learner, crashes=crashes, last_failure=lost.cause.message)
+        if lost.refused:
+            refusals = (learner.refusals or 0) + 1
+            retry = timestamp(self.now + learner_failure.pause(refusals))
+            learner = changed(learner, refusals=refusals, retry_time=retry)
         if lost.crashes and crashes > run.job.spec.backoff_limit:
             cause = replace(lost.cause, message=f"Crash {crashes}, the last. {lost.cause.message}")
             return self._finish(changed(status, learner=learner), "Failed", cause)
@@ -196,12 +255,16 @@ class _Pass:
         observed = self.observed
         learner_job = observed.learner_job(learner.restarts)
         replaced = [job for job in observed.children("Job") if job is not learner_job]
-        if learner_job is None and (blocker := cleanup.find(observed, self.now)):
+        if learner_job is None and (blocker := self._blocker(learner)):
             status = report.at_rest(status, learner_failure.last_result(observed.pods("learner")))
             status = self._in_phase(status, "Pending", blocker)
             return Plan(status, delete=replaced, wake_after=RECHECK_SECONDS)
 
-        desired = 0 if self._holds_actors(learner_job) else _wanted(run.job, status)
+        desired = (
+            0 if self._holds_actors(learner_job) else assessment.wanted_actors(run.job, status)
+        )
+        if observed.workload:
+            desired = min(desired, queueing.actors(observed.workload))
         status = changed(status, actors=report.actors(observed, desired))
         apply, refusal = [], observed.refusal
         try:
@@ -218,10 +281,13 @@ class _Pass:
         if refusal and refusal.invalid and not (status.start_time or observed.deployment):
             return self._finish(status, "Failed", refusal.cause)
 
-        status = self._timed(self._with_progress(status, learner_job), learner_job)
+        status = assessment.with_progress(status, observed, learner_job, self.now)
         if cause := actor_failure.judge(status.actor_crashes, observed.pods("actor")):
             return self._finish(status, "Failed", cause)
-        phase, cause = self._state(run, status, learner_job, refusal)
+        observed = replace(observed, refusal=refusal)
+        phase, cause = assessment.state(run.job, status, observed, learner_job, self.now)
+        if cause is report.TRAINING:
+            cause = self.cap or cause
         deployment = observed.deployment
         resized = deployment and deployment["spec"]["replicas"] != desired
         return Plan(
@@ -234,63 +300,19 @@ class _Pass:
             else None,
         )
 
+    def _blocker(self, learner: LearnerStatus) -> Cause | None:
+        if learner.retry_time and self.now < datetime.fromisoformat(learner.retry_time):
+            retry = f"The next starts at {learner.retry_time}"
+            return Cause("LearnerDisrupted", f"{learner.last_failure}. {retry}")
+        return cleanup.find(self.observed, self.now)
+
     def _holds_actors(self, learner_job: Object | None) -> bool:
-        """While a queue such as Kueue keeps the learner's Job suspended."""
+        """While a queue of Jobs keeps the learner's Job suspended."""
         if learner_job is None or not is_suspended(learner_job):
             return False
         deployment = self.observed.deployment
         acting = deployment and deployment["spec"]["replicas"]
         return not acting or self.now - created(learner_job) >= ADMISSION
-
-    def _with_progress(self, status: Status, learner_job: Object | None) -> Status:
-        observed = self.observed
-        if not (observed.readings and any(map(is_running, observed.pods_of(learner_job)))):
-            return report.at_rest(status) if learner_job and is_suspended(learner_job) else status
-        progress = observed.readings[-1].progress
-        before = status.progress.env_steps if status.progress else 0
-        # A new learner has no progress until its first actor has joined.
-        if progress.env_steps or not before:
-            status = changed(status, progress=report.live_progress(progress))
-        stepped = progress.env_steps not in (0, before)
-        crashes = actor_failure.count_crashes(status.actor_crashes, observed.pods("actor"), stepped)
-        status = changed(status, actor_crashes=crashes)
-        return report.with_storage(status, progress.storage_error, self.generation, self.now)
-
-    def _timed(self, status: Status, learner_job: Object | None) -> Status:
-        observed = self.observed
-        pods = (observed.pods_of(learner_job), observed.pods("actor"))
-        if not all(any(map(is_running, each)) for each in pods):
-            return changed(status, last_progress_time=None)
-        before, after = (
-            (each.env_steps, each.updates) if each else (0, 0)
-            for each in (self.stored.progress, status.progress)
-        )
-        # An operator that was away cannot know what happened meanwhile.
-        written = self.stored.update_time and datetime.fromisoformat(self.stored.update_time)
-        was_away = not observed.readings and written and self.now - written > 1.5 * REFRESH
-        if status.last_progress_time and before == after and not was_away:
-            return status
-        return changed(status, last_progress_time=timestamp(self.now))
-
-    def _state(
-        self, run: Run, status: Status, learner_job: Object | None, refusal: Refusal | None
-    ) -> tuple[Phase, Cause]:
-        observed, replicas = self.observed, run.job.spec.learner.replicas
-        if learner_job and is_suspended(learner_job) and not refusal:
-            return "Pending", report.QUEUED
-        learning = sum(map(is_running, observed.pods_of(learner_job))) >= replicas
-        acting = any(map(is_running, observed.pods("actor")))
-        running = learning and (acting or status.phase == "Running")
-        problem = (
-            claim_loss.judge(run.job, status, observed)
-            or (refusal and refusal.cause)
-            or (learner_job and diagnostics.of_learners(observed, learner_job, replicas, self.now))
-            or diagnostics.of_actors(observed, self.now)
-            or stalls.judge(status, self.now)
-        )
-        ordinary = report.TRAINING if running else report.STARTING
-        cause = problem or (ordinary if _wanted(run.job, status) else report.NO_ACTORS)
-        return "Running" if running else "Pending", cause
 
     def _finish(self, status: Status, phase: Phase, cause: Cause) -> Plan:
         status = changed(status, actors=report.actors(self.observed, desired=0))
@@ -310,21 +332,27 @@ class _Pass:
                 waits = True
             elif not pods or not all(map(has_ended, pods)):
                 delete.append(job)
+        if workloads := observed.children("Workload"):
+            in_use = cleanup.any_may_be_running(observed, self.now)
+            waits, delete = waits or in_use, delete if in_use else delete + workloads
         status = changed(
             self.stored,
             actors=report.actors(observed, desired=0),
-            observed_generation=self.generation,
+            observed_generation=self.observed.generation,
         )
         return Plan(status, delete=delete, wake_after=RECHECK_SECONDS if waits else None)
 
     def _in_phase(self, status: Status, phase: Phase, cause: Cause) -> Status:
-        active = phase in ("Pending", "Running") and cause not in (report.QUEUED, report.SUSPENDING)
+        active = phase in ("Pending", "Running") and cause.reason not in report.HOLDS
         status = deadlines.timed(status, active, self.now)
-        return report.with_phase(status, phase, cause, self.generation, self.now)
+        return report.with_phase(status, phase, cause, self.observed.generation, self.now)
 
 
-def _wanted(job: RLJob, status: Status) -> int:
-    return status.autoscaler.replicas if status.autoscaler else job.spec.actors.replicas
+def _fits(workload: Object, run: Run) -> bool:
+    """One that holds quota gives back what it does not need, and any other is replaced."""
+    spare = queueing.actors(workload) - gangs.most_actors(run)
+    enough = spare >= 0 if queueing.holds_quota(workload) else spare == 0
+    return enough and not gangs.is_for_other_pods(workload, run)
 
 
 def _parse(job: Object) -> RLJob:

@@ -18,8 +18,10 @@ QUEUED = Cause("Queued", "Waiting for a queue to admit the learner's Job, which 
 EDITED = Cause("LearnerEdited", "Replacing the learner, since its part of the spec has changed")
 SUSPENDING = Cause("Suspending", "Waiting for the learner's checkpoint, and for the pods to stop")
 SUSPENDED = Cause("Suspended", "spec.suspend is true")
-_HOLDS = {QUEUED.reason, SUSPENDING.reason, SUSPENDED.reason}
-_ORDINARY_REASONS = _HOLDS | {
+KEYS_LOST = Cause("KeysLost", "The job's Secret is gone, so all its pods restart with new keys")
+HOLDS = {QUEUED.reason, "Requeued", SUSPENDING.reason, SUSPENDED.reason}
+"""The reasons for which a job has no pods on purpose."""
+_ORDINARY_REASONS = HOLDS | {
     STARTING.reason,
     TRAINING.reason,
     NO_ACTORS.reason,
@@ -120,7 +122,8 @@ def final_progress(result: Result) -> TrainingProgress:
 def events(old: Status, new: Status) -> list[Event]:
     """Events follow from a change of status, so none is repeated by a retry or a restart."""
     found = list(filter(None, (_scaling(old, new), _storage_change(old, new))))
-    if new.reason and new.message and (old.reason, old.learner) != (new.reason, new.learner):
+    before, after = ((each.reason, each.learner and each.learner.restarts) for each in (old, new))
+    if new.reason and new.message and before != after:
         ordinary = new.phase == "Succeeded" or new.reason in _ORDINARY_REASONS
         found.append(Event(new.reason, new.message, warning=not ordinary))
     return found
@@ -130,7 +133,7 @@ def _scaling(old: Status, new: Status) -> Event | None:
     if old.autoscaler and new.autoscaler:
         before, after = old.autoscaler.replicas, new.autoscaler.replicas
         why = f": {new.autoscaler.message}"
-    elif old.actors and new.actors and not {old.reason, new.reason} & _HOLDS:
+    elif old.actors and new.actors and not {old.reason, new.reason} & HOLDS:
         before, after, why = old.actors.desired, new.actors.desired, ""
     else:
         return None

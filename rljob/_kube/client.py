@@ -6,17 +6,16 @@ the fields that they do not know.
 
 import contextlib
 import json
-import time
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from kubernetes.client import ApiClient, Configuration
-from kubernetes.client.api_client import RequestSerialized
-from kubernetes.stream.ws_client import ERROR_CHANNEL, WSClient, get_websocket_url
+from kubernetes.client import ApiClient
+from urllib3 import HTTPHeaderDict
 from websocket import WebSocketBadStatusException
 
+from rljob._kube.connection import Connection
 from rljob.spec.job import GROUP, KIND, VERSION
 
 Object = dict[str, Any]
@@ -24,6 +23,7 @@ Object = dict[str, Any]
 TIMEOUT_SECONDS = 20
 WATCH_SECONDS = 60
 _CONNECT_SECONDS = 10
+_STATUS_CHANNEL = 3
 _RESOURCES = {
     KIND: (f"/apis/{GROUP}/{VERSION}", "rljobs"),
     "Job": ("/apis/batch/v1", "jobs"),
@@ -36,6 +36,12 @@ _RESOURCES = {
     "Pod": ("/api/v1", "pods"),
     "Secret": ("/api/v1", "secrets"),
     "Service": ("/api/v1", "services"),
+    "PriorityClass": ("/apis/scheduling.k8s.io/v1", "priorityclasses"),
+    "Workload": ("/apis/kueue.x-k8s.io/v1beta2", "workloads"),
+    "ResourceFlavor": ("/apis/kueue.x-k8s.io/v1beta2", "resourceflavors"),
+    "WorkloadPriorityClass": ("/apis/kueue.x-k8s.io/v1beta2", "workloadpriorityclasses"),
+    "PodGroup.scheduling.volcano.sh": ("/apis/scheduling.volcano.sh/v1beta1", "podgroups"),
+    "PodGroup.scheduling.x-k8s.io": ("/apis/scheduling.x-k8s.io/v1alpha1", "podgroups"),
 }
 
 
@@ -68,12 +74,12 @@ class NotKubernetes(Exception):
 class Client:
     """`writing` are the query parameters of every write, such as `fieldManager`."""
 
-    def __init__(self, configuration: Configuration, **writing: str) -> None:
-        self._client, self._writing = ApiClient(configuration), writing
-        self.host = str(configuration.host)
+    def __init__(self, connection: Connection, **writing: str) -> None:
+        self._client, self._connection, self._writing = ApiClient(connection), connection, writing
+        self.host = str(connection.host)
 
     def get(
-        self, kind: str, namespace: str, name: str, timeout: float = TIMEOUT_SECONDS
+        self, kind: str, namespace: str | None, name: str, timeout: float = TIMEOUT_SECONDS
     ) -> Object | None:
         try:
             return self._call("GET", _path(kind, namespace, name), timeout=timeout)
@@ -118,6 +124,12 @@ class Client:
     def patch(self, obj: Object, changes: Object) -> None:
         self._call("PATCH", _path_of(obj), changes, self._writing)
 
+    def patch_status(self, obj: Object, status: Object) -> None:
+        """Fails with a conflict if the object changed since it was read."""
+        read = {"resourceVersion": obj["metadata"]["resourceVersion"]}
+        changes = {"metadata": read, "status": status}
+        self._call("PATCH", f"{_path_of(obj)}/status", changes, self._writing)
+
     def replace(self, obj: Object, timeout: float = TIMEOUT_SECONDS) -> None:
         """Fails with a conflict if the object changed since it was read."""
         self._call("PUT", _path_of(obj), obj, self._writing, timeout)
@@ -140,26 +152,26 @@ class Client:
         silence = None if "follow" in query else TIMEOUT_SECONDS
         return self._lines(f"{_path('Pod', namespace, pod)}/log", query, silence)
 
-    def run(self, namespace: str, pod: str, command: Sequence[str]) -> tuple[int, bytes, bytes]:
+    def run(
+        self, namespace: str, pod: str, container: str, command: Sequence[str]
+    ) -> tuple[int, bytes, bytes]:
         """The exit status, standard output and standard error of a command in a pod."""
-        query = [("stdout", "true"), ("stderr", "true"), *(("command", word) for word in command)]
+        query = [("container", container), ("stdout", "true"), ("stderr", "true")]
+        query += [("command", word) for word in command]
         _, url, headers, *_ = self._serialize("GET", f"{_path('Pod', namespace, pod)}/exec", query)
         try:
-            configuration = self._client.configuration
-            socket = WSClient(configuration, get_websocket_url(url), headers, False, binary=True)
+            socket = self._connection.open_websocket(url, headers.items(), TIMEOUT_SECONDS)
         except WebSocketBadStatusException as error:
             raise ApiError.of_reply(error.status_code, error.resp_body or b"") from None
+        channels = [bytearray() for _ in range(_STATUS_CHANNEL + 1)]
         with contextlib.closing(socket):
-            chunks, heard_at = [], time.monotonic()
-            while socket.is_open() and time.monotonic() - heard_at < TIMEOUT_SECONDS:
-                socket.update(timeout=1)
-                if chunk := socket.read_stdout(timeout=0):
-                    chunks.append(chunk)
-                    heard_at = time.monotonic()
             # The status comes last, so without it the output may be cut short.
-            if not (status := socket.read_channel(ERROR_CHANNEL)):
-                raise ConnectionError(f"the connection to the pod {pod} ended early")
-            return _exit_status(json.loads(status)), b"".join(chunks), socket.read_stderr(0)
+            while not channels[_STATUS_CHANNEL]:
+                if not isinstance(message := socket.recv(), bytes):
+                    raise ConnectionError(f"the connection to the pod {pod} ended early")
+                channels[message[0]] += message[1:]
+        _, output, errors, status = map(bytes, channels)
+        return _exit_status(json.loads(status)), output, errors
 
     def _write_query(self, dry_run: bool) -> dict[str, str]:
         return self._writing | ({"dryRun": "All"} if dry_run else {})
@@ -195,18 +207,27 @@ class Client:
 
     def _serialize(
         self, method: str, path: str, query: Sequence[tuple[str, str]], body: Object | None = None
-    ) -> RequestSerialized:
+    ) -> tuple[str, str, Any, Any, Any]:
         content = "application/json"
         if method == "PATCH":
             applying = "force" in dict(query)
             content = "application/apply-patch+yaml" if applying else "application/merge-patch+json"
-        return self._client.param_serialize(
+        method, url, headers, payload, form = self._client.param_serialize(
             method,
             f"{path}?{urlencode(query)}",
             header_params={"Accept": "application/json, */*", "Content-Type": content},
             body=body,
             auth_settings=["BearerToken"],
         )
+        # Unlike a dict, it can hold a header for each group.
+        repeated = HTTPHeaderDict([*headers.items(), *self._connection.impersonation])
+        return method, url, repeated, payload, form
+
+
+def kind_of(obj: Object) -> str:
+    """As `Client.get` takes it: with its group, if several have a kind of that name."""
+    kind: str = obj["kind"]
+    return kind if kind in _RESOURCES else f"{kind}.{obj['apiVersion'].partition('/')[0]}"
 
 
 def _object(reply: bytes) -> Object:
@@ -223,7 +244,7 @@ def _path(kind: str, namespace: str | None = None, name: str | None = None) -> s
 
 
 def _path_of(obj: Object) -> str:
-    return _path(obj["kind"], obj["metadata"]["namespace"], obj["metadata"]["name"])
+    return _path(kind_of(obj), obj["metadata"]["namespace"], obj["metadata"]["name"])
 
 
 def _exit_status(status: Object) -> int:

@@ -37,7 +37,8 @@ def custom_resource_definition() -> dict[str, Any]:
             },
         },
         "additionalPrinterColumns": [
-            {"name": name, "type": kind, "jsonPath": path} for name, kind, path in _COLUMNS
+            *({"name": name, "type": kind, "jsonPath": path} for name, kind, path in _COLUMNS),
+            {"name": "Device", "type": "string", "jsonPath": ".status.device", "priority": 1},
         ],
         "schema": {"openAPIV3Schema": job_schema()},
     }

@@ -110,6 +110,10 @@ class LearnerStatus(Section):
     """Times that it crashed. Disruptions are not counted."""
     last_failure: str | None = None
     """What ended the last learner that was lost."""
+    refusals: int | None = None
+    """Learners in a row that their nodes turned away. Each makes the next wait longer."""
+    retry_time: Time | None = None
+    """When the next one starts, after a refusal."""
 
 
 class RunFolder(Section):
@@ -146,6 +150,10 @@ class Status(Section):
     learner: LearnerStatus | None = None
     image: str | None = None
     """The image that the job is pinned to. A new default in the chart does not change it."""
+    device: str | None = None
+    """What the learner trains on: `cpu`, or `cuda` with the GPU's name."""
+    gang_scheduler: str | None = None
+    """What admits the job's pods together: `kueue`, `volcano` or `coscheduling`."""
     run_folder: RunFolder | None = None
     active: ActiveTime | None = None
     last_progress_time: Time | None = None

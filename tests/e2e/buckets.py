@@ -14,6 +14,7 @@ from tests.e2e.cluster import until
 
 # This machine's address as the pods see it.
 HOST = os.environ.get("RLJOB_TEST_HOST", "10.244.0.1")
+STORAGE = {"uri": "s3://runs/team", "secretName": "bucket"}
 
 
 def free_ports(count):
@@ -41,6 +42,10 @@ class Bucket:
     def add_secret(self, namespace, name, **changes):
         values = [f"--from-literal={k}={v}" for k, v in (self.credentials | changes).items()]
         namespace.kubectl("create", "secret", "generic", name, *values)
+
+    def sign_in(self, monkeypatch):
+        for name, value in self.credentials.items():
+            monkeypatch.setenv(name, value)
 
     def is_writable(self):
         try:

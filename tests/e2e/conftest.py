@@ -1,6 +1,8 @@
 import pytest
 
+from tests.e2e.buckets import seaweed
 from tests.e2e.cluster import installed_operator, restricted_namespace
+from tests.e2e.nodes import spare_node
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +15,15 @@ def operator():
 def namespace(operator):
     with restricted_namespace() as namespace:
         yield namespace
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    with seaweed(tmp_path_factory.mktemp("bucket")) as found:
+        yield found
+
+
+@pytest.fixture
+def worker(operator):
+    with spare_node() as node:
+        yield node

@@ -5,16 +5,15 @@ import json
 import pytest
 
 from tests.e2e import faults
-from tests.e2e.buckets import seaweed
+from tests.e2e.buckets import STORAGE
 from tests.e2e.cluster import RLJOB, manifest, run
+from tests.storage import fencing
 
-STORAGE = {"uri": "s3://runs/team", "secretName": "bucket"}
 
-
-@pytest.fixture(scope="module")
-def bucket(tmp_path_factory):
-    with seaweed(tmp_path_factory.mktemp("bucket")) as found:
-        yield found
+@pytest.mark.parametrize("case", fencing.ALL)
+def test_a_fence_in_a_bucket(case, bucket, monkeypatch):
+    bucket.sign_in(monkeypatch)
+    case(f"s3://runs/{case.__name__}")
 
 
 def test_two_learners_survive_the_loss_of_either_and_reach_the_target(
@@ -50,8 +49,7 @@ def test_two_learners_survive_the_loss_of_either_and_reach_the_target(
     assert (status["learner"]["restarts"], status["learner"]["crashes"]) == (2, 1)
     print(status["message"], status["progress"])
 
-    for name, value in bucket.credentials.items():
-        monkeypatch.setenv(name, value)
+    bucket.sign_in(monkeypatch)
     run(RLJOB, "pull", "pair", "--namespace", namespace.name, "--out", tmp_path / "run")
     result = json.loads((tmp_path / "run/result.json").read_text())
     assert result["envSteps"] == status["progress"]["envSteps"]

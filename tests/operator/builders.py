@@ -1,12 +1,14 @@
 """Objects as the API server shows them, and a job's life without one."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from rljob.spec.outcome import Progress, Result
 from rljob_operator import names
 from rljob_operator.kube.objects import timestamp
-from rljob_operator.observed import Observed, Reading, Settings
+from rljob_operator.observed import Observed, Reading
 from rljob_operator.reconcile import reconcile
+from rljob_operator.settings import JobSettings, Settings
 
 NOW = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 SETTINGS = Settings("trainer:1", namespace="system", service_account="operator")
@@ -84,17 +86,33 @@ def pod(role, container=None, *, name=None, uid=UID, restarts=0, index=0, delete
     base = {"podIP": "127.0.0.1", "conditions": [{"type": "PodScheduled", "status": "True"}]}
     if container:
         base["containerStatuses"] = [{"name": role, "image": "trainer:1", **container}]
-    return {"kind": "Pod", "metadata": metadata, "status": base | status}
+    return {
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"nodeName": "n1"},
+        "status": base | status,
+    }
+
+
+def merge(obj, patch):
+    for key, value in patch.items():
+        if value is None:
+            obj.pop(key, None)
+        elif isinstance(value, dict):
+            merge(obj.setdefault(key, {}), value)
+        else:
+            obj[key] = value
 
 
 class Life:
     """Carries out plans on objects in memory. The test plays the part of the pods."""
 
-    def __init__(self, job=None, others=()):
+    def __init__(self, job=None, others=(), **jobs):
         self.job = job or rljob()
         self.objects = {(o["kind"], o["metadata"]["name"]): o for o in others}
         self.pods, self.events, self.applied = [], [], []
-        self.settings, self.now = SETTINGS, NOW
+        self.settings, self.now = replace(SETTINGS, jobs=JobSettings.model_validate(jobs)), NOW
+        self.always_seen = {}
         self.queue_is_full = False
 
     @property
@@ -103,7 +121,7 @@ class Life:
 
     def plan(self, **seen):
         visible = [obj for obj in self.objects.values() if obj["kind"] != "Secret"]
-        observed = Observed(self.job, [*visible, *self.pods], **seen)
+        observed = Observed(self.job, [*visible, *self.pods], **self.always_seen | seen)
         return reconcile(observed, self.settings, self.now)
 
     def settle(self, *pods, **seen):
@@ -111,7 +129,8 @@ class Life:
         self.pods = list(pods) or self.pods
         for _ in range(10):
             plan = self.plan(**seen)
-            if not (plan.status or plan.apply or plan.delete or plan.scale is not None):
+            patches = plan.claim_patch or plan.workload_status or plan.scale is not None
+            if not (plan.status or plan.apply or plan.delete or patches):
                 assert not plan.events
                 return self
             for obj in plan.delete:
@@ -125,6 +144,10 @@ class Life:
                     obj["spec"]["suspend"] = True
             if plan.scale is not None:
                 self.one("Deployment")["spec"]["replicas"] = plan.scale
+            if plan.claim_patch:
+                merge(self.one("PersistentVolumeClaim"), plan.claim_patch)
+            if plan.workload_status:
+                merge(self.one("Workload"), {"status": plan.workload_status})
             if plan.status:
                 self.job["status"] = plan.status.to_dict()
             self.events += plan.events

@@ -39,10 +39,11 @@ class Server:
 
     replace_status = apply
 
-    def create(self, obj):
+    def create(self, obj, dry_run=False):
         if (obj["kind"], obj["metadata"].get("name", "")) in self.objects:
             raise ApiError(409, "exists")
-        self.apply(obj)
+        self.apply(obj, dry_run)
+        return obj
 
     def patch(self, obj, changes):
         self.objects[obj["kind"], obj["metadata"]["name"]]["spec"] |= changes["spec"]
@@ -137,6 +138,19 @@ def test_keys_are_made_once_and_differ_between_jobs():
     assert not keys.items() & Server(rljob()).settle().one("Secret")["data"].items()
 
 
+def test_a_deleted_secret_is_made_again_when_a_learner_next_starts_and_all_pods_get_it():
+    server = Server(rljob()).settle()
+    keys = server.one("Secret")["data"]
+    server.delete(server.one("Secret"))
+    server.writes.clear()
+    assert server.settle().writes == []
+    server.edit(stop={"envSteps": 7777})
+    assert [kind for kind in server.writes if kind in ("Secret", "Job", "Deployment")] == [
+        *("Secret", "Job", "Deployment")
+    ]
+    assert not keys.items() & server.one("Secret")["data"].items()
+
+
 @pytest.mark.parametrize(
     ("error", "learner", "reason"),
     [
@@ -156,8 +170,8 @@ def test_an_operator_that_loses_the_lease_in_mid_pass_writes_no_more():
     server = Server(rljob())
     write = server.apply
 
-    def write_and_lose(obj):
-        write(obj)
+    def write_and_lose(obj, dry_run=False):
+        write(obj, dry_run)
         server.leading = obj["kind"] != "PersistentVolumeClaim"
 
     server.apply = write_and_lose

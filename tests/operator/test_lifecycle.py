@@ -157,6 +157,6 @@ def test_other_edits_restart_no_pod_even_under_an_operator_that_would_render_oth
     edit, monkeypatch
 ):
     life = training()
-    monkeypatch.setattr(pods, "_USER_ID", 1234)
+    monkeypatch.setattr(pods, "_GRACE_SECONDS", 1234)
     assert life.change(**edit).settle().applied == []
     assert life.state() == ("Running", "Training")

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
 import urllib3
-from kubernetes.client import Configuration
 from kubernetes.client.exceptions import ApiException
 from websocket import WebSocketException
 
 from rljob._kube.client import ApiError, Client, NotKubernetes, Object
+from rljob._kube.connection import Connection
 from rljob.errors import InputError
 from rljob.spec.job import KIND
 
@@ -36,7 +36,7 @@ class Unreachable(InputError):
 
 
 class ClusterNamespace:
-    def __init__(self, settings: Configuration, name: str, flags: str) -> None:
+    def __init__(self, settings: Connection, name: str, flags: str) -> None:
         settings.keep_alive = True
         settings.retries = urllib3.Retry(2, connect=0, raise_on_status=False)
         # That the kubeconfig turns verification off is its owner's choice, as it is to kubectl.
@@ -51,6 +51,12 @@ class ClusterNamespace:
 
     def items(self, kind: str, **selectors: str) -> list[Object]:
         return self._list(kind, selectors)[0]
+
+    def items_everywhere(self, kind: str, **selectors: str) -> list[Object]:
+        with self._explained(kind):
+            return [
+                item for page in self._client.pages(kind, **selectors) for item in page["items"]
+            ]
 
     def create(self, obj: Object, dry_run: bool = False) -> Object:
         placed = obj | {"metadata": obj["metadata"] | {"namespace": self.name}}
@@ -92,10 +98,10 @@ class ClusterNamespace:
         with self._explained("Pod"):
             yield from self._client.log(self.name, pod, **query)
 
-    def run(self, pod: str, command: Sequence[str]) -> tuple[int, bytes, bytes]:
+    def run(self, pod: str, container: str, command: Sequence[str]) -> tuple[int, bytes, bytes]:
         """The exit status, standard output and standard error of a command in a pod."""
         with self._explained("Pod"):
-            return self._client.run(self.name, pod, command)
+            return self._client.run(self.name, pod, container, command)
 
     def command(self, words: str) -> str:
         """A command for the user to run, aimed at the same cluster and namespace."""

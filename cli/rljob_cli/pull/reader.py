@@ -64,7 +64,7 @@ class ClaimFolder:
 
     def _do(self, verb: str) -> bytes | None:
         command = ["python", "-I", "-S", "-c", _PROGRAM, verb, f"{reader_pod.MOUNT}/{self.path}"]
-        status, output, errors = self.api.run(self.pod, command)
+        status, output, errors = self.api.run(self.pod, reader_pod.CONTAINER, command)
         if status not in (0, _ABSENT):
             cause = " ".join(errors.decode(errors="replace").split()) or f"exit status {status}"
             raise InputError(f"cannot {verb} {self}: {cause}; check the files' owner and mode")
@@ -79,12 +79,35 @@ def mounted(
     holder = _holder(api, claim)
     image = image or (job and job.status.image) or _default_image(api)
     name = names.unique("rljob-pull")
-    template = reader_pod.template(claim, image, job, holder)
-    # A Job's pod is refused only later, and only in an event.
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": template["spec"]}
-    api.create(pod, dry_run=True)
+    template = _admitted(api, name, reader_pod.template(claim, image, _learner(api, job), holder))
     with _temporary(api, reader_pod.job(name, template)):
         yield ClaimFolder(api, _started(api, name, claim), claim)
+
+
+def _learner(api: ClusterNamespace, job: Job | None) -> Object:
+    """The spec of the learner's pod, which has the chart's defaults if its Job is still there."""
+    if job is None:
+        return {}
+    made = api.items("Job", labelSelector=f"{names.JOB_LABEL}={job.name}")
+    template = made[-1]["spec"]["template"] if made else job.spec.learner.template or {}
+    return dict(template.get("spec", {}))
+
+
+def _admitted(api: ClusterNamespace, name: str, template: Object) -> Object:
+    """A Job's pod is refused only later, and only in an event, so this asks first."""
+
+    def ask(wanted: Object) -> Object:
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}}
+        api.create(pod | {"spec": wanted["spec"]}, dry_run=True)
+        return wanted
+
+    try:
+        return ask(template)
+    except Refused:
+        # OpenShift gives each namespace its own ids, and refuses any others.
+        with contextlib.suppress(Refused):
+            return ask(reader_pod.without_ids(template))
+        raise
 
 
 def _holder(api: ClusterNamespace, name: str) -> Object | None:

@@ -1,9 +1,9 @@
 """The pod that `rljob pull` reads a claim through."""
 
 from rljob._kube.client import Object
-from rljob_cli.cluster.jobs import Job
 
 MOUNT = "/runs"
+CONTAINER = "reader"
 
 _LIFE_SECONDS = 1200
 _USER_ID = 65532
@@ -31,9 +31,8 @@ def job(name: str, pod: Object) -> Object:
     }
 
 
-def template(claim: str, image: str, owner: Job | None, holder: Object | None) -> Object:
-    """`holder` is a pod that has the claim, which can then be mounted on its node alone."""
-    learner = ((owner and owner.spec.learner.template) or {}).get("spec", {})
+def template(claim: str, image: str, learner: Object, holder: Object | None) -> Object:
+    """`learner` is a pod's spec. `holder` has the claim, which then mounts on its node alone."""
     spec = {name: learner[name] for name in _INHERITED if name in learner} | {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
@@ -45,7 +44,7 @@ def template(claim: str, image: str, owner: Job | None, holder: Object | None) -
         ],
         "containers": [
             {
-                "name": "reader",
+                "name": CONTAINER,
                 "image": image,
                 "command": ["python", "-I", "-S", "-c", "import signal; signal.pause()"],
                 "resources": _RESOURCES,
@@ -67,7 +66,13 @@ def template(claim: str, image: str, owner: Job | None, holder: Object | None) -
         # The node may be cordoned, as it is while it is drained.
         cordon = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}
         spec["tolerations"] = [*holder["spec"].get("tolerations", ()), cordon]
-    return {"metadata": {"labels": _LABELS}, "spec": spec}
+    return {"metadata": {"labels": _LABELS | {"sidecar.istio.io/inject": "false"}}, "spec": spec}
+
+
+def without_ids(template: Object) -> Object:
+    context = template["spec"]["securityContext"]
+    kept = {name: context[name] for name in ("runAsNonRoot", "seccompProfile")}
+    return template | {"spec": template["spec"] | {"securityContext": kept}}
 
 
 def _identity(learner: Object) -> Object:

@@ -14,6 +14,28 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- end }}
 
+{{/* Takes (list $ image). A number from a values file is a float, which would print as 1.2e+06. */}}
+{{- define "rljob.image" -}}
+{{- $tag := (last .).tag -}}
+{{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
+{{ (last .).repository }}:{{ ternary "" (toString $tag) (kindIs "invalid" $tag) | default (first .).Chart.AppVersion }}
+{{- end }}
+
+{{/* `jobs` as the operator takes it. With --reuse-values, an earlier release's values lack it. */}}
+{{- define "rljob.jobs" -}}
+{{- $jobs := dict -}}
+{{- range $name, $value := .Values.jobs }}
+{{- if and $value (ne (toString $value) "auto") }}{{ $_ := set $jobs $name $value }}{{ end }}
+{{- end -}}
+{{- if and (not $jobs.userId) (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+{{- $_ := set $jobs "userId" "platform" }}
+{{- end -}}
+{{- if eq (toString (dig "kueue" "auto" (.Values.jobs | default dict))) "auto" }}
+{{- $_ := set $jobs "kueue" (empty .Values.namespaces) }}
+{{- end -}}
+{{ toJson $jobs }}
+{{- end }}
+
 {{/* Takes (list $ name namespace). An empty namespace is for a cluster-wide object. */}}
 {{- define "rljob.metadata" -}}
 metadata:

@@ -44,6 +44,10 @@ spec:
     - name: Updated
       type: date
       jsonPath: .status.updateTime
+    - name: Device
+      type: string
+      jsonPath: .status.device
+      priority: 1
     schema:
       openAPIV3Schema:
         description: One reinforcement-learning run.
@@ -2367,9 +2371,23 @@ spec:
                   lastFailure:
                     description: What ended the last learner that was lost.
                     type: string
+                  refusals:
+                    description: Learners in a row that their nodes turned away. Each makes the next wait
+                      longer.
+                    type: integer
+                  retryTime:
+                    description: When the next one starts, after a refusal.
+                    format: date-time
+                    type: string
               image:
                 description: The image that the job is pinned to. A new default in the chart does not
                   change it.
+                type: string
+              device:
+                description: 'What the learner trains on: `cpu`, or `cuda` with the GPU''s name.'
+                type: string
+              gangScheduler:
+                description: 'What admits the job''s pods together: `kueue`, `volcano` or `coscheduling`.'
                 type: string
               runFolder:
                 description: Where the policy and the curves are.

@@ -34,10 +34,12 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "rljob.image" (list . .Values.image) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - "--trainer-image={{ .Values.trainerImage.repository }}:{{ .Values.trainerImage.tag | default .Chart.AppVersion }}"
+            - "--trainer-image={{ include "rljob.image" (list . .Values.trainerImage) }}"
+            {{- /* The kubelet expands $(NAME) in an argument, and makes $ of $$. */}}
+            - {{ print "--jobs=" (include "rljob.jobs" .) | replace "$" "$$" | quote }}
             - "--namespace={{ .Release.Namespace }}"
             - "--service-account={{ include "rljob.name" . }}"
             {{- range .Values.namespaces }}
@@ -65,7 +67,17 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- /* A job on a lost node waits for the operator, which may have been there too. */}}
+      tolerations:
+        {{- range $taint := list "node.kubernetes.io/not-ready" "node.kubernetes.io/unreachable" }}
+        {{- if not (contains $taint (toJson $.Values.tolerations)) }}
+        - {key: {{ $taint }}, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
+        {{- end }}
+        {{- end }}
+        {{- with .Values.tolerations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}

@@ -1,4 +1,5 @@
 {{- $name := include "rljob.name" . }}
+{{- $kueue := (include "rljob.jobs" . | fromJson).kueue }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -45,8 +46,34 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, create, patch]
+  {{- if $kueue }}
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads/status]
+    verbs: [patch]
+  {{- end }}
 ---
 {{ include "rljob.binding" (list $ $kind $name $namespace) }}
+{{- end }}
+{{- if $kueue }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "rljob.metadata" (list . (print $name "-kueue") "") }}
+rules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [resourceflavors, workloadpriorityclasses]
+    verbs: [get]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get]
+---
+{{ include "rljob.binding" (list . "ClusterRole" (print $name "-kueue") "") }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,14 +1,16 @@
 """A copy of one kind of object, kept current by a watch."""
 
+import functools
 import logging
 import threading
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 from rljob._kube.client import WATCH_SECONDS, ApiError, Client
 from rljob_operator.kube.objects import Key, Object, label, name_of
-from rljob_operator.names import JOB_LABEL, REVISION_ANNOTATION, job_behind
+from rljob_operator.names import JOB_LABEL, REVISION_ANNOTATION, SYNC_OPTIONS_ANNOTATION, job_behind
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,8 @@ _KEPT_METADATA = (
     *("name", "namespace", "uid", "labels", "ownerReferences"),
     *("generation", "creationTimestamp", "deletionTimestamp"),
 )
-_KEPT_SPEC = ("replicas", "completions", "suspend")
+_KEPT_ANNOTATIONS = (REVISION_ANNOTATION, SYNC_OPTIONS_ANNOTATION)
+_KEPT_SPEC = ("replicas", "completions", "suspend", "nodeName")
 _KEPT_OF_EVENTS = ("type", "reason", "message", "lastTimestamp", "involvedObject")
 
 
@@ -67,7 +70,10 @@ class Informer:
                 self.follow()
                 failures = 0
             except Exception as error:
-                log.warning("watching %ss: %s", self._kind, error)
+                # As Kueue's kinds are, on a cluster without it.
+                absent = isinstance(error, ApiError) and error.code == HTTPStatus.NOT_FOUND
+                level = logging.DEBUG if absent and self._kind == "Workload" else logging.WARNING
+                log.log(level, "watching %ss: %s", self._kind, error)
                 failures += 1
             time.sleep(min(0.1 * 2 ** min(failures, 10), _LONGEST_RETRY_SECONDS))
 
@@ -120,11 +126,11 @@ class Informer:
         slim = {"kind": self._kind, "metadata": metadata}
         if self._kind == "Event":
             slim |= _only(_KEPT_OF_EVENTS, obj)
-            return slim if job_of(slim).name else None
+            return _interned(slim) if job_of(slim).name else None
         annotations = obj["metadata"].get("annotations", {})
-        metadata["annotations"] = _only((REVISION_ANNOTATION,), annotations)
+        metadata["annotations"] = _only(_KEPT_ANNOTATIONS, annotations)
         spec = _only(_KEPT_SPEC, obj.get("spec", {}))
-        return slim | {"spec": spec, "status": obj.get("status", {})}
+        return _interned(slim | {"spec": spec, "status": obj.get("status", {})})
 
 
 def job_of(obj: Object) -> Key:
@@ -137,6 +143,25 @@ def job_of(obj: Object) -> Key:
 
 def _only(keys: tuple[str, ...], part: Object) -> Object:
     return {key: part[key] for key in keys if key in part}
+
+
+def _interned(part: Object) -> Object:
+    """Each event of a watch comes with its own copy of every key, and of most values."""
+
+    def shared(value: Any) -> Any:
+        if isinstance(value, dict):
+            return _interned(value)
+        if isinstance(value, list):
+            return list(map(shared, value))
+        return _shared_text(value) if isinstance(value, str) else value
+
+    return {_shared_text(key): shared(value) for key, value in part.items()}
+
+
+# `sys.intern` never frees a string in Python 3.12.
+@functools.lru_cache(maxsize=4096)
+def _shared_text(text: str) -> str:
+    return text
 
 
 def _id(obj: Object) -> tuple[str, str]:

@@ -68,7 +68,20 @@ def main_container(pod: Object) -> Object:
 
 
 def is_running(pod: Object) -> bool:
-    return "running" in main_container(pod).get("state", {}) and not is_deleted(pod)
+    running = "running" in main_container(pod).get("state", {})
+    return running and not (is_deleted(pod) or is_on_lost_node(pod))
+
+
+def is_on_lost_node(pod: Object) -> bool:
+    """A kubelet says why a pod is not ready. The node controller, for a silent node, does not."""
+    if has_ended(pod) or not (unready := condition(pod, "Ready", "False")):
+        return False
+    evicted = (condition(pod, "DisruptionTarget") or {}).get("reason") == "DeletionByTaintManager"
+    return evicted or not unready.get("reason")
+
+
+def node_of(pod: Object) -> str:
+    return str(pod.get("spec", {}).get("nodeName", ""))
 
 
 def termination(pod: Object) -> Object | None:
@@ -76,10 +89,16 @@ def termination(pod: Object) -> Object | None:
     return state.get("terminated")
 
 
-def last_exit(container: Object) -> Object | None:
-    """How a container that is restarted in place last ended."""
+def last_crash(container: Object) -> Object | None:
+    """How a container that is restarted in place last ended, unless it did with its node."""
     states: list[Object] = [container.get("state", {}), container.get("lastState", {})]
-    return next((state["terminated"] for state in states if "terminated" in state), None)
+    ended: Object | None = next((s["terminated"] for s in states if "terminated" in s), None)
+    return None if ended is None or ended_with_its_node(ended) else ended
+
+
+def ended_with_its_node(terminated: Object) -> bool:
+    """After a reboot, the runtime or the kubelet makes up an exit for what it no longer finds."""
+    return terminated.get("reason") in ("Unknown", "ContainerStatusUnknown")
 
 
 def has_ended(pod: Object) -> bool:

@@ -1,7 +1,7 @@
 """The failure policy for actors: any number may die, as long as steps arrive."""
 
 from rljob.spec.status import ActorCrashes
-from rljob_operator.kube.objects import Object, is_deleted, last_exit, main_container
+from rljob_operator.kube.objects import Object, is_deleted, last_crash, main_container
 from rljob_operator.observed import Cause
 from rljob_operator.policies.learner_failure import describe_exit
 
@@ -40,7 +40,7 @@ def _last_crashes(pods: list[Object]) -> list[Object]:
     """One for each actor that has started, and empty for one that has never crashed."""
     live = [p for p in pods if not is_deleted(p) and p["status"].get("phase") != "Failed"]
     return [
-        last_exit(container) or {}
+        last_crash(container) or {}
         for container in map(main_container, live)
-        if last_exit(container) or "running" in container.get("state", {})
+        if last_crash(container) or "running" in container.get("state", {})
     ]

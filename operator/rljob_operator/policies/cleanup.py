@@ -3,10 +3,17 @@
 from datetime import datetime, timedelta
 
 from rljob_operator import names
-from rljob_operator.kube.objects import Object, has_ended, is_deleted, label, name_of
+from rljob_operator.kube.objects import (
+    Object,
+    has_ended,
+    is_deleted,
+    is_on_lost_node,
+    label,
+    name_of,
+)
 from rljob_operator.observed import Cause, Observed
 
-# A pod on a dead node stays Terminating until someone removes the node.
+# For a pod whose node is dead, and is not yet known to be.
 DELETION_GRACE = timedelta(seconds=15)
 
 
@@ -19,10 +26,18 @@ def find(observed: Observed, now: datetime) -> Cause | None:
     return None
 
 
+def any_may_be_running(observed: Observed, now: datetime) -> bool:
+    pods = observed.pods("learner") + observed.pods("actor")
+    return any(may_be_running(pod, now) for pod in pods)
+
+
 def may_be_running(pod: Object, now: datetime) -> bool:
     if has_ended(pod):
         return False
     if is_deleted(pod):
+        # Nothing can stop it, and its successor fences it off.
+        if is_on_lost_node(pod):
+            return False
         # The timestamp is the end of the grace period, not its start.
         return now < datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + DELETION_GRACE
     return True

@@ -8,8 +8,10 @@ from rljob_operator.kube.objects import (
     condition,
     has_ended,
     is_deleted,
+    is_on_lost_node,
     is_running,
-    last_exit,
+    last_crash,
+    node_of,
 )
 from rljob_operator.observed import Cause, Observed
 from rljob_operator.policies.autoscaling import Shortage
@@ -20,6 +22,7 @@ RECOVERY = timedelta(seconds=60)
 
 _IMAGE_REASONS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 _ORDINARY_REASONS = {"ContainerCreating", "PodInitializing"}
+_VOLUME_IS_HELD = re.compile(r"Multi-Attach|ReadWriteOncePod|[Vv]olume('s)? node affinity")
 # These parts of a message differ from one attempt to the next, while the cause stays the same.
 _NOISE = re.compile(r'^.*?pods "[^"]*" is forbidden: |^Back-off pulling .*?Pull: ')
 
@@ -51,7 +54,10 @@ def of_learners(observed: Observed, job: Object, replicas: int, now: datetime) -
     if observed.claim and (warning := _warning(observed, observed.claim)):
         return Cause("ClaimNotBound", f"The job's volume is not ready: {warning}")
     causes = (_of_pod(observed, pod, "Learner", "The learner", now) for pod in pods)
-    return next(filter(None, causes), None)
+    cause = next(filter(None, causes), None)
+    return (
+        _for_volume(observed, cause) if cause and _VOLUME_IS_HELD.search(cause.message) else cause
+    )
 
 
 def of_actors(observed: Observed, now: datetime) -> Cause | None:
@@ -78,6 +84,9 @@ def shortage(observed: Observed) -> Shortage | None:
 
 
 def _of_pod(observed: Observed, pod: Object, role: str, who: str, now: datetime) -> Cause | None:
+    if is_on_lost_node(pod):
+        lost = f"{who}'s node {node_of(pod)} does not answer"
+        return Cause("NodeLost", f"{lost}. Waiting for Kubernetes to evict the pod")
     if unscheduled := condition(pod, "PodScheduled", "False"):
         why = unscheduled.get("message", "").partition(" preemption:")[0]
         return Cause(unscheduled["reason"], f"{who} cannot be scheduled: {why}")
@@ -99,11 +108,24 @@ def _of_pod(observed: Observed, pod: Object, role: str, who: str, now: datetime)
     return None
 
 
+def _for_volume(observed: Observed, cause: Cause) -> Cause:
+    lost = next(filter(is_on_lost_node, observed.pods("learner")), None)
+    if lost is None:
+        return cause
+    return Cause(
+        "WaitingForVolume",
+        f"The job's volume serves one node at a time, and the lost node {node_of(lost)} still has "
+        "it. Kubernetes frees it once that node is deleted, or is tainted "
+        f"node.kubernetes.io/out-of-service. {cause.message}",
+        may_pass=True,
+    )
+
+
 def _recent_crash(container: Object, now: datetime) -> Object | None:
     running = container.get("state", {}).get("running")
     if running and now - datetime.fromisoformat(running["startedAt"]) >= RECOVERY:
         return None
-    crash = last_exit(container)
+    crash = last_crash(container)
     return crash if crash and crash["exitCode"] != 0 else None
 
 

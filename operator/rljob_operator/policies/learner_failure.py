@@ -11,10 +11,13 @@ from rljob.spec.outcome import ExitStatus, Result
 from rljob_operator.kube.objects import (
     Object,
     condition,
+    ended_with_its_node,
     has_ended,
     index_of,
     is_deleted,
+    is_on_lost_node,
     is_suspended,
+    node_of,
     termination,
 )
 from rljob_operator.observed import Cause
@@ -23,6 +26,15 @@ FINAL_FAILURES = (ExitStatus.TARGET_MISSED, ExitStatus.HOPELESS)
 # How long the other learners get to end after the first has.
 EXIT_GRACE = timedelta(seconds=30)
 
+_FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=5), timedelta(seconds=60)
+# Starts of the reasons for which a kubelet turns a pod away.
+_REFUSALS = (
+    "OutOf",
+    "UnexpectedAdmissionError",
+    "NodeShutdown",
+    "NodeAffinity",
+    "TopologyAffinity",
+)
 _REASONS = {
     ExitStatus.SUCCEEDED: "Completed",
     ExitStatus.TARGET_MISSED: "TargetNotReached",
@@ -41,6 +53,8 @@ class Finished:
 class Lost:
     cause: Cause
     crashes: int = 0
+    refused: bool = False
+    """Its node turned the pod away, and may well do so with the next."""
 
 
 def judge(job: Object, pods: list[Object]) -> Finished | Lost | None:
@@ -60,6 +74,8 @@ def judge(job: Object, pods: list[Object]) -> Finished | Lost | None:
         if crashed := [pod for pod in ended if not _disruption(pod)]:
             # Learners that crash together are one failure.
             return Lost(_crash(crashed[-1]), max(Counter(map(index_of, crashed)).values()))
+        if refusal := next(filter(None, map(_refusal, vacant)), None):
+            return Lost(Cause("LearnerDisrupted", f"The learner's {refusal}"), refused=True)
         return _disrupted(_disruption(vacant[-1]))
 
     # A learner that starts on a finished run repeats its result, so no outcome is lost this way.
@@ -68,6 +84,11 @@ def judge(job: Object, pods: list[Object]) -> Finished | Lost | None:
     if spent and len(filled) < job["spec"]["completions"]:
         return _disrupted("its pod is gone")
     return None
+
+
+def pause(refusals: int) -> timedelta:
+    """Before the next learner, after this many refusals in a row."""
+    return min(_FIRST_PAUSE * (1 << min(refusals - 1, 10)), _LONGEST_PAUSE)
 
 
 def last_result(pods: list[Object]) -> Result | None:
@@ -113,16 +134,28 @@ def _disrupted(how: str | None) -> Lost:
     return Lost(Cause("LearnerDisrupted", f"The learner was stopped: {how}"))
 
 
+def _refusal(pod: Object) -> str | None:
+    reason, message = (pod["status"].get(key, "") for key in ("reason", "message"))
+    if reason.startswith(_REFUSALS) or message.startswith("Pod was rejected"):
+        return f"pod was refused by the node {node_of(pod)} ({reason}): {message}"
+    return None
+
+
 def _disruption(pod: Object) -> str | None:
+    if is_on_lost_node(pod):
+        return f"its node {node_of(pod)} was lost"
+    if refusal := _refusal(pod):
+        return refusal
     if target := condition(pod, "DisruptionTarget"):
         return str(target.get("message") or target["reason"])
     if is_deleted(pod):
         return "its pod was deleted"
     # A reason on the pod is the kubelet enforcing one of the pod's own limits, also by SIGTERM.
-    exit_code = (termination(pod) or {}).get("exitCode")
-    if exit_code == ExitStatus.INTERRUPTED and "reason" not in pod["status"]:
-        return "it got SIGTERM"
-    return None
+    if "reason" in pod["status"] or not (terminated := termination(pod)):
+        return None
+    if ended_with_its_node(terminated):
+        return f"its node {node_of(pod)} was restarted"
+    return "it got SIGTERM" if terminated["exitCode"] == ExitStatus.INTERRUPTED else None
 
 
 def _crash(pod: Object) -> Cause:

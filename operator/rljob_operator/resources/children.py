@@ -1,8 +1,6 @@
 """The objects that an RLJob becomes."""
 
 import base64
-import hashlib
-import json
 from collections.abc import Iterator
 
 from rljob.errors import InputError
@@ -11,10 +9,15 @@ from rljob.spec.outcome import ExitStatus
 from rljob.spec.status import LearnerStatus
 from rljob_operator import names
 from rljob_operator.kube.objects import Object, revision
-from rljob_operator.observed import Observed, Settings
+from rljob_operator.observed import Observed
 from rljob_operator.policies.learner_failure import FINAL_FAILURES
+from rljob_operator.resources import claims, gangs
+from rljob_operator.resources.metadata import digest, metadata
 from rljob_operator.resources.pods import MANIFEST_FILE, Run, actor_template, learner_template
+from rljob_operator.settings import Settings
 
+# Istio's ambient mode tunnels every connection through this port.
+_AMBIENT_PORT = 15008
 # The live fields that each role's pods are made from, or read when they start.
 _PARTS: dict[names.Role, Object] = {
     "learner": {"learner": {"resources", "template"}, "stop": True},
@@ -33,11 +36,11 @@ def due(
     manifest = observed.child("ConfigMap", names.config_map(run.name))
     ours = run.folder.claim_name and not run.job.spec.storage.claim_name
     if ours and not (observed.claim or run.has_trained):
-        yield claim(run)
+        yield claims.claim(run)
     if manifest is None or (job is None and is_stale(manifest, run, "learner")):
         yield config_map(run)
     if observed.child("NetworkPolicy", names.network_policy(run.name)) is None:
-        yield network_policy(run)
+        yield network_policy(run, settings)
     if observed.child("Service", names.service(run.name)) is None:
         yield service(run)
     if job is None and existing is None:
@@ -45,6 +48,9 @@ def due(
         actor_template(run, settings)
         # Never while a pod holds keys: should the Secret be gone, new ones would not match.
         yield secret(run)
+    resized = existing and existing["spec"]["replicas"] != actors
+    if (job is None or resized) and (group := gangs.pod_group(run)):
+        yield group
     if job is None:
         _check_shared(run, observed)
         yield learner_job(run, learner, settings)
@@ -61,15 +67,15 @@ def config_map(run: Run) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": _metadata(run, names.config_map(run.name), "learner"),
+        "metadata": metadata(run, names.config_map(run.name), _revision(run, "learner")),
         "data": {MANIFEST_FILE: dump_job(run.job)},
     }
 
 
 def secret(run: Run) -> Object:
     """Empty, since keys are random. See `with_keys`."""
-    metadata = _metadata(run, names.secret(run.name, run.uid))
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": True}
+    own = metadata(run, names.secret(run.name, run.uid))
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": own, "immutable": True}
 
 
 def with_keys(empty: Object, keys: dict[str, str]) -> Object:
@@ -77,51 +83,47 @@ def with_keys(empty: Object, keys: dict[str, str]) -> Object:
     return empty | {"type": "kubernetes.io/tls", "data": data}
 
 
-def network_policy(run: Run) -> Object:
+def network_policy(run: Run, settings: Settings) -> Object:
     def pods(role: names.Role) -> list[Object]:
         return [{"podSelector": {"matchLabels": run.selector(role)}}]
 
+    operator = {"kubernetes.io/metadata.name": settings.namespace}
+    in_the_mesh = [
+        *pods("actor"),
+        *pods("learner"),
+        {"namespaceSelector": {"matchLabels": operator}},
+    ]
+    ingress: list[Object] = [
+        {"from": pods("actor"), "ports": [{"port": names.LEARNER_PORT}]},
+        {"ports": [{"port": names.METRICS_PORT}]},
+        {"from": in_the_mesh, "ports": [{"port": _AMBIENT_PORT}]},
+    ]
+    if run.job.spec.learner.replicas > 1:
+        # torch.distributed takes any port.
+        ingress.append({"from": pods("learner")})
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
-        "metadata": _metadata(run, names.network_policy(run.name)),
+        "metadata": metadata(run, names.network_policy(run.name)),
         "spec": {
             "podSelector": {"matchLabels": {names.JOB_LABEL: run.name, names.UID_LABEL: run.uid}},
             "policyTypes": ["Ingress"],
-            "ingress": [
-                {"from": pods("actor"), "ports": [{"port": names.LEARNER_PORT}]},
-                # torch.distributed takes any port.
-                {"from": pods("learner")},
-                {"ports": [{"port": names.METRICS_PORT}]},
-            ],
+            "ingress": ingress,
         },
     }
-
-
-def claim(run: Run) -> Object:
-    storage = run.job.spec.storage
-    metadata = _metadata(run, names.claim(run.name))
-    if storage.retain:
-        del metadata["ownerReferences"]
-    spec: Object = {
-        "accessModes": ["ReadWriteMany" if run.job.spec.learner.replicas > 1 else "ReadWriteOnce"],
-        "resources": {"requests": {"storage": storage.size or "1Gi"}},
-    }
-    if storage.storage_class_name:
-        spec["storageClassName"] = storage.storage_class_name
-    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
 
 
 def service(run: Run) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": _metadata(run, names.service(run.name)),
+        "metadata": metadata(run, names.service(run.name)),
         "spec": {
             "clusterIP": "None",
             "publishNotReadyAddresses": True,
             "selector": run.selector("learner"),
-            "ports": [{"name": "grpc", "port": names.LEARNER_PORT}],
+            # By its name alone, a mesh would take the job's own TLS for plain HTTP/2.
+            "ports": [{"name": "grpc", "port": names.LEARNER_PORT, "appProtocol": "tcp"}],
         },
     }
 
@@ -135,7 +137,7 @@ def learner_job(run: Run, learner: LearnerStatus, settings: Settings) -> Object:
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": _metadata(run, name, "learner"),
+        "metadata": metadata(run, name, _revision(run, "learner")),
         "spec": {
             "completionMode": "Indexed",
             "completions": spec.learner.replicas,
@@ -151,7 +153,7 @@ def learner_job(run: Run, learner: LearnerStatus, settings: Settings) -> Object:
                     },
                 ]
             },
-            "template": learner_template(run, name, settings),
+            "template": learner_template(run, learner.restarts, settings),
         },
     }
 
@@ -160,7 +162,7 @@ def deployment(run: Run, replicas: int, settings: Settings) -> Object:
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
-        "metadata": _metadata(run, names.deployment(run.name), "actor"),
+        "metadata": metadata(run, names.deployment(run.name), _revision(run, "actor")),
         "spec": {
             "replicas": replicas,
             "revisionHistoryLimit": 0,
@@ -181,34 +183,9 @@ def _check_shared(run: Run, observed: Observed) -> None:
 
 
 def _revision(run: Run, role: names.Role) -> str:
-    """Without defaults, so that a field added by a later version changes no running job."""
-    part = run.job.spec.model_dump(
-        mode="json", by_alias=True, exclude_defaults=True, include=_PARTS[role]
-    )
-    # The default of the first release, which the API server wrote into each of its jobs.
-    if part.get("learner", {}).get("queueSize") == 128:
-        del part["learner"]["queueSize"]
-    text = json.dumps({name: value for name, value in part.items() if value}, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return digest(run, _PARTS[role])
 
 
 def _on_exit(action: str, *statuses: ExitStatus) -> Object:
     codes = {"containerName": "learner", "operator": "In", "values": [int(s) for s in statuses]}
     return {"action": action, "onExitCodes": codes}
-
-
-def _metadata(run: Run, name: str, follows: names.Role | None = None) -> Object:
-    owner = {
-        "apiVersion": run.job.api_version,
-        "kind": run.job.kind,
-        "name": run.name,
-        "uid": run.uid,
-        "controller": True,
-        "blockOwnerDeletion": True,
-    }
-    return {
-        "name": name,
-        "namespace": run.job.metadata.namespace,
-        "labels": run.labels,
-        "ownerReferences": [owner],
-    } | ({"annotations": {names.REVISION_ANNOTATION: _revision(run, follows)}} if follows else {})

@@ -1,21 +1,20 @@
 """The pod templates of the learner and the actors."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from rljob.errors import InputError
 from rljob.spec import RLJob
-from rljob.spec.job import Pods
 from rljob.spec.status import RunFolder
 from rljob_operator import names
 from rljob_operator.kube.objects import Object
-from rljob_operator.observed import Settings
 from rljob_operator.resources.privileges import forbidden_privilege
 from rljob_operator.resources.templates import RESTRICTED, merge_template
+from rljob_operator.settings import Settings
 
 MANIFEST_FILE = "job.yaml"
 
-_USER_ID = 65532
 _MANIFEST_FOLDER = "/etc/rljob/manifest"
 _CODE_FOLDER = "/etc/rljob/code"
 _KEYS_FOLDER = "/etc/rljob/keys"
@@ -26,6 +25,10 @@ _LONGEST_START_SECONDS = 1800
 _FROZEN_SECONDS = 60
 _THREADS = "OMP_NUM_THREADS"
 _TERMINATION_LOG = "/dev/termination-log"
+_GPU_RESOURCES = ("nvidia.com/gpu", "nvidia.com/mig-", "amd.com/gpu")
+_LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+# Kubernetes' default is 300, after the 50 in which it notices.
+_LOST_NODE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class Run:
     """An earlier learner may have left work in the folder."""
     has_trained: bool = False
     """An earlier learner has left a checkpoint there."""
+    gang_scheduler: str | None = None
+    placement: Mapping[str, Sequence[Object]] = field(default_factory=dict)
+    """By role, what that scheduler needs on a pod."""
 
     @property
     def name(self) -> str:
@@ -47,15 +53,19 @@ class Run:
 
     @property
     def labels(self) -> dict[str, str]:
-        return (self.job.metadata.labels or {}) | {names.JOB_LABEL: self.name}
+        labels = self.job.metadata.labels or {}
+        if self.gang_scheduler == "kueue":
+            # Or Kueue would queue each child once more, by itself.
+            labels = {k: v for k, v in labels.items() if not k.startswith(f"{names.KUEUE}/")}
+        return labels | {names.JOB_LABEL: self.name}
 
     def selector(self, role: names.Role) -> dict[str, str]:
         return names.selector(self.name, self.uid, role)
 
 
-def learner_template(run: Run, job_name: str, settings: Settings) -> Object:
-    spec, folder = run.job.spec, run.folder
-    pod = _base(run, "learner", spec.learner, _FROZEN_SECONDS)
+def learner_template(run: Run, restarts: int, settings: Settings) -> Object:
+    spec, folder, job_name = run.job.spec, run.folder, names.learner_job(run.name, restarts)
+    pod = _base(run, "learner", _FROZEN_SECONDS, settings)
     (container,) = pod["spec"]["containers"]
     container["command"] += [
         # The kubelet expands $(NAME) in a command, and makes $ of $$.
@@ -74,14 +84,14 @@ def learner_template(run: Run, job_name: str, settings: Settings) -> Object:
     if folder.claim_name:
         _mount(pod, "runs", _RUNS_FOLDER, persistentVolumeClaim={"claimName": folder.claim_name})
     pod["spec"]["terminationGracePeriodSeconds"] = _GRACE_SECONDS
-    pod = _merged(pod, run, spec.learner, "spec.learner.template", settings)
+    pod = _merged(pod, run, "learner", settings)
 
     (container,) = pod["spec"]["containers"]
     grace = str(pod["spec"]["terminationGracePeriodSeconds"])
-    container["env"] = [{"name": "RLJOB_GRACE_SECONDS", "value": grace}, *container["env"]]
-    if run.has_trained:
-        # Not a flag, which the learner of an earlier release would refuse.
-        container["env"].insert(0, {"name": "RLJOB_HAS_TRAINED", "value": "true"})
+    # Not flags, which the learner of an earlier release would refuse.
+    facts = {"RLJOB_HAS_TRAINED": "true"} if run.has_trained else {}
+    facts |= {"RLJOB_GRACE_SECONDS": grace, "RLJOB_RESTARTS": str(restarts)}
+    container["env"] = [*({"name": k, "value": v} for k, v in facts.items()), *container["env"]]
     for name, section in (("storage", spec.storage), ("tracking", spec.tracking)):
         if section and section.secret_name:
             source = {"secretRef": {"name": section.secret_name}}
@@ -96,16 +106,18 @@ def learner_template(run: Run, job_name: str, settings: Settings) -> Object:
 def actor_template(run: Run, settings: Settings) -> Object:
     actors = run.job.spec.actors
     # A simulator may hold the interpreter for a whole step, and the actor's own timeout says more.
-    pod = _base(run, "actor", actors, actors.step_timeout_seconds + _FROZEN_SECONDS)
+    pod = _base(run, "actor", actors.step_timeout_seconds + _FROZEN_SECONDS, settings)
     (container,) = pod["spec"]["containers"]
     container["command"].append(f"--learner={names.service(run.name)}:{names.LEARNER_PORT}")
     # An actor has nothing to save.
     pod["spec"]["terminationGracePeriodSeconds"] = 5
-    pod = _merged(pod, run, actors, "spec.actors.template", settings)
+    pod = _merged(pod, run, "actors", settings)
     return _seal(pod, run, "actor", "Always")
 
 
-def _base(run: Run, role: names.Role, pods: Pods, frozen_after: float) -> Object:
+def _base(run: Run, role: names.Role, frozen_after: float, settings: Settings) -> Object:
+    user = settings.jobs.user_id
+    ids = {} if user == "platform" else dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), user)
     container: Object = {
         "name": role,
         "image": run.image,
@@ -128,7 +140,7 @@ def _base(run: Run, role: names.Role, pods: Pods, frozen_after: float) -> Object
         "startupProbe": _probe(_LONGEST_START_SECONDS),
         "readinessProbe": _probe(3 * _PROBE_SECONDS),
         "livenessProbe": _probe(frozen_after),
-        "resources": pods.resources or {},
+        "resources": {},
         "securityContext": RESTRICTED | {"readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [],
@@ -139,6 +151,9 @@ def _base(run: Run, role: names.Role, pods: Pods, frozen_after: float) -> Object
             "annotations": {
                 "prometheus.io/scrape": "true",
                 "prometheus.io/port": str(names.METRICS_PORT),
+                "kubectl.kubernetes.io/default-container": role,
+                # Istio's other kind of sidecar would keep a finished learner's pod running.
+                "sidecar.istio.io/nativeSidecar": "true",
             },
         },
         "spec": {
@@ -146,9 +161,7 @@ def _base(run: Run, role: names.Role, pods: Pods, frozen_after: float) -> Object
             "enableServiceLinks": False,
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": _USER_ID,
-                "runAsGroup": _USER_ID,
-                "fsGroup": _USER_ID,
+                **ids,
                 "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
@@ -179,11 +192,43 @@ def _probe(seconds: float) -> Object:
     }
 
 
-def _merged(pod: Object, run: Run, pods: Pods, where: str, settings: Settings) -> Object:
-    template = pods.template or {}
+def _merged(pod: Object, run: Run, section: str, settings: Settings) -> Object:
+    """The chart's defaults, and over them the job's own resources and template."""
+    defaults, own = getattr(settings.jobs, section), getattr(run.job.spec, section)
+    template, where = own.template or {}, f"spec.{section}.template"
     if why := forbidden_privilege(template, run.job.metadata.namespace, settings):
         raise InputError(f"{where}.{why}")
-    return merge_template(pod, template, where)
+    pod = merge_template(pod, defaults.template or {}, f"the chart's jobs.{section}.template")
+    (container,) = pod["spec"]["containers"]
+    fallback, container["resources"] = container["resources"], own.resources or {}
+    pod = merge_template(pod, template, where)
+    (container,) = pod["spec"]["containers"]
+    for resources in (defaults.resources or {}, fallback):
+        container["resources"] = _with_defaults(container["resources"], resources)
+    return pod
+
+
+def _with_defaults(own: Object, defaults: Object) -> Object:
+    """Only for resources that `own` does not name, or a limit could be below a request."""
+    named, merged = {*own.get("requests", ()), *own.get("limits", ())}, defaults | own
+    for kind in merged.keys() & {"requests", "limits"}:
+        rest = {k: v for k, v in defaults.get(kind, {}).items() if k not in named}
+        merged[kind] = rest | own.get(kind, {})
+    return {kind: each for kind, each in merged.items() if each}
+
+
+def _with_gpu_told(container: Object) -> Object:
+    limits = container["resources"].get("limits", {}).items()
+    if any(name.startswith(_GPU_RESOURCES) and str(count) != "0" for name, count in limits):
+        return container | {"env": [{"name": "RLJOB_HAS_GPU", "value": "true"}, *container["env"]]}
+    return container
+
+
+def _tolerations(own: Sequence[Object]) -> list[Object]:
+    """These go first, since the first that matches counts, and a wildcard would wait for ever."""
+    soon = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _LOST_NODE_SECONDS}
+    named = [each.get("key") for each in own]
+    return [*({"key": key, **soon} for key in _LOST_NODE_TAINTS if key not in named), *own]
 
 
 def _with_threads(container: Object) -> Object:
@@ -206,13 +251,20 @@ def _mount(pod: Object, name: str, path: str, **source: Object) -> None:
 
 def _seal(pod: Object, run: Run, role: names.Role, restart: str) -> Object:
     """Adds what no template may change, and what follows from the merged resources."""
-    spec = pod["spec"]
-    metadata = pod["metadata"]
+    spec, metadata = dict(pod["spec"]), dict(pod["metadata"])
+    for update in run.placement.get(role, ()):
+        for part, key in ((metadata, "labels"), (metadata, "annotations"), (spec, "nodeSelector")):
+            if update.get(key):
+                part[key] = part.get(key, {}) | update[key]
+        spec["tolerations"] = [*spec.get("tolerations", ()), *update.get("tolerations", ())]
+        if "schedulerName" in update:
+            spec.setdefault("schedulerName", update["schedulerName"])
     return pod | {
         "metadata": metadata | {"labels": metadata["labels"] | run.selector(role)},
         "spec": spec
         | {
-            "containers": [_with_threads(*spec["containers"])],
+            "containers": [_with_threads(_with_gpu_told(*spec["containers"]))],
+            "tolerations": _tolerations(spec.get("tolerations", ())),
             "automountServiceAccountToken": False,
             "restartPolicy": restart,
         },

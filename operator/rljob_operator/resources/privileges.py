@@ -1,10 +1,10 @@
-"""What a template may not ask for, since it would lead to credentials of the cluster."""
+"""What a template may not ask for: a way to the cluster's credentials, or an unlisted image."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from rljob_operator.kube.objects import Object
-from rljob_operator.observed import Settings
+from rljob_operator.settings import Settings
 
 # The `baseline` Pod Security Standard's, and three that RDMA, schedulers and profilers need.
 _HARMLESS_CAPABILITIES = (
@@ -28,6 +28,9 @@ def forbidden_privilege(spec: Object, namespace: str | None, settings: Settings)
             for capability in value:
                 if capability not in _HARMLESS_CAPABILITIES:
                     return f"{where} has {capability}, which could open the node"
+        is_image = name == "image" or path[-2:] == ("image", "reference")
+        if is_image and isinstance(value, str) and (why := settings.forbidden_image(value)):
+            return f"{where}: {why}"
         if name == "serviceAccountToken":
             return f"{where} would give a training pod a token"
         if beside_the_operator and name in _WAYS_TO_A_SECRET:

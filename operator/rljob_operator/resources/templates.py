@@ -10,7 +10,9 @@ from rljob_operator.kube.objects import Object
 
 RESTRICTED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
-_MERGE_KEYS = {"env": "name", "ports": "name", "volumeMounts": "mountPath", "volumes": "name"}
+_MERGE_KEYS = dict.fromkeys(("env", "initContainers", "ports", "volumes"), "name") | {
+    "volumeMounts": "mountPath"
+}
 
 
 class _Part(BaseModel):
@@ -37,10 +39,13 @@ class _PodSpec(_Part):
     containers: list[_Container] = Field(default_factory=list)
     init_containers: list[_Container] = Field(default_factory=list)
     volumes: list[dict[str, Any]] = Field(default_factory=list)
+    tolerations: list[dict[str, Any]] = Field(default_factory=list)
+    node_selector: dict[str, Any] = Field(default_factory=dict)
 
 
 class _Metadata(_Part):
     labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, Any] = Field(default_factory=dict)
 
 
 class _Template(_Part):
@@ -86,7 +91,7 @@ def _merge(base: Object, patch: Object) -> Object:
         if isinstance(old, list) and key in _MERGE_KEYS:
             by = _MERGE_KEYS[key]
             replaced = [item.get(by) for item in value]
-            merged[key] = [item for item in old if item[by] not in replaced] + value
+            merged[key] = [item for item in old if item.get(by) not in replaced] + value
         # A probe has one handler, so two probes cannot be merged.
         elif isinstance(old, dict) and isinstance(value, dict) and not key.endswith("Probe"):
             merged[key] = _merge(old, value)

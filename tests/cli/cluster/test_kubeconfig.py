@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from rljob import InputError
 from rljob._kube.kubeconfig import load
 from tests.cli.cluster.support import kubeconfig
 
@@ -64,6 +65,37 @@ def test_a_credential_plugin_that_fails_is_the_cause_given(rljob, server):
     user = {"exec": plugin | {"args": ["-c", "echo the login has expired >&2; exit 1"]}}
     Path("config").write_text(json.dumps(kubeconfig(server.url, user=user)))
     assert "the login has expired" in rljob("watch").refusal()
+    assert server.requests == []
+
+
+def plugin(script=None, **more):
+    command = {"command": "sh", "args": ["-c", script]} if script else {"command": "no-such-login"}
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", **command, **more}}
+
+
+def test_a_plugin_that_is_not_installed_gives_its_hint(rljob, server):
+    user = plugin(installHint="Get it from the portal.")
+    Path("config").write_text(json.dumps(kubeconfig(server.url, user=user)))
+    assert "no-such-login failed: it is not installed. Get it from" in rljob("watch").refusal()
+
+
+def test_at_a_terminal_a_plugins_own_words_are_pointed_to(server, capfd, monkeypatch):
+    user = plugin("echo the login has expired >&2; exit 1")
+    Path("config").write_text(json.dumps(kubeconfig(server.url, user=user)))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(sys, "stdin", subprocess.DEVNULL)
+    with pytest.raises(InputError, match="sh failed: see what it printed above"):
+        load(None, None)
+    assert "the login has expired" in capfd.readouterr().err
+
+
+def test_a_plugin_that_fails_to_renew_a_token_is_the_cause_given(rljob, server):
+    status = {"token": "stale", "expirationTimestamp": "2020-01-01T00:00:00Z"}
+    reply = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"}
+    Path("once").write_text(json.dumps(reply | {"status": status}))
+    user = plugin("cat once 2>/dev/null && rm once || { echo the session is over >&2; exit 1; }")
+    Path("config").write_text(json.dumps(kubeconfig(server.url, user=user)))
+    assert "the session is over" in rljob("watch").refusal()
     assert server.requests == []
 
 

@@ -1,11 +1,15 @@
 """What happens to a job from outside. All the jobs start at once, so their waits overlap."""
 
 import json
+import os
+from datetime import datetime
 
 import pytest
 
 from tests.e2e.cluster import fake_job, restricted_namespace, until
 
+NODE = os.environ.get("RLJOB_SPARE_NODE", "none")
+TOO_MUCH = {"requests": {"cpu": 100_000}}
 JOBS = [
     fake_job("paused"),
     fake_job("edited"),
@@ -18,6 +22,8 @@ JOBS = [
     fake_job("pair", learner={"replicas": 2}, actors={"replicas": 2}, storage={}),
     fake_job("bucket", storage={"uri": "s3://$(PASSWORD)/a$$", "secretName": "bucket"}),
     fake_job("robbed", storage={}),
+    fake_job("keyless"),
+    fake_job("refused", learner={"template": {"spec": {"nodeName": NODE}}, "resources": TOO_MUCH}),
     fake_job("stuck", {"progress": {"envSteps": 7}}),
     fake_job("again", {"end": [3, "Failed", "TargetNotReached"]}, storage={}),
 ]
@@ -141,6 +147,25 @@ def test_a_deleted_claim_is_warned_of_and_never_replaced_by_an_empty_one(jobs):
     jobs.wait("robbed", lambda status: status["reason"] == "ClaimLost")
     assert "persistentvolumeclaim/robbed-runs" not in jobs.children("robbed")
     until(lambda: {"ClaimTerminating", "ClaimLost"} <= {e["reason"] for e in jobs.events("robbed")})
+
+
+def test_a_deleted_secret_is_replaced_when_a_pod_needs_it(jobs):
+    training(jobs, "keyless")
+    (before,), actors = facts(jobs, "keyless"), jobs.pod_names("keyless", "actor")
+    jobs.kubectl("delete", "secret", "--selector=rljob.dev/job=keyless")
+    jobs.kubectl("delete", "pod", *jobs.pod_names("keyless", "learner"), "--wait=false")
+    assert training(jobs, "keyless", restarts=1)["learner"]["crashes"] == 0
+    assert facts(jobs, "keyless")[0]["certificate"] != before["certificate"]
+    assert not set(actors) & set(jobs.pod_names("keyless", "actor"))
+
+
+@pytest.mark.skipif(NODE == "none", reason="RLJOB_SPARE_NODE names no node")
+def test_a_kubelets_refusals_use_no_retry_and_come_ever_less_often(jobs):
+    learner = jobs.wait("refused", lambda status: status["learner"]["restarts"] >= 3)["learner"]
+    assert (learner["crashes"], "OutOfcpu" in learner["lastFailure"]) == (0, True)
+    created = jobs.get("rljob", "refused")["metadata"]["creationTimestamp"]
+    waited = datetime.fromisoformat(learner["retryTime"]) - datetime.fromisoformat(created)
+    assert waited.total_seconds() >= sum(min(60, 5 * 2**n) for n in range(learner["refusals"])) - 5
 
 
 @pytest.mark.long

@@ -114,22 +114,32 @@ def test_several_learners_are_refused_a_claim_that_they_cannot_share():
 
 @pytest.mark.parametrize("target", ["Job", "Deployment"])
 @pytest.mark.parametrize(
-    ("source", "port", "admitted"),
+    ("source", "port", "learners", "admitted"),
     [
-        ("Deployment", 50051, True),
-        ("Deployment", 40000, False),
-        ("Job", 40000, True),
-        ("another job", 50051, False),
-        ("another job", 9090, True),
+        ("Deployment", 50051, 1, True),
+        ("Deployment", 40000, 2, False),
+        ("Job", 40000, 2, True),
+        ("Job", 40000, 1, False),
+        ("another job", 50051, 1, False),
+        ("another job", 9090, 1, True),
+        # Istio's ambient mode.
+        ("Deployment", 15008, 1, True),
+        ("operator", 15008, 1, True),
+        ("another job", 15008, 2, False),
     ],
 )
-def test_the_network_policy_admits_strangers_to_the_metrics_alone(source, target, port, admitted):
-    life = started()
+def test_the_network_policy_admits_strangers_to_the_metrics_alone(
+    source, target, port, learners, admitted
+):
+    life = started(learner={"replicas": learners})
     labels = {kind: template(life, kind)["metadata"]["labels"] for kind in ("Job", "Deployment")}
     labels["another job"] = labels["Deployment"] | {"rljob.dev/uid": "other"}
 
     def selects(peer, kind):
-        return peer["podSelector"]["matchLabels"].items() <= labels[kind].items()
+        if "namespaceSelector" in peer:
+            namespace = {"kubernetes.io/metadata.name": "system" if kind == "operator" else "team"}
+            return peer["namespaceSelector"]["matchLabels"] == namespace
+        return peer["podSelector"]["matchLabels"].items() <= labels.get(kind, {}).items()
 
     def admits(rule):
         from_source = "from" not in rule or any(selects(peer, source) for peer in rule["from"])
@@ -138,6 +148,10 @@ def test_the_network_policy_admits_strangers_to_the_metrics_alone(source, target
     policy = life.one("NetworkPolicy")["spec"]
     assert selects(policy, target)
     assert any(map(admits, policy["ingress"])) == admitted
+
+
+def test_a_mesh_is_told_that_the_learners_port_is_opaque():
+    assert started().one("Service")["spec"]["ports"][0]["appProtocol"] == "tcp"
 
 
 @pytest.mark.parametrize(("field", "role", "kind"), ROLES)

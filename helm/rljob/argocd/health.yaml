@@ -1,0 +1,23 @@
+# Argo CD's health check for RLJobs, as a patch for its ConfigMap:
+#   kubectl patch configmap argocd-cm --namespace argocd --patch-file helm/rljob/argocd/health.yaml
+data:
+  resource.customizations.health.rljob.dev_RLJob: |
+    local status = obj.status
+    if status == nil or status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Waiting for the operator"}
+    end
+    local byPhase = {Succeeded = "Healthy", Failed = "Degraded", Suspended = "Suspended"}
+    local byReason = {
+      Training = "Healthy",
+      ActorsCapped = "Healthy",
+      NoActors = "Suspended",
+      InvalidJob = "Degraded",
+      ImagePullFailed = "Degraded",
+      NameTaken = "Degraded",
+      PodRefused = "Degraded",
+      ClaimLost = "Degraded",
+      ClaimTerminating = "Degraded",
+      Stalled = "Degraded",
+    }
+    local health = byPhase[status.phase] or byReason[status.reason] or "Progressing"
+    return {status = health, message = status.message}

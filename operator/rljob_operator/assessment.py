@@ -1,0 +1,86 @@
+"""How a job that should be training is doing: its progress, and the cause of its phase."""
+
+from datetime import datetime, timedelta
+
+from rljob.spec import RLJob
+from rljob.spec.status import Phase, Status
+from rljob_operator import report
+from rljob_operator.kube.objects import (
+    Object,
+    changed,
+    is_on_lost_node,
+    is_running,
+    is_suspended,
+    timestamp,
+)
+from rljob_operator.observed import Cause, Observed
+from rljob_operator.policies import actor_failure, claim_loss, diagnostics, stalls
+
+REFRESH = timedelta(minutes=1)
+"""A running job's status is written this often, even if nothing changed."""
+
+_LONGEST_DEVICE = 100
+
+
+def with_progress(
+    status: Status, observed: Observed, learner_job: Object | None, now: datetime
+) -> Status:
+    pods = observed.pods_of(learner_job)
+    if (learner_job and is_suspended(learner_job)) or any(map(is_on_lost_node, pods)):
+        return report.at_rest(status)
+    new = _with_reading(status, observed, now) if any(map(is_running, pods)) else status
+    if not all(any(map(is_running, each)) for each in (pods, observed.pods("actor"))):
+        return changed(new, last_progress_time=None)
+    before, after = (
+        (each.env_steps, each.updates) if each else (0, 0)
+        for each in (status.progress, new.progress)
+    )
+    # An operator that was away cannot know what happened meanwhile.
+    written = status.update_time and datetime.fromisoformat(status.update_time)
+    was_away = not observed.readings and written and now - written > 1.5 * REFRESH
+    if new.last_progress_time and before == after and not was_away:
+        return new
+    return changed(new, last_progress_time=timestamp(now))
+
+
+def state(
+    job: RLJob, status: Status, observed: Observed, learner_job: Object | None, now: datetime
+) -> tuple[Phase, Cause]:
+    replicas, refusal = job.spec.learner.replicas, observed.refusal
+    if learner_job and is_suspended(learner_job) and not refusal:
+        return "Pending", report.QUEUED
+    learning = sum(map(is_running, observed.pods_of(learner_job))) >= replicas
+    acting = any(map(is_running, observed.pods("actor")))
+    running = learning and (acting or status.phase == "Running")
+    problem = (
+        claim_loss.judge(job, status, observed)
+        or (refusal and refusal.cause)
+        or (learner_job and diagnostics.of_learners(observed, learner_job, replicas, now))
+        or diagnostics.of_actors(observed, now)
+        or stalls.judge(status, now)
+    )
+    ordinary = report.TRAINING if running else report.STARTING
+    cause = problem or (ordinary if wanted_actors(job, status) else report.NO_ACTORS)
+    return "Running" if running else "Pending", cause
+
+
+def wanted_actors(job: RLJob, status: Status) -> int:
+    return status.autoscaler.replicas if status.autoscaler else job.spec.actors.replicas
+
+
+def _with_reading(status: Status, observed: Observed, now: datetime) -> Status:
+    if not observed.readings:
+        return status
+    progress = observed.readings[-1].progress
+    before = status.progress.env_steps if status.progress else 0
+    # A new learner has no progress until its first actor has joined.
+    if progress.env_steps or not before:
+        status = changed(status, progress=report.live_progress(progress))
+    stepped, actors = progress.env_steps not in (0, before), observed.pods("actor")
+    status = changed(
+        status,
+        actor_crashes=actor_failure.count_crashes(status.actor_crashes, actors, stepped),
+        learner=status.learner and changed(status.learner, refusals=None, retry_time=None),
+        device=progress.device[:_LONGEST_DEVICE] if progress.device else status.device,
+    )
+    return report.with_storage(status, progress.storage_error, observed.generation, now)

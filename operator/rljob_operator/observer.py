@@ -1,0 +1,103 @@
+"""Gathering what `reconcile` needs to know of one job, from the informers and the API server."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+
+from rljob._kube.client import ApiError, Client
+from rljob_operator import names
+from rljob_operator.kube.objects import Key, Object, label, name_of
+from rljob_operator.observed import Observed
+from rljob_operator.policies import diagnostics, queueing
+from rljob_operator.progress import ProgressReader
+from rljob_operator.report import FINAL
+from rljob_operator.settings import Settings
+
+CHILD_KINDS = (
+    *("Pod", "Job", "Deployment", "Service"),
+    *("ConfigMap", "NetworkPolicy", "PersistentVolumeClaim"),
+)
+
+
+class Observer:
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        cached: Callable[[str, Key], list[Object]],
+        progress: ProgressReader,
+    ) -> None:
+        self._client, self._settings = client, settings
+        self._cached, self._progress = cached, progress
+
+    def observe(self, key: Key, job: Object) -> Observed:
+        children = [obj for kind in CHILD_KINDS for obj in self._cached(kind, key)]
+        status = job.get("status", {})
+        if status.get("phase") in FINAL:
+            return Observed(job, children + self._cached("Workload", key))
+        observed = Observed(job, children)
+        may_queue = self._settings.jobs.kueue and label(job, names.QUEUE_LABEL)
+        if status.get("gangScheduler") == "kueue" or (may_queue and "image" not in status):
+            observed = self._with_queue(key, observed)
+        observed = replace(
+            observed,
+            readings=self._progress.readings(observed.pods("learner")),
+            warnings=self._warnings(key, observed),
+            access_modes=self._access_modes(key, observed),
+        )
+        return replace(observed, keys_are_lost=self._keys_are_lost(key, observed))
+
+    def _with_queue(self, key: Key, observed: Observed) -> Observed:
+        """Never from the informer: to miss a Workload would stop a job that has its quota."""
+        selector = f"{names.JOB_LABEL}={key.name}"
+        try:
+            pages = list(self._client.pages("Workload", key.namespace, labelSelector=selector))
+        except ApiError as error:
+            if error.code == HTTPStatus.NOT_FOUND:
+                return observed
+            raise
+        workloads = [workload for page in pages for workload in page["items"]]
+        wanted = {name for workload in workloads for name in queueing.flavors(workload)}
+        found = filter(None, (self._client.get("ResourceFlavor", None, name) for name in wanted))
+        return replace(
+            observed,
+            labelled=[*observed.labelled, *workloads],
+            has_kueue=True,
+            flavors={name_of(flavor): flavor for flavor in found},
+        )
+
+    def _warnings(self, key: Key, observed: Observed) -> dict[str, str]:
+        by_uid: dict[str, list[Object]] = {}
+        for event in self._cached("Event", key):
+            by_uid.setdefault(event["involvedObject"].get("uid"), []).append(event)
+        warned = [obj for obj in diagnostics.waiting(observed) if obj["metadata"]["uid"] in by_uid]
+        others = [obj["metadata"]["uid"] for obj in warned if obj["kind"] != "Pod"]
+        found = {uid: diagnostics.current_warning(by_uid[uid]) for uid in others}
+        # Only an ordinary event, which is not watched, shows that a pod has got past a warning.
+        for uid in [obj["metadata"]["uid"] for obj in warned if obj["kind"] == "Pod"][:2]:
+            selector = f"involvedObject.uid={uid}"
+            pages = self._client.pages("Event", key.namespace, fieldSelector=selector)
+            found[uid] = diagnostics.current_warning([e for page in pages for e in page["items"]])
+        return {uid: text for uid, text in found.items() if text}
+
+    def _access_modes(self, key: Key, observed: Observed) -> list[str] | None:
+        name = observed.job.get("status", {}).get("runFolder", {}).get("claimName")
+        shared = observed.job["spec"].get("learner", {}).get("replicas", 1) > 1
+        if not (name and shared) or observed.children("Job"):
+            return None
+        claim = self._client.get("PersistentVolumeClaim", key.namespace, name)
+        return claim["spec"]["accessModes"] if claim else None
+
+    def _keys_are_lost(self, key: Key, observed: Observed) -> bool:
+        """The operator may not read a Secret, but it can ask whether one could be created."""
+        name = names.secret(observed.name, observed.uid)
+        restarts = observed.job.get("status", {}).get("learner", {}).get("restarts", 0)
+        in_use = observed.deployment or observed.pods("actor") or observed.pods("learner")
+        about_to_start = in_use and observed.learner_job(restarts) is None
+        if about_to_start or any(name in text for text in observed.warnings.values()):
+            metadata = {"name": name, "namespace": key.namespace}
+            with suppress(ApiError):
+                secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+                return bool(self._client.create(secret, dry_run=True))
+        return False

@@ -1,0 +1,36 @@
+"""The chart's limits on a job's size and image."""
+
+from rljob.spec.job import Actors, Spec
+from rljob_operator.kube.objects import changed
+from rljob_operator.observed import Cause
+from rljob_operator.settings import Settings
+
+
+def refusal(spec: Spec, settings: Settings) -> Cause | None:
+    """Of a new job. One that has begun is never failed for a limit."""
+    for field, asked, most in (
+        ("learner.replicas", spec.learner.replicas, settings.jobs.max_learners),
+        (*_most_actors(spec.actors), settings.jobs.max_actors),
+    ):
+        if most and asked > most:
+            return Cause("InvalidJob", f"spec.{field} is {asked}, and this cluster allows {most}")
+    why = spec.image and settings.forbidden_image(spec.image)
+    return Cause("InvalidJob", f"spec.image: {why}") if why else None
+
+
+def capped(actors: Actors, settings: Settings) -> tuple[Actors, Cause | None]:
+    """The actors that a live job gets, and the cause if it asks for more."""
+    (field, asked), most = _most_actors(actors), settings.jobs.max_actors
+    if not most or asked <= most:
+        return actors, None
+    autoscale = actors.autoscale and changed(
+        actors.autoscale, min_replicas=min(actors.fewest, most), max_replicas=most
+    )
+    cause = Cause("ActorsCapped", f"spec.{field} is {asked}, and this cluster allows {most}")
+    return changed(actors, replicas=min(actors.replicas, most), autoscale=autoscale), cause
+
+
+def _most_actors(actors: Actors) -> tuple[str, int]:
+    if actors.autoscale:
+        return "actors.autoscale.maxReplicas", actors.autoscale.max_replicas
+    return "actors.replicas", actors.replicas

@@ -1,0 +1,106 @@
+"""What has a job admitted whole: a Workload for Kueue, or a PodGroup for a gang scheduler."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from rljob.errors import InputError
+from rljob_operator import names
+from rljob_operator.kube.objects import Object, revision
+from rljob_operator.resources.metadata import digest, metadata
+from rljob_operator.resources.pods import Run, actor_template, learner_template
+from rljob_operator.settings import Settings
+
+_QUOTA_PARTS = {"learner": {"resources", "template"}, "actors": {"resources", "template"}}
+_PRIORITY_LABEL = f"{names.KUEUE}/priority-class"
+_TIME_LIMIT_LABEL = f"{names.KUEUE}/max-exec-time-seconds"
+_VOLCANO_QUEUE_LABEL = "volcano.sh/queue-name"
+_POD_GROUP_VERSIONS = {
+    "volcano": "scheduling.volcano.sh/v1beta1",
+    "coscheduling": "scheduling.x-k8s.io/v1alpha1",
+}
+
+
+def most_actors(run: Run) -> int:
+    """Quota is held for all that the autoscaler may ask for."""
+    actors = run.job.spec.actors
+    return actors.autoscale.max_replicas if actors.autoscale else actors.replicas
+
+
+def workload(run: Run, settings: Settings) -> Object:
+    """Without its `priority`, which is the value of the class that it names."""
+    run, labels, actors = (
+        replace(run, placement={}),
+        run.job.metadata.labels or {},
+        most_actors(run),
+    )
+    learner = learner_template(run, restarts=0, settings=settings)
+    spec: Object = {
+        "queueName": labels.get(names.QUEUE_LABEL, ""),
+        "podSets": [
+            {"name": "learner", "count": run.job.spec.learner.replicas, "template": learner},
+            {"name": "actor", "count": actors, "template": actor_template(run, settings)},
+        ],
+    }
+    if name := labels.get(_PRIORITY_LABEL):
+        kind = {"group": names.KUEUE, "kind": "WorkloadPriorityClass"}
+        spec["priorityClassRef"] = kind | {"name": name}
+    elif name := learner["spec"].get("priorityClassName"):
+        kind = {"group": "scheduling.k8s.io", "kind": "PriorityClass"}
+        spec["priorityClassRef"] = kind | {"name": name}
+    if limit := labels.get(_TIME_LIMIT_LABEL):
+        if not limit.isdecimal():
+            raise InputError(f"the label {_TIME_LIMIT_LABEL} must be a whole number, not {limit}")
+        spec["maximumExecutionTimeSeconds"] = int(limit)
+    own = digest(run, _QUOTA_PARTS)
+    return {
+        "apiVersion": f"{names.KUEUE}/v1beta2",
+        "kind": "Workload",
+        "metadata": metadata(run, f"{run.name}-{own[:8]}-{actors}", own),
+        "spec": spec,
+    }
+
+
+def is_for_other_pods(workload: Object, run: Run) -> bool:
+    return revision(workload) != digest(run, _QUOTA_PARTS)
+
+
+def pod_group(run: Run) -> Object | None:
+    if run.gang_scheduler not in _POD_GROUP_VERSIONS:
+        return None
+    spec: Object = {"minMember": run.job.spec.learner.replicas + run.job.spec.actors.fewest}
+    if run.gang_scheduler == "volcano" and (queue := run.labels.get(_VOLCANO_QUEUE_LABEL)):
+        spec["queue"] = queue
+    return {
+        "apiVersion": _POD_GROUP_VERSIONS[run.gang_scheduler],
+        "kind": "PodGroup",
+        "metadata": metadata(run, names.pod_group(run.name), str(spec["minMember"])),
+        "spec": spec,
+    }
+
+
+def placement(
+    run: Run, workload: Object | None, flavors: Mapping[str, Object]
+) -> dict[str, list[Object]]:
+    """By role, what the scheduler needs on a pod, in the form of Kueue's `podSetUpdates`."""
+    group, member = names.pod_group(run.name), Object()
+    if run.gang_scheduler == "volcano":
+        member = {"annotations": {"scheduling.k8s.io/group-name": group}}
+        member["schedulerName"] = "volcano"
+    elif run.gang_scheduler == "coscheduling":
+        member = {"labels": {"scheduling.x-k8s.io/pod-group": group}}
+        member["schedulerName"] = "scheduler-plugins-scheduler"
+    if member:
+        return {"learner": [member], "actor": [member]}
+
+    status, updates = (workload or {}).get("status", {}), dict[str, list[Object]]()
+    for assignment in status.get("admission", {}).get("podSetAssignments", ()):
+        assigned = set(assignment.get("flavors", {}).values())
+        specs = (flavors[name].get("spec", {}) for name in sorted(assigned & flavors.keys()))
+        updates[assignment["name"]] = [
+            {"nodeSelector": each.get("nodeLabels", {}), "tolerations": each.get("tolerations", [])}
+            for each in specs
+        ]
+    for check in status.get("admissionChecks", ()):
+        for update in check.get("podSetUpdates", ()):
+            updates.setdefault(update["name"], []).append(update)
+    return updates

@@ -1,0 +1,72 @@
+"""A second node that a test may cut off or power down, and a run's history afterwards."""
+
+import csv
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from itertools import pairwise
+
+import pytest
+
+from tests.e2e.cluster import RLJOB, run, until
+
+
+class Node:
+    def __init__(self, name, switch):
+        self.name, self._switch, self._undo = name, switch, None
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}
+        preferred = [{"weight": 100, "preference": term}]
+        affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+        self.template = {"spec": {"affinity": affinity}}
+        """Puts a pod on it while it is sound."""
+
+    def cut(self):
+        self._turn("cut", undo="mend")
+
+    def power_off(self):
+        self._turn("stop", undo="start")
+
+    def drain(self):
+        run("kubectl", "drain", self.name, "--delete-emptydir-data", "--ignore-daemonsets")
+
+    def restore(self):
+        if self._undo:
+            self._turn(self._undo, undo=None)
+        run("kubectl", "uncordon", self.name)
+        until(lambda: not run("kubectl", "get", "node", self.name, "-o=jsonpath={.spec.taints}"))
+
+    def _turn(self, verb, undo):
+        # The node's processes would keep a pipe open.
+        subprocess.run([*self._switch.split(), verb], check=True, stdout=subprocess.DEVNULL)
+        self._undo = undo
+
+
+@contextmanager
+def spare_node():
+    if "RLJOB_NODE_SWITCH" not in os.environ:
+        pytest.skip("RLJOB_NODE_SWITCH and RLJOB_SPARE_NODE give no node to lose")
+    node = Node(os.environ["RLJOB_SPARE_NODE"], os.environ["RLJOB_NODE_SWITCH"])
+    node.restore()
+    try:
+        yield node
+    finally:
+        node.restore()
+        run("kubectl", "cordon", node.name)
+
+
+def finish_with_one_history(namespace, jobs, folder):
+    """Ends the jobs. Each one's rows must lead from its first step to its result, with no gap."""
+    for job in jobs:
+        namespace.patch(job, stop={"envSteps": namespace.status(job)["progress"]["envSteps"] + 1})
+    for job in jobs:
+        status = namespace.finished(job)
+        assert status["reason"] == "BudgetSpent", status["message"]
+        run(RLJOB, "pull", job, "--namespace", namespace.name, "--out", folder / job)
+        with (folder / job / "progress.csv").open() as file:
+            rows = [(float(r["seconds"]), int(r["env_steps"])) for r in csv.DictReader(file)]
+        for before, after in pairwise([(0, 0), *rows]):
+            assert 0 <= after[0] - before[0] < 60, (job, before, after)
+            assert after[1] >= before[1], (job, before, after)
+        result = json.loads((folder / job / "result.json").read_text())
+        assert rows[-1][1] == result["envSteps"] == status["progress"]["envSteps"]
