@@ -65,6 +65,8 @@ nav:
       - Work on a cluster:
           - how-to/submit-and-pull.md
           - how-to/configure-a-cluster-job.md
+          - how-to/use-a-queue.md
+          - how-to/run-a-platform.md
           - how-to/monitor.md
           - how-to/alerts.md
   - Concepts:

@@ -88,8 +88,10 @@ def _learner(api: ClusterNamespace, job: Job | None) -> Object:
     """The spec of the learner's pod, which has the chart's defaults if its Job is still there."""
     if job is None:
         return {}
-    made = api.items("Job", labelSelector=f"{names.JOB_LABEL}={job.name}")
-    template = made[-1]["spec"]["template"] if made else job.spec.learner.template or {}
+    template = job.spec.learner.template or {}
+    with contextlib.suppress(Refused):
+        for made in api.items("Job", labelSelector=f"{names.JOB_LABEL}={job.name}"):
+            template = made["spec"]["template"]
     return dict(template.get("spec", {}))
 
 
