@@ -52,9 +52,12 @@ def pod_group(job: str) -> str:
     return f"{job}-pods"
 
 
-def secret(job: str, uid: str) -> str:
-    """The operator cannot read a Secret to see whose it is, so the name must be the job's alone."""
-    return f"{job}-keys-{uid[:13]}"
+def secret(job: str, uid: str, rotations: int | None = None) -> str:
+    """The operator cannot read a Secret to see whose it is, so the name must be the job's alone.
+
+    New keys need a new name, since a kubelet goes on serving an immutable Secret from its cache.
+    """
+    return f"{job}-keys-{uid[:13]}" + (f"-{rotations}" if rotations else "")
 
 
 def job_behind(child: str) -> str | None:

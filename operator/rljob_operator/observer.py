@@ -91,11 +91,12 @@ class Observer:
 
     def _keys_are_lost(self, key: Key, observed: Observed) -> bool:
         """The operator may not read a Secret, but it can ask whether one could be created."""
-        name = names.secret(observed.name, observed.uid)
-        restarts = observed.job.get("status", {}).get("learner", {}).get("restarts", 0)
-        in_use = observed.deployment or observed.pods("actor") or observed.pods("learner")
-        about_to_start = in_use and observed.learner_job(restarts) is None
-        if about_to_start or any(name in text for text in observed.warnings.values()):
+        status = observed.job.get("status", {})
+        name = names.secret(observed.name, observed.uid, status.get("keyRotations"))
+        learner_job = observed.learner_job(status.get("learner", {}).get("restarts", 0))
+        if not (observed.deployment or learner_job):
+            return False
+        if learner_job is None or any(name in text for text in observed.warnings.values()):
             metadata = {"name": name, "namespace": key.namespace}
             with suppress(ApiError):
                 secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}

@@ -123,7 +123,7 @@ class _Pass:
         trained = claim_loss.has_trained(status)
         has_run = trained or status.learner.restarts > 0
         pinned = (status.image, status.run_folder, has_run, trained, status.gang_scheduler)
-        run = Run(job, observed.uid, *pinned)
+        run = Run(job, observed.uid, *pinned, status.key_rotations)
         run = replace(run, placement=gangs.placement(run, observed.workload, observed.flavors))
         return replace(self, cap=cap)._carry_on(run, status, status.learner)
 
@@ -144,8 +144,9 @@ class _Pass:
             return self._finish(status, "Failed", Cause("DeadlineExceeded", late))
         if isinstance(outcome, learner_failure.Lost):
             return self._after_loss(run, status, learner, outcome)
-        if observed.keys_are_lost and (plan := self._stop_pods(status, report.KEYS_LOST)):
-            return plan
+        if observed.keys_are_lost:
+            status = changed(status, key_rotations=(status.key_rotations or 0) + 1)
+            return self._stop_pods(status, report.KEYS_LOST) or Plan(status)
         if status.gang_scheduler == "kueue":
             return self._with_kueue(run, status, learner)
         return self._keep_going(run, status, learner)
@@ -210,7 +211,11 @@ class _Pass:
         workload, refusal, wanted = self.observed.workload, self.observed.refusal, None
         if workload is None or not _fits(workload, run):
             try:
-                wanted = None if refusal else gangs.workload(run, self.settings)
+                wanted = (
+                    None
+                    if refusal
+                    else gangs.workload(run, self.observed.generation, self.settings)
+                )
             except InputError as error:
                 refusal = Refusal(Cause("InvalidJob", str(error)), invalid=True)
         if workload and queueing.is_admitted(workload) and wanted is None:

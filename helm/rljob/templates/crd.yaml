@@ -2389,6 +2389,9 @@ spec:
               gangScheduler:
                 description: 'What admits the job''s pods together: `kueue`, `volcano` or `coscheduling`.'
                 type: string
+              keyRotations:
+                description: Times that the job got new keys, because its Secret was deleted.
+                type: integer
               runFolder:
                 description: Where the policy and the curves are.
                 type: object

@@ -74,7 +74,7 @@ def config_map(run: Run) -> Object:
 
 def secret(run: Run) -> Object:
     """Empty, since keys are random. See `with_keys`."""
-    own = metadata(run, names.secret(run.name, run.uid))
+    own = metadata(run, run.secret)
     return {"apiVersion": "v1", "kind": "Secret", "metadata": own, "immutable": True}
 
 

@@ -26,7 +26,7 @@ def most_actors(run: Run) -> int:
     return actors.autoscale.max_replicas if actors.autoscale else actors.replicas
 
 
-def workload(run: Run, settings: Settings) -> Object:
+def workload(run: Run, generation: int, settings: Settings) -> Object:
     """Without its `priority`, which is the value of the class that it names."""
     run, labels, actors = (
         replace(run, placement={}),
@@ -51,11 +51,10 @@ def workload(run: Run, settings: Settings) -> Object:
         if not limit.isdecimal():
             raise InputError(f"the label {_TIME_LIMIT_LABEL} must be a whole number, not {limit}")
         spec["maximumExecutionTimeSeconds"] = int(limit)
-    own = digest(run, _QUOTA_PARTS)
     return {
         "apiVersion": f"{names.KUEUE}/v1beta2",
         "kind": "Workload",
-        "metadata": metadata(run, f"{run.name}-{own[:8]}-{actors}", own),
+        "metadata": metadata(run, f"{run.name}-rljob-{generation}", digest(run, _QUOTA_PARTS)),
         "spec": spec,
     }
 

@@ -44,6 +44,7 @@ class Run:
     has_trained: bool = False
     """An earlier learner has left a checkpoint there."""
     gang_scheduler: str | None = None
+    key_rotations: int | None = None
     placement: Mapping[str, Sequence[Object]] = field(default_factory=dict)
     """By role, what that scheduler needs on a pod."""
 
@@ -58,6 +59,10 @@ class Run:
             # Or Kueue would queue each child once more, by itself.
             labels = {k: v for k, v in labels.items() if not k.startswith(f"{names.KUEUE}/")}
         return labels | {names.JOB_LABEL: self.name}
+
+    @property
+    def secret(self) -> str:
+        return names.secret(self.name, self.uid, self.key_rotations)
 
     def selector(self, role: names.Role) -> dict[str, str]:
         return names.selector(self.name, self.uid, role)
@@ -172,7 +177,7 @@ def _base(run: Run, role: names.Role, frozen_after: float, settings: Settings) -
         },
     }
     _mount(pod, "manifest", _MANIFEST_FOLDER, configMap={"name": names.config_map(run.name)})
-    keys = {"secretName": names.secret(run.name, run.uid), "defaultMode": 0o440}
+    keys = {"secretName": run.secret, "defaultMode": 0o440}
     _mount(pod, "keys", _KEYS_FOLDER, secret=keys)
     _mount(pod, "tmp", "/tmp", emptyDir={})
     _mount(pod, "shm", "/dev/shm", emptyDir={"medium": "Memory"})
