@@ -71,8 +71,8 @@ def _train(arguments: Any, interrupted: Callable[[], bool]) -> Result:
 
     process.settle()
     job, root = load_job(arguments.job), Folder(arguments.out)
-    if restarts := os.environ.get("RLJOB_RESTARTS"):
-        root.fence(int(restarts), arguments.rank, _give_way)
+    if generation := os.environ.get("RLJOB_GENERATION"):
+        root.fence(int(generation), arguments.rank, _give_way)
     folder = RunFolder(root)
     peers = arguments.peers.split(",") if arguments.peers else [arguments.listen]
     if len(peers) != job.spec.learner.replicas:

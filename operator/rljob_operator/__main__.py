@@ -14,10 +14,12 @@ from pydantic import ValidationError
 from rljob._kube import kubeconfig
 from rljob._kube.client import Client
 from rljob._runtime.serving import serve
+from rljob.errors import InputError
 from rljob.spec.parsing.messages import describe
 from rljob_operator.controller import Controller
 from rljob_operator.kube.lease import Lease
 from rljob_operator.names import MANAGER, METRICS_PORT
+from rljob_operator.resources.pods import check_defaults
 from rljob_operator.settings import JobSettings, Settings
 
 
@@ -37,9 +39,12 @@ def main() -> None:
     args = parser.parse_args()
     try:
         jobs = JobSettings.model_validate_json(args.jobs)
+        settings = Settings(args.trainer_image, args.namespace, args.service_account, jobs)
+        check_defaults(settings)
     except ValidationError as error:
         parser.error(f"--jobs: {describe(error)}")
-    settings = Settings(args.trainer_image, args.namespace, args.service_account, jobs)
+    except InputError as error:
+        parser.error(f"--jobs: {error}")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # All state is in the cluster, so there is nothing to finish first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

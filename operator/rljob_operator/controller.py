@@ -126,7 +126,7 @@ class Controller:
             return True
         observed, now = self._observer.observe(key, job), datetime.now(UTC)
         plan = reconcile(observed, self._settings, now)
-        if plan.dry_run and (refusal := self._try(plan.dry_run)):
+        if refusal := next(filter(None, map(self._try, plan.dry_run)), None):
             observed = replace(observed, refusal=refusal)
             plan = reconcile(observed, self._settings, now)
 
@@ -137,10 +137,6 @@ class Controller:
             self._writer("Deployment").patch(
                 observed.deployment, {"spec": {"replicas": plan.scale}}
             )
-        if plan.claim_patch and observed.claim:
-            self._writer("PersistentVolumeClaim").patch(observed.claim, plan.claim_patch)
-        if plan.workload_status and observed.workload:
-            self._writer("Workload").patch_status(observed.workload, plan.workload_status)
         if refusal:
             observed = replace(observed, refusal=refusal)
             plan = reconcile(observed, self._settings, now)
@@ -152,6 +148,11 @@ class Controller:
         for event in plan.events:
             log.info("%s: %s: %r", key, event.reason, event.message)
             self._writer("Event").create(_event(job, event, now))
+        # Last, so that a webhook that is down holds up nothing else.
+        if plan.claim_patch and observed.claim:
+            self._writer("PersistentVolumeClaim").patch(observed.claim, plan.claim_patch)
+        if plan.workload_status and observed.workload:
+            self._writer("Workload").patch_status(observed.workload, plan.workload_status)
         return not observed.refusal
 
     def _try(self, child: Object) -> Refusal | None:

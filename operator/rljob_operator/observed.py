@@ -48,7 +48,7 @@ class Observed:
     """Those of the run folder's claim, when several learners are about to share it."""
     keys_are_lost: bool = False
     has_kueue: bool = False
-    """The job names a queue, and the cluster has Kueue."""
+    """The job is for Kueue to admit, and the cluster has Kueue."""
     flavors: Mapping[str, Object] = field(default_factory=dict)
     """The ResourceFlavors that Kueue has assigned to the job, by name."""
 

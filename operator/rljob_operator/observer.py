@@ -37,8 +37,9 @@ class Observer:
         if status.get("phase") in FINAL:
             return Observed(job, children + self._cached("Workload", key))
         observed = Observed(job, children)
-        may_queue = self._settings.jobs.kueue and label(job, names.QUEUE_LABEL)
-        if status.get("gangScheduler") == "kueue" or (may_queue and "image" not in status):
+        is_new = "image" not in status
+        queues = label(job, names.QUEUE_LABEL) if is_new else status.get("gangScheduler") == "kueue"
+        if queues and self._settings.jobs.kueue:
             observed = self._with_queue(key, observed)
         observed = replace(
             observed,

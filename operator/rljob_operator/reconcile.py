@@ -23,6 +23,7 @@ from rljob_operator.kube.objects import (
     has_ended,
     is_deleted,
     is_suspended,
+    revision,
     timestamp,
 )
 from rljob_operator.observed import Cause, Observed, Refusal
@@ -60,8 +61,8 @@ class Plan:
     claim_patch: Object | None = None
     workload_status: Object | None = None
     """Changes to the status of the job's Kueue Workload."""
-    dry_run: Object | None = None
-    """The plan holds only if the API server would accept this."""
+    dry_run: Sequence[Object] = ()
+    """The plan holds only if the API server would accept these."""
     wake_after: float | None = None
 
 
@@ -123,7 +124,7 @@ class _Pass:
         trained = claim_loss.has_trained(status)
         has_run = trained or status.learner.restarts > 0
         pinned = (status.image, status.run_folder, has_run, trained, status.gang_scheduler)
-        run = Run(job, observed.uid, *pinned, status.key_rotations)
+        run = Run(job, observed.uid, *pinned, status.key_rotations, status.stops or 0)
         run = replace(run, placement=gangs.placement(run, observed.workload, observed.flavors))
         return replace(self, cap=cap)._carry_on(run, status, status.learner)
 
@@ -147,7 +148,7 @@ class _Pass:
         if observed.keys_are_lost:
             status = changed(status, key_rotations=(status.key_rotations or 0) + 1)
             return self._stop_pods(status, report.KEYS_LOST) or Plan(status)
-        if status.gang_scheduler == "kueue":
+        if observed.has_kueue:
             return self._with_kueue(run, status, learner)
         return self._keep_going(run, status, learner)
 
@@ -199,6 +200,8 @@ class _Pass:
         delete = self.observed.children("Job") + self.observed.children("Deployment")
         if not (delete or cleanup.any_may_be_running(self.observed, self.now)):
             return None
+        if self.observed.children("Job"):
+            status = changed(status, stops=(status.stops or 0) + 1)
         status = self._in_phase(self._without_pods(status), "Pending", cause)
         return Plan(status, delete=delete, wake_after=RECHECK_SECONDS)
 
@@ -209,33 +212,47 @@ class _Pass:
     def _with_kueue(self, run: Run, status: Status, learner: LearnerStatus) -> Plan:
         """The job has pods only while its Workload is admitted, with quota for all of them."""
         workload, refusal, wanted = self.observed.workload, self.observed.refusal, None
-        if workload is None or not _fits(workload, run):
-            try:
-                wanted = (
-                    None
-                    if refusal
-                    else gangs.workload(run, self.observed.generation, self.settings)
-                )
-            except InputError as error:
-                refusal = Refusal(Cause("InvalidJob", str(error)), invalid=True)
+        try:
+            if not (refusal or (workload and _is_kept(workload, run))):
+                wanted = gangs.workload(run, self.observed.generation, self.settings)
+        except InputError as error:
+            refusal = Refusal(Cause("InvalidJob", str(error)), invalid=True)
         if workload and queueing.is_admitted(workload) and wanted is None:
-            # An edit that cannot be queued is reported, and does not cost the job its quota.
-            plan = replace(self, observed=replace(self.observed, refusal=refusal))._keep_going(
-                run, status, learner
-            )
-            running = (plan.status or status).phase == "Running"
-            needed = max(gangs.most_actors(run), len(self.observed.pods("actor")))
-            told = queueing.while_admitted(workload, needed, running, self.now)
-            return replace(plan, workload_status=told)
+            observed = replace(self.observed, refusal=refusal)
+            return replace(self, observed=observed)._within_quota(run, status, learner, workload)
         if refusal and refusal.invalid and not status.start_time:
             return self._finish(status, "Failed", refusal.cause)
         if stopping := self._stop_pods(status, queueing.why_stopping(workload)):
-            return replace(stopping, dry_run=wanted)
+            if wanted and workload and queueing.is_admitted(workload):
+                successor = changed(learner, restarts=learner.restarts + 1)
+                job = children.learner_job(run, successor, self.settings)
+                dry_run = [wanted, job, children.deployment(run, 0, self.settings)]
+                return replace(stopping, dry_run=dry_run)
+            return stopping
         cause = refusal.cause if refusal else queueing.why_waiting(workload)
         plan = Plan(self._in_phase(self._without_pods(status), "Pending", cause))
-        if wanted:
-            return replace(plan, delete=[workload]) if workload else replace(plan, apply=[wanted])
-        return replace(plan, workload_status=workload and queueing.release(workload, self.now))
+        if workload is None:
+            return replace(plan, apply=[wanted] if wanted else [])
+        if wanted and (revision(wanted), queueing.actors(wanted)) != (
+            revision(workload),
+            queueing.actors(workload),
+        ):
+            return replace(plan, delete=[workload])
+        return replace(plan, workload_status=queueing.release(workload, self.now))
+
+    def _within_quota(
+        self, run: Run, status: Status, learner: LearnerStatus, workload: Object
+    ) -> Plan:
+        """An edit that cannot be queued is reported. It neither takes effect nor stops the job."""
+        plan, uncovered = self._keep_going(run, status, learner), gangs.uncovered(workload, run)
+        running = (plan.status or status).phase == "Running"
+        acting = sum(cleanup.may_be_running(pod, self.now) for pod in self.observed.pods("actor"))
+        needed = max(gangs.most_actors(run), acting)
+        return replace(
+            plan,
+            apply=[child for child in plan.apply if child["kind"] not in uncovered],
+            workload_status=queueing.while_admitted(workload, needed, running, self.now),
+        )
 
     def _after_loss(
         self, run: Run, status: Status, learner: LearnerStatus, lost: learner_failure.Lost
@@ -279,7 +296,7 @@ class _Pass:
             if learner_job and not refusal and children.is_stale(learner_job, run, "learner"):
                 plan = self._replace_learner(status, learner, report.EDITED)
                 successor = changed(learner, restarts=learner.restarts + 1)
-                return replace(plan, dry_run=children.learner_job(run, successor, self.settings))
+                return replace(plan, dry_run=[children.learner_job(run, successor, self.settings)])
         except InputError as error:
             refusal = Refusal(Cause("InvalidJob", str(error)), invalid=True)
         # A bad edit is reported, and does not cost a job its training.
@@ -353,11 +370,11 @@ class _Pass:
         return report.with_phase(status, phase, cause, self.observed.generation, self.now)
 
 
-def _fits(workload: Object, run: Run) -> bool:
-    """One that holds quota gives back what it does not need, and any other is replaced."""
-    spare = queueing.actors(workload) - gangs.most_actors(run)
-    enough = spare >= 0 if queueing.holds_quota(workload) else spare == 0
-    return enough and not gangs.is_for_other_pods(workload, run)
+def _is_kept(workload: Object, run: Run) -> bool:
+    """Whatever else has changed. A new one would undo a deactivation."""
+    enough = queueing.actors(workload) >= gangs.most_actors(run)
+    fits = queueing.holds_quota(workload) and enough and not gangs.uncovered(workload, run)
+    return fits or queueing.is_deactivated(workload)
 
 
 def _parse(job: Object) -> RLJob:

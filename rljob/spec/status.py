@@ -154,6 +154,8 @@ class Status(Section):
     """What the learner trains on: `cpu`, or `cuda` with the GPU's name."""
     gang_scheduler: str | None = None
     """What admits the job's pods together: `kueue`, `volcano` or `coscheduling`."""
+    stops: int | None = None
+    """Times that all the pods were stopped: for a suspension, by a queue, or for new keys."""
     key_rotations: int | None = None
     """Times that the job got new keys, because its Secret was deleted."""
     run_folder: RunFolder | None = None

@@ -20,15 +20,16 @@ _NAME = re.compile(r"(\d+)-(\d+)-(\d+)-([0-9a-f]+)(\.\d+)?")
 
 
 class _Epoch(NamedTuple):
-    restarts: int
+    generation: int
+    """The operator raises it for each Job."""
     rank: int
     attempt: int
     """Orders the pods of one Job, which Kubernetes replaces while the operator is down."""
     token: str
 
     def follows(self, other: "_Epoch") -> bool:
-        if self.restarts != other.restarts:
-            return self.restarts > other.restarts
+        if self.generation != other.generation:
+            return self.generation > other.generation
         return self.rank == other.rank and self > other
 
 
@@ -36,15 +37,16 @@ class Fence:
     """`files` is an fsspec file system. `on_replaced` is told before `check` raises."""
 
     def __init__(
-        self, files: Any, run: str, restarts: int, rank: int, on_replaced: Callable[[], None]
+        self, files: Any, run: str, generation: int, rank: int, on_replaced: Callable[[], None]
     ) -> None:
         self._files, self._folder, self._on_replaced = files, f"{run}/{FOLDER}", on_replaced
-        self._epoch = _Epoch(restarts, rank, 0, secrets.token_hex(4))
+        self._epoch = _Epoch(generation, rank, 0, secrets.token_hex(4))
         self._numbers = itertools.count()
 
     def take_over(self) -> None:
-        peers = [each.attempt for each in self._epochs().values() if each[:2] == self._epoch[:2]]
-        self._epoch = self._epoch._replace(attempt=1 + max(peers, default=0))
+        if not self._epoch.attempt:
+            peers = [e.attempt for e in self._epochs().values() if e[:2] == self._epoch[:2]]
+            self._epoch = self._epoch._replace(attempt=1 + max(peers, default=0))
         if "file" in self._files.protocol:
             self._files.makedirs(self._folder, exist_ok=True)
         self._files.pipe_file(self._marker, b"")

@@ -50,9 +50,9 @@ class Folder:
             inner.local, inner._root = self.local / name, str(self.local / name)
         return inner
 
-    def fence(self, restarts: int, rank: int, on_replaced: Callable[[], None]) -> None:
+    def fence(self, generation: int, rank: int, on_replaced: Callable[[], None]) -> None:
         """From now on it refuses changes once a later learner has taken over, as do its folders."""
-        self._fence = Fence(self._files, self._root, restarts, rank, on_replaced)
+        self._fence = Fence(self._files, self._root, generation, rank, on_replaced)
 
     def take_over(self) -> None:
         """Shuts every earlier learner out, if it has a fence."""
@@ -83,6 +83,9 @@ class Folder:
                 try:
                     self._fence.check()
                     self._files.cp_file(staged, f"{self._root}/{name}")
+                except NotImplementedError:
+                    # SFTP and its like can move a file, but not copy one.
+                    self._files.mv(staged, f"{self._root}/{name}")
                 finally:
                     with contextlib.suppress(FileNotFoundError):
                         self._files.rm_file(staged)

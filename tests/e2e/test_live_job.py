@@ -46,7 +46,7 @@ def live(operator):
             learner={"template": {"spec": {"containers": [SIDECAR]}}},
             evaluation={"episodes": 1, "intervalEnvSteps": 1000},
             schedules=[{"target": "algorithm.entropyWeight", "points": [[0, 0.01]]}],
-            callbacks=[{"name": "tasks:Worst"}],
+            callbacks=[{"name": "reports:Worst"}],
             stop={"seconds": 3600, "meanReturn": 11},
         )
         job["metadata"]["labels"] = {"team": "lights"}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e import faults
 from tests.e2e.buckets import STORAGE
-from tests.e2e.cluster import manifest, until
+from tests.e2e.cluster import RLJOB, manifest, run, until
 from tests.e2e.nodes import finish_with_one_history
 
 RECOVERY_SECONDS = 120
@@ -55,6 +55,10 @@ def test_a_job_leaves_a_lost_node_and_its_old_learner_changes_nothing(
     status = namespace.wait("volume", lambda status: status["reason"] != "Training", 90)
     assert (status["reason"], worker.name in status["message"]) == ("NodeLost", True)
     recovered(namespace, before, since)
+
+    flags = ("volume", f"--namespace={namespace.name}")
+    assert "carrying on from update" in run(RLJOB, "logs", *flags, "--no-follow")
+    run(RLJOB, "pull", *flags, f"--out={tmp_path}/meanwhile")
 
     # Once it is back, the node tells the old learners to stop, and they try to save their work.
     worker.restore()

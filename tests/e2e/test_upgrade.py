@@ -1,8 +1,10 @@
 """The chart, upgraded from the release while jobs train on the release's image."""
 
 import os
+import shutil
 import subprocess
 
+import lz4
 import pytest
 
 from tests.e2e import faults
@@ -25,7 +27,9 @@ DOCKERFILE = """
 FROM {image}
 USER 0
 COPY . /src
-RUN pip install --no-deps --force-reinstall /src
+RUN pip uninstall --yes rljob && \\
+    printf '/src/%s\\n' . proto actor learner operator > $(python -c \\
+    'import sysconfig; print(sysconfig.get_path("purelib"))')/release.pth
 USER 65532:65532
 """
 JOBS = {
@@ -42,6 +46,8 @@ def released_chart(operator, tmp_path):
     source.mkdir()
     archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
+    # The one dependency of the release that today's images lack.
+    shutil.copytree(lz4.__path__[0], source / "proto/lz4")
     for image in (OPERATOR_IMAGE, TRAINER_IMAGE):
         (source / "Dockerfile").write_text(DOCKERFILE.format(image=image))
         run(*os.environ["RLJOB_BUILD"].split(), f"{image.rpartition(':')[0]}:{COMMIT}", source)

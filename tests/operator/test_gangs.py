@@ -87,11 +87,26 @@ def test_fewer_actors_give_quota_back_and_more_queue_again():
 
 
 def test_an_edit_that_cannot_be_queued_leaves_the_job_training_on_its_quota():
-    life = admitted(queued()).change(actors={"replicas": 50})
-    assert life.plan().dry_run["kind"] == "Workload"
+    more = {"replicas": 50, "resources": {"requests": {"cpu": 64}}}
+    life = admitted(queued()).change(actors=more)
+    assert [child["kind"] for child in life.plan().dry_run] == ["Workload", "Job", "Deployment"]
     life.settle(refusal=Refusal(Cause("ChildRefused", "Kueue is down"), invalid=False))
-    assert life.state() == ("Running", "ChildRefused")
+    assert (life.state(), life.applied) == (("Running", "ChildRefused"), [])
     assert life.one("Deployment")["spec"]["replicas"] == 2
+
+
+def test_a_waiting_job_follows_its_label_unless_it_was_deactivated():
+    life = queued()
+    life.job["metadata"]["labels"][QUEUE] = "mended"
+    assert life.settle().one("Workload")["spec"]["queueName"] == "mended"
+    life.one("Workload")["spec"]["active"] = False
+    assert life.edit(replicas=7).one("Workload")["spec"]["active"] is False
+
+
+def test_a_job_trains_on_if_kueue_is_removed():
+    life = admitted(queued())
+    del life.objects["Workload", life.one("Workload")["metadata"]["name"]]
+    assert life.settle(has_kueue=False).state() == ("Running", "Training")
 
 
 @pytest.mark.parametrize("end", ["finish", "suspend"])

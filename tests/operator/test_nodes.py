@@ -36,7 +36,18 @@ def test_its_successor_starts_at_the_eviction_and_is_told_that_it_is_later():
         *(0, "pong-learner-1"),
     )
     (container,) = life.one("Job")["spec"]["template"]["spec"]["containers"]
-    assert {"name": "RLJOB_RESTARTS", "value": "1"} in container["env"]
+    assert {"name": "RLJOB_GENERATION", "value": "1"} in container["env"]
+
+
+def test_so_does_the_successor_of_a_learner_that_its_node_never_started():
+    life = started().settle(pod("learner", deleted=-30, conditions=[SCHEDULED, EVICTED]))
+    assert life.one("Job")["metadata"]["name"] == "pong-learner-1"
+
+
+def test_the_learner_after_a_suspension_is_a_later_one_too():
+    life = training().change(suspend=True).settle().without_pods().change(suspend=False).settle()
+    (container,) = life.one("Job")["spec"]["template"]["spec"]["containers"]
+    assert {"name": "RLJOB_GENERATION", "value": "1"} in container["env"]
 
 
 def test_a_learner_that_a_taint_evicts_from_a_sound_node_has_time_for_its_checkpoint():

@@ -2,6 +2,8 @@
 
 import pytest
 
+from rljob import InputError
+from rljob_operator.resources.pods import check_defaults
 from tests.operator.builders import Life, pod, rljob, running
 
 ALLOWED = {"allowedImages": ["registry.example/rl/*"]}
@@ -33,6 +35,12 @@ def test_a_jobs_template_lies_over_the_default_one():
     assert learner(life)["nodeSelector"] == {"pool": "gpu", "zone": "a"}
     assert [each["name"] for each in learner(life)["initContainers"]] == ["logs", "proxy"]
     assert "batch" not in str(life.one("Deployment"))
+
+
+def test_a_mistake_in_a_default_template_is_found_without_a_job():
+    wrong = {"template": {"spec": {"containers": [{"name": "main"}]}}}
+    with pytest.raises(InputError, match=r"actors\.template: .* name it 'actor'"):
+        check_defaults(Life(actors=wrong).settings)
 
 
 @pytest.mark.parametrize(("user", "ids"), [("platform", []), (1234, [1234] * 3)])

@@ -7,9 +7,9 @@ from rljob.storage import fence
 from rljob.storage.folders import Folder
 
 
-def learner(location, restarts, rank=0, on_replaced=lambda: None):
+def learner(location, generation, rank=0, on_replaced=lambda: None):
     folder = Folder(location)
-    folder.fence(restarts, rank, on_replaced)
+    folder.fence(generation, rank, on_replaced)
     folder.take_over()
     return folder
 

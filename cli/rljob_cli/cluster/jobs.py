@@ -132,3 +132,10 @@ def unknown(api: ClusterNamespace, name: str) -> InputError:
 def as_written(job: RLJob) -> Object:
     """Without this version's defaults, which an older CRD might not know."""
     return job.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+
+def is_on_lost_node(pod: Object) -> bool:
+    """It stays, and seems to run, for as long as its node is away."""
+    conditions = {each["type"]: each for each in pod.get("status", {}).get("conditions", ())}
+    evicted = conditions.get("DisruptionTarget", {}).get("reason") == "DeletionByTaintManager"
+    return evicted and conditions.get("Ready", {}).get("status") != "True"

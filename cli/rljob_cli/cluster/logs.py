@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from http import HTTPStatus
+from itertools import filterfalse
 
 from rljob._kube.client import Object
 from rljob.spec.job import KIND
-from rljob_cli.cluster.jobs import Job
+from rljob_cli.cluster.jobs import Job, is_on_lost_node
 from rljob_cli.cluster.names import Role
 from rljob_cli.cluster.namespace import ClusterNamespace, Missing, Refused, Unreachable
 
@@ -40,7 +41,7 @@ def tail(api: ClusterNamespace, job: Job) -> str:
 
 
 def _so_far(api: ClusterNamespace, job: Job, role: Role, last: int | None) -> Iterator[bytes]:
-    pods = api.items("Pod", labelSelector=job.selector(role))
+    pods = filterfalse(is_on_lost_node, api.items("Pod", labelSelector=job.selector(role)))
     for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"]):
         yield from _Log(api, job, role, pod, last).new_lines()
 
@@ -153,4 +154,4 @@ class _Follower:
 
 
 def _has_ended(pod: Object) -> bool:
-    return pod["status"].get("phase") in ("Succeeded", "Failed")
+    return pod["status"].get("phase") in ("Succeeded", "Failed") or is_on_lost_node(pod)

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import TypeVar
 
 from rljob._kube.client import Object
@@ -79,7 +80,9 @@ def mounted(
     holder = _holder(api, claim)
     image = image or (job and job.status.image) or _default_image(api)
     name = names.unique("rljob-pull")
-    template = _admitted(api, name, reader_pod.template(claim, image, _learner(api, job), holder))
+    learner = _learner(api, job)
+    own_ids = "runAsUser" in learner.get("securityContext", {})
+    template = _admitted(api, name, reader_pod.template(claim, image, learner, holder), own_ids)
     with _temporary(api, reader_pod.job(name, template)):
         yield ClaimFolder(api, _started(api, name, claim), claim)
 
@@ -95,21 +98,25 @@ def _learner(api: ClusterNamespace, job: Job | None) -> Object:
     return dict(template.get("spec", {}))
 
 
-def _admitted(api: ClusterNamespace, name: str, template: Object) -> Object:
-    """A Job's pod is refused only later, and only in an event, so this asks first."""
+def _admitted(api: ClusterNamespace, name: str, template: Object, own_ids: bool) -> Object:
+    """A Job's pod is refused only later, and only in an event, so this asks first.
+
+    OpenShift gives each namespace its own ids. An administrator may ask for others, a Job not.
+    """
 
     def ask(wanted: Object) -> Object:
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}}
-        api.create(pod | {"spec": wanted["spec"]}, dry_run=True)
-        return wanted
+        return api.create(pod | {"spec": wanted["spec"]}, dry_run=True)
 
+    bare = reader_pod.without_ids(template)
     try:
-        return ask(template)
+        on_openshift = "openshift.io/scc" in ask(template)["metadata"].get("annotations", {})
     except Refused:
-        # OpenShift gives each namespace its own ids, and refuses any others.
         with contextlib.suppress(Refused):
-            return ask(reader_pod.without_ids(template))
+            ask(bare)
+            return bare
         raise
+    return bare if on_openshift and not own_ids else template
 
 
 def _holder(api: ClusterNamespace, name: str) -> Object | None:
@@ -125,7 +132,7 @@ def _holder(api: ClusterNamespace, name: str) -> Object | None:
     if "ReadWriteMany" in modes:
         return None
     placed = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
-    for pod in api.items("Pod", fieldSelector=placed):
+    for pod in filterfalse(jobs.is_on_lost_node, api.items("Pod", fieldSelector=placed)):
         claims = (v.get("persistentVolumeClaim", {}) for v in pod["spec"].get("volumes", ()))
         if name not in (each.get("claimName") for each in claims):
             continue

@@ -2389,6 +2389,10 @@ spec:
               gangScheduler:
                 description: 'What admits the job''s pods together: `kueue`, `volcano` or `coscheduling`.'
                 type: string
+              stops:
+                description: 'Times that all the pods were stopped: for a suspension, by a queue, or for
+                  new keys.'
+                type: integer
               keyRotations:
                 description: Times that the job got new keys, because its Secret was deleted.
                 type: integer

@@ -74,10 +74,11 @@ def is_running(pod: Object) -> bool:
 
 def is_on_lost_node(pod: Object) -> bool:
     """A kubelet says why a pod is not ready. The node controller, for a silent node, does not."""
-    if has_ended(pod) or not (unready := condition(pod, "Ready", "False")):
+    if has_ended(pod) or condition(pod, "Ready"):
         return False
     evicted = (condition(pod, "DisruptionTarget") or {}).get("reason") == "DeletionByTaintManager"
-    return evicted or not unready.get("reason")
+    unready = condition(pod, "Ready", "False")
+    return evicted or (unready is not None and not unready.get("reason"))
 
 
 def node_of(pod: Object) -> str:

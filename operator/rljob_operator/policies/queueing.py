@@ -14,6 +14,10 @@ def is_admitted(workload: Object) -> bool:
     return bool(admitted) and not is_deleted(workload)
 
 
+def is_deactivated(workload: Object) -> bool:
+    return workload["spec"].get("active") is False
+
+
 def holds_quota(workload: Object) -> bool:
     return condition(workload, "QuotaReserved") is not None
 

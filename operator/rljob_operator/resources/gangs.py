@@ -1,16 +1,18 @@
 """What has a job admitted whole: a Workload for Kueue, or a PodGroup for a gang scheduler."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from rljob.errors import InputError
 from rljob_operator import names
 from rljob_operator.kube.objects import Object, revision
-from rljob_operator.resources.metadata import digest, metadata
+from rljob_operator.resources.metadata import digest, digest_of, metadata
 from rljob_operator.resources.pods import Run, actor_template, learner_template
 from rljob_operator.settings import Settings
 
-_QUOTA_PARTS = {"learner": {"resources", "template"}, "actors": {"resources", "template"}}
+_QUOTA_PARTS: dict[str, Object] = {
+    "Job": {"learner": {"resources", "template"}},
+    "Deployment": {"actors": {"resources", "template"}},
+}
 _PRIORITY_LABEL = f"{names.KUEUE}/priority-class"
 _TIME_LIMIT_LABEL = f"{names.KUEUE}/max-exec-time-seconds"
 _VOLCANO_QUEUE_LABEL = "volcano.sh/queue-name"
@@ -28,11 +30,9 @@ def most_actors(run: Run) -> int:
 
 def workload(run: Run, generation: int, settings: Settings) -> Object:
     """Without its `priority`, which is the value of the class that it names."""
-    run, labels, actors = (
-        replace(run, placement={}),
-        run.job.metadata.labels or {},
-        most_actors(run),
-    )
+    # As the job began, so that one which is evicted keeps its Workload, and with it its place.
+    run = Run(run.job, run.uid, run.image, run.folder, False, gang_scheduler=run.gang_scheduler)
+    labels, actors = run.job.metadata.labels or {}, most_actors(run)
     learner = learner_template(run, restarts=0, settings=settings)
     spec: Object = {
         "queueName": labels.get(names.QUEUE_LABEL, ""),
@@ -51,16 +51,19 @@ def workload(run: Run, generation: int, settings: Settings) -> Object:
         if not limit.isdecimal():
             raise InputError(f"the label {_TIME_LIMIT_LABEL} must be a whole number, not {limit}")
         spec["maximumExecutionTimeSeconds"] = int(limit)
+    parts = [*(digest(run, part) for part in _QUOTA_PARTS.values()), digest_of(spec)]
     return {
         "apiVersion": f"{names.KUEUE}/v1beta2",
         "kind": "Workload",
-        "metadata": metadata(run, f"{run.name}-rljob-{generation}", digest(run, _QUOTA_PARTS)),
+        "metadata": metadata(run, f"{run.name}-rljob-{generation}", "-".join(parts)),
         "spec": spec,
     }
 
 
-def is_for_other_pods(workload: Object, run: Run) -> bool:
-    return revision(workload) != digest(run, _QUOTA_PARTS)
+def uncovered(workload: Object, run: Run) -> set[str]:
+    """The kinds of child whose pods have been edited since the Workload asked for their quota."""
+    asked = zip(_QUOTA_PARTS.items(), (revision(workload) or "").split("-"), strict=False)
+    return {kind for (kind, part), before in asked if digest(run, part) != before}
 
 
 def pod_group(run: Run) -> Object | None:

@@ -28,5 +28,8 @@ def metadata(run: Run, name: str, revision: str | None = None) -> Object:
 def digest(run: Run, parts: Object) -> str:
     """Without defaults, so that a field added by a later version changes no running job."""
     part = run.job.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=parts)
-    text = json.dumps({name: value for name, value in part.items() if value}, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return digest_of({name: value for name, value in part.items() if value})
+
+
+def digest_of(part: Object) -> str:
+    return hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:16]

@@ -45,6 +45,7 @@ class Run:
     """An earlier learner has left a checkpoint there."""
     gang_scheduler: str | None = None
     key_rotations: int | None = None
+    stops: int = 0
     placement: Mapping[str, Sequence[Object]] = field(default_factory=dict)
     """By role, what that scheduler needs on a pod."""
 
@@ -95,7 +96,7 @@ def learner_template(run: Run, restarts: int, settings: Settings) -> Object:
     grace = str(pod["spec"]["terminationGracePeriodSeconds"])
     # Not flags, which the learner of an earlier release would refuse.
     facts = {"RLJOB_HAS_TRAINED": "true"} if run.has_trained else {}
-    facts |= {"RLJOB_GRACE_SECONDS": grace, "RLJOB_RESTARTS": str(restarts)}
+    facts |= {"RLJOB_GRACE_SECONDS": grace, "RLJOB_GENERATION": str(restarts + run.stops)}
     container["env"] = [*({"name": k, "value": v} for k, v in facts.items()), *container["env"]]
     for name, section in (("storage", spec.storage), ("tracking", spec.tracking)):
         if section and section.secret_name:
@@ -211,6 +212,14 @@ def _merged(pod: Object, run: Run, section: str, settings: Settings) -> Object:
     for resources in (defaults.resources or {}, fallback):
         container["resources"] = _with_defaults(container["resources"], resources)
     return pod
+
+
+def check_defaults(settings: Settings) -> None:
+    """A mistake in the chart must stop the operator's start, and not fail each job."""
+    for section, role in (("learner", "learner"), ("actors", "actor")):
+        pod = {"spec": {"containers": [{"name": role}]}}
+        template = getattr(settings.jobs, section).template or {}
+        merge_template(pod, template, f"{section}.template")
 
 
 def _with_defaults(own: Object, defaults: Object) -> Object:

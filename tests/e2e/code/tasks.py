@@ -6,8 +6,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
 
-import rljob
-
 
 class Echo(gym.Env):
     """Pays 1 for naming the light that is on. A random policy earns 2.5 of 10."""
@@ -54,11 +52,6 @@ class SlowCartPole(CartPoleEnv):
     def step(self, action):
         time.sleep(self.step_seconds)
         return super().step(action)
-
-
-class Worst(rljob.Callback):
-    def after_report(self, training, progress):
-        training.log("worst", min(training.recent_returns(10), default=0))
 
 
 gym.register("Echo-v0", entry_point=Echo)
