@@ -33,8 +33,9 @@ class LocalInference(Sampler[TorchPolicy]):
         precision = choose_precision(spec.learner.precision_of_actors, device)
         for policy in self._policies.values():
             policy.move_to(device, precision)
-        for policy, count in lanes.items() if devices.uses_graphs(spec, lanes) else ():
-            policy.capture([count])
+        if spec.learner.cuda_graphs:
+            for policy, count in lanes.items():
+                policy.capture([count])
         self._unroll_specs = {
             name: find_unroll_spec(self._policies[name], self._steps, self._lanes(name))
             for name in self._trained

@@ -70,7 +70,7 @@ class Run:
         if isinstance(group, ProcessGroup):
             trainer: Trainer = LockstepTrainer(group, *parts)
         else:
-            with graphs.using(_graph_mode(spec, trained, device)):
+            with graphs.using(_graph_mode(spec, device)):
                 trainer = Trainer(*parts)
         self.trainer, self.spec = trainer, spec
         listed = spec.callbacks if group.is_leader else None
@@ -132,11 +132,9 @@ class Run:
         self.budget.start_clock()
 
 
-def _graph_mode(
-    spec: Spec, policies: Mapping[str, TorchPolicy], device: torch.device
-) -> graphs.Mode:
+def _graph_mode(spec: Spec, device: torch.device) -> graphs.Mode:
     if device.type == "cuda":
-        return "cuda_graph" if devices.uses_graphs(spec, policies.values()) else "eager"
+        return "cuda_graph" if spec.learner.cuda_graphs else "eager"
     return "compiled" if spec.learner.compile else "eager"
 
 

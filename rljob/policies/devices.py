@@ -5,13 +5,12 @@ run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks.gpu` times 
 """
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import torch
 
 from rljob.errors import InputError
 from rljob.policies.torch_policy import TorchPolicy
-from rljob.spec.agents import TORSOS
 from rljob.spec.job import Spec
 
 # A core does this in 4 ms, which is about what it takes to launch an update's kernels.
@@ -51,13 +50,6 @@ def for_actor(spec: Spec, lanes: Mapping[TorchPolicy, int], beside_learner: bool
 
 def describe(device: torch.device) -> str:
     return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
-
-
-def uses_graphs(spec: Spec, policies: Iterable[TorchPolicy]) -> bool:
-    """A graph skips the Python around the kernels, which a user's code may rely on."""
-    if spec.learner.cuda_graphs is not None:
-        return spec.learner.cuda_graphs
-    return not spec.algorithm.custom and all(p.spec.model.torso in TORSOS for p in policies)
 
 
 def _choose(name: str, field: str, pays: Callable[[], bool], rank: int) -> torch.device:

@@ -13,11 +13,11 @@ PolicyName = Annotated[
         "[A-Za-z0-9][A-Za-z0-9_-]*", "letters, digits, '_' and '-', starting with a letter or digit"
     ),
 ]
-TORSOS = ("auto", "mlp", "nature", "impalaSmall", "impalaLarge", "minatar")
+_TORSOS = ("auto", "mlp", "nature", "impalaSmall", "impalaLarge", "minatar")
 Torso = Annotated[
     str,
     Field(max_length=256),
-    Form("|".join((*TORSOS, IMPORT_PATH)), f"{', '.join(TORSOS)} or module:Class", TORSOS),
+    Form("|".join((*_TORSOS, IMPORT_PATH)), f"{', '.join(_TORSOS)} or module:Class", _TORSOS),
 ]
 
 

@@ -107,7 +107,7 @@ class Learner(Pods):
     update_timeout_seconds: float | None = Field(None, gt=0)
     """A learner that is stuck for this long prints its stack and crashes. It is 900 unless set."""
     cuda_graphs: bool | None = None
-    """Replay updates as CUDA graphs. It is off unless set, and is for one learner on a GPU."""
+    """Replay updates and acting on a GPU as CUDA graphs. It is off unless set, for one learner."""
     compile: bool | None = None
     """Compile each update, which needs `g++`. It is off unless set, for one learner on a CPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

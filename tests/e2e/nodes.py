@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 
 import pytest
@@ -31,10 +31,23 @@ class Node:
         run("kubectl", "drain", self.name, "--delete-emptydir-data", "--ignore-daemonsets")
 
     def restore(self):
-        if self._undo:
+        if self._undo == "start":
+            self._boot()
+        elif self._undo:
             self._turn(self._undo, undo=None)
         run("kubectl", "uncordon", self.name)
         until(lambda: not run("kubectl", "get", "node", self.name, "-o=jsonpath={.spec.taints}"))
+
+    def _boot(self):
+        """A kubelet that starts before its runtime exits, and the node may have no systemd."""
+        beat = ("kubectl", "get", "lease", self.name, "-n=kube-node-lease", "-o=jsonpath={.spec}")
+        last = run(*beat)
+        for _ in range(3):
+            with suppress(subprocess.CalledProcessError, pytest.fail.Exception):
+                self._turn("start", undo=None)
+                until(lambda: run(*beat) != last, 20)
+                return
+        pytest.fail("the node did not boot")
 
     def _turn(self, verb, undo):
         # The node's processes would keep a pipe open.

@@ -138,4 +138,4 @@ def is_on_lost_node(pod: Object) -> bool:
     """It stays, and seems to run, for as long as its node is away."""
     conditions = {each["type"]: each for each in pod.get("status", {}).get("conditions", ())}
     evicted = conditions.get("DisruptionTarget", {}).get("reason") == "DeletionByTaintManager"
-    return evicted and conditions.get("Ready", {}).get("status") != "True"
+    return bool(evicted and conditions.get("Ready", {}).get("status") != "True")

@@ -1820,8 +1820,8 @@ spec:
                     minimum: 0
                     type: number
                   cudaGraphs:
-                    description: Replay updates as CUDA graphs. It is off unless set, and is for one learner
-                      on a GPU.
+                    description: Replay updates and acting on a GPU as CUDA graphs. It is off unless set,
+                      for one learner.
                     type: boolean
                   compile:
                     description: Compile each update, which needs `g++`. It is off unless set, for one

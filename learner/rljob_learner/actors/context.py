@@ -9,7 +9,6 @@ import torch
 from rljob._runtime import limits
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.networks.precision import Precision
-from rljob.policies import devices
 from rljob.policies.probe import find_unroll_spec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec.job import Spec
@@ -80,7 +79,7 @@ class RunContext:
             judged = min(spec.evaluation.episodes, simulators) if spec.evaluation else 0
             judged *= evaluates
             self.inference = InferenceServer(policies, device, precision, evaluates=judged > 0)
-            if devices.uses_graphs(spec, policies.values()):
+            if spec.learner.cuda_graphs:
                 self.inference.capture(envs, spec.actors.replicas)
             self.central = InferenceContext(
                 self.inference, policies, self.unroll_specs, envs, judged
