@@ -5,6 +5,9 @@ import pytest
 from tests.e2e.cluster import manifest, restricted_namespace, until
 
 CODE = {"configMap": "code"}
+# As OpenShift gives it, with no entry in /etc/passwd.
+_IDS = {"runAsUser": 1_000_660_000, "runAsGroup": 0, "fsGroup": 1_000_660_000}
+ANY_USER = {"template": {"spec": {"securityContext": _IDS}}}
 JOBS = [
     manifest(
         "echo",
@@ -21,6 +24,8 @@ JOBS = [
         environment={"id": "Pendulum-v1"},
         algorithm={"ddppo": {"learningStarts": 300, "worldModel": {"maxEpochs": 5}}},
         stop={"envSteps": 400},
+        learner=ANY_USER,
+        actors=ANY_USER,
     ),
     manifest(
         "greedy",
