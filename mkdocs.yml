@@ -55,6 +55,7 @@ nav:
       - Bring your own task:
           - how-to/connect-a-simulator.md
           - how-to/multi-agent.md
+          - how-to/self-play.md
           - how-to/custom-model.md
           - how-to/custom-connector.md
           - how-to/custom-algorithm.md

@@ -28,4 +28,4 @@ def train(folder: Path, environment="CartPole-v1", **spec):
 
 
 def advance(runner):
-    return runner.step(choose(runner.policies, runner.inputs, explore=runner.training))
+    return runner.step(choose(runner.policies, runner, explore=runner.training))

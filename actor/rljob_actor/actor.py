@@ -98,7 +98,11 @@ class Actor:
                 self._sampler = self._kind(self._spec, message.welcome, self._context)
             case "weights":
                 self._chunks.append(message.weights)
-                if message.weights.last:
+                if message.weights.last and message.weights.opponent:
+                    assert not isinstance(self._sampler, RemoteInference | None)
+                    self._sampler.add_opponent(self._chunks)
+                    self._chunks = []
+                elif message.weights.last:
                     self._unloaded, self._chunks = self._chunks, []
                     if self._version is None:
                         # Only the first holds frozen policies, so it cannot be skipped.
@@ -127,6 +131,8 @@ class Actor:
         experience = pb.Experience(weights_version=self._version, last_credit=not self._credit)
         message = pb.ActorMessage(experience=experience)
         settings, self._context.simulators.attributes = split_targets(self._place.scheduled)
+        if opponents := self._context.simulators.opponents:
+            opponents.train(self._place.opponents)
         if isinstance(sampler, RemoteInference):
             steps = yield from sampler.collect(message.experience, switch)
         else:

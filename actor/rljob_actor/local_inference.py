@@ -1,19 +1,22 @@
 """An actor that runs its own networks, and records unrolls."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 
 from rljob.algorithms.base import positions
+from rljob.connectors import below
 from rljob.data.unroll_builder import UnrollBuilder
 from rljob.envs.batched.base import seeds
 from rljob.errors import InputError
 from rljob.networks.precision import choose_precision, full_precision
 from rljob.policies import devices
 from rljob.policies.probe import find_unroll_spec
+from rljob.policies.spec import PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.env_runner import OnActivity, choose, ignore_activity
 from rljob.rollout.evaluation import play
+from rljob.rollout.opponents import PolicyPlayer
 from rljob.spec.job import Spec
 from rljob_actor.sampler import Sampler, SamplerContext
 from rljob_actor.simulators import Simulators
@@ -21,6 +24,7 @@ from rljob_proto import MAX_MESSAGE_BYTES
 from rljob_proto.experience import UnrollCodec
 from rljob_proto.summaries import write_episodes
 from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto.weights import from_chunks
 
 
 class LocalInference(Sampler[TorchPolicy]):
@@ -52,6 +56,12 @@ class LocalInference(Sampler[TorchPolicy]):
         self._codecs = {
             n: UnrollCodec(each, welcome.revision) for n, each in self._unroll_specs.items()
         }
+        self._opponents = self._context.simulators.opponents
+        if self._opponents:
+            [policy], current = self._policies.values(), PolicyPlayer(self._policies)
+            self._context.simulators.isolation.call(
+                self._opponents.begin, policy.group.action_space, current
+            )
         torch.manual_seed(seeds(self._network_seed, 1)[0])
 
     @staticmethod
@@ -67,6 +77,18 @@ class LocalInference(Sampler[TorchPolicy]):
             policy.acting.positions = positions(self._lanes(name), rank, actors)
             policy.act_with(settings)
 
+    def add_opponent(self, chunks: Sequence[pb.WeightsChunk]) -> None:
+        assert self._opponents is not None
+        policy_specs = map(PolicySpec.model_validate_json, chunks[-1].policies)
+        policies, arrays = (
+            {each.name: TorchPolicy(each) for each in policy_specs},
+            from_chunks(chunks),
+        )
+        for name, policy in policies.items():
+            policy.load_weights(below(arrays, name))
+            policy.acting.extras_are_read = policy.agent_pipeline.has_memory
+        self._opponents.players[chunks[-1].opponent] = PolicyPlayer(policies)
+
     def collect(self, message: pb.Experience, on_activity: OnActivity = ignore_activity) -> int:
         """Fills the message with one unroll, and returns the steps in it."""
         [whole] = self._begin_unroll()
@@ -75,7 +97,7 @@ class LocalInference(Sampler[TorchPolicy]):
             builder.begin(inputs[name])
         for time in range(self._steps):
             transitions = self._step(
-                whole, choose(self._policies, inputs, explore=True), on_activity
+                whole, choose(self._policies, whole.runner, explore=True), on_activity
             )
             for name, builder in self._builders.items():
                 outputs, step = transitions[name]
@@ -95,4 +117,4 @@ class LocalInference(Sampler[TorchPolicy]):
             write_episodes(play(self._evaluation(index, message), self._policies), message.episodes)
 
     def _lanes(self, policy: str) -> int:
-        return self._count * len(self._policies[policy].group.agents)
+        return self._count * self._spec.lanes_per_env(len(self._policies[policy].group.agents))

@@ -16,6 +16,8 @@ from rljob.policies.spec import PolicySpec, Weights
 from rljob.rollout.env_runner import EnvRunner, OnActivity, Transition
 from rljob.rollout.episodes import Episodes, EpisodeTracker
 from rljob.rollout.evaluation import Evaluation, evaluation
+from rljob.rollout.self_play import info_keys
+from rljob.rollout.turn_runner import make_runner
 from rljob.spec.job import Spec
 from rljob_actor.simulators import Simulators
 from rljob_proto import arrays
@@ -72,11 +74,11 @@ class Sampler(Generic[P]):
     @cached_property
     def _halves(self) -> list[Half]:
         """Made at the first credit, since the first observations need the first statistics."""
-        halves, keys = [], self._spec.environment.info_metrics
+        halves, keys = [], info_keys(self._spec, self._spec.environment)
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
             envs = self._context.simulators.for_training(half, count, seed)
             wrapper_statistics.load(envs.normalizers, self._first_statistics, frozen=False)
-            runner = EnvRunner(envs, self._policies, seed, training=True)
+            runner = make_runner(envs, self._policies, seed, training=True)
             trackers = {name: EpisodeTracker(step, keys) for name, step in runner.start.items()}
             halves.append(Half(runner, trackers))
         return halves
@@ -101,7 +103,7 @@ class Sampler(Generic[P]):
             arrays.write_named(pipeline.take_observed(), own.statistics)
             with self._as_a_fault_of(name):
                 read_statistics(own, pipeline.statistics())
-        keys = len(self._spec.environment.info_metrics)
+        keys = len(info_keys(self._spec, self._spec.environment))
         episodes = {
             name: Episodes.join([half.trackers[name].take() for half in self._halves], keys)
             for name in self._policies
@@ -122,7 +124,9 @@ class Sampler(Generic[P]):
         settings, heartbeat = self._spec.evaluation, self._context.heartbeat
         assert settings is not None
         seed = np.random.SeedSequence([self._spec.seed, _EVALUATION, index])
-        count = min(settings.episodes, self._count // self._context.simulators.lanes_each)
+        opponents = self._context.simulators.opponents
+        episodes = settings.episodes * (opponents.evaluate() if opponents else 1)
+        count = min(episodes, self._count // self._context.simulators.lanes_each)
         # A simulator may allow no second copy in its process, and one environment is how to say so.
         message.ends_stream = self._count == 1 and self._revision > 0
         held = self._wrapper_statistics() if "_halves" in vars(self) else self._first_statistics
@@ -130,8 +134,8 @@ class Sampler(Generic[P]):
         if envs.normalizers:
             wrapper_statistics.load(envs.normalizers, held, frozen=True)
             message.wrapper_statistics = held
-        keys = self._spec.evaluation_environment.info_metrics if self._revision else ()
-        limits = (settings.episodes, settings.max_episode_steps)
+        keys = info_keys(self._spec, self._spec.evaluation_environment) if self._revision else ()
+        limits = (episodes, settings.max_episode_steps)
         return evaluation(envs, self._policies, seed, *limits, heartbeat, keys)
 
     @contextlib.contextmanager

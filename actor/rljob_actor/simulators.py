@@ -7,13 +7,15 @@ import numpy as np
 
 from rljob._runtime import threads
 from rljob._runtime.isolation import Isolation
-from rljob.envs.agents import AgentSpaces, agents_of, agents_to_json, check_spaces
+from rljob.envs.agents import AgentSpaces, agents_of, agents_to_json, check_spaces, state_of
 from rljob.envs.batched.base import EnvBatch, Group
 from rljob.envs.batched.isolated import IsolatedBatch
-from rljob.envs.batched.vectorize import make_batch
+from rljob.envs.batched.vectorize import make_batch, make_many
 from rljob.envs.make import make_one
 from rljob.envs.vector_factories import OneOfVector, resets_at_once
 from rljob.errors import InputError
+from rljob.rollout.opponents import Opponents
+from rljob.rollout.self_play import SelfPlayBatch
 from rljob.spec.agents import Environment
 from rljob.spec.job import Spec
 from rljob_proto.v1 import stream_pb2 as pb
@@ -31,6 +33,8 @@ class Simulators:
         self._form: object = None
         self._same_step = False
         self.isolation = Isolation()
+        self.opponents = Opponents(spec.self_play.fixed) if spec.self_play else None
+        self._wants_state = spec.wants_state
 
     def describe(self, hello: pb.Hello) -> None:
         """Makes one environment, to tell the learner what it is like."""
@@ -39,6 +43,7 @@ class Simulators:
     def _describe(self, hello: pb.Hello) -> None:
         with contextlib.closing(make_one(self._environment)) as env:
             hello.agents = agents_to_json(agents := agents_of(env))
+            hello.state_space = state_of(env) if self._wants_state else ""
             vector = env.vector if isinstance(env, OneOfVector) else None
             self._same_step = vector is not None and resets_at_once(vector)
             hello.same_step_autoreset = self._same_step
@@ -91,9 +96,13 @@ class Simulators:
     ) -> EnvBatch:
         if use not in self._batches:
             cores = threads.thread_count(unlimited=1)
-            made = self.isolation.call(
-                make_batch, environment, self._groups, count, cores, seed, two_lanes_each
-            )
+            if self.opponents:
+                envs = self.isolation.call(make_many, environment, count)
+                made: EnvBatch = SelfPlayBatch(environment.name, self._groups, envs, self.opponents)
+            else:
+                made = self.isolation.call(
+                    make_batch, environment, self._groups, count, cores, seed, two_lanes_each
+                )
             self._batches[use] = IsolatedBatch(made, self.isolation)
         return self._batches[use]
 

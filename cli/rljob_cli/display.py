@@ -105,6 +105,8 @@ def line(stop: Stop, row: Mapping[str, float]) -> str:
     ]
     if "evaluation_return" in row:
         parts.append(f"evaluated {number(row['evaluation_return'])}")
+    if "rating" in row:
+        parts.append(f"rating {row['rating']:.0f}")
     if stop.mean_return is not None:
         parts.append(f"target {stop.mean_return:g}")
     if left < datetime.timedelta.max.days:

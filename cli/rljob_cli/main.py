@@ -93,11 +93,14 @@ def evaluate(
         int | None,
         typer.Option(metavar="N", min=0, help="Seeds the episodes.  [default: the run's]"),
     ] = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Another run, which takes the other seats.")
+    ] = None,
 ) -> None:
     """Play a trained policy without exploration."""
     from rljob_cli.evaluate.command import evaluate
 
-    evaluate(folder, episodes, video, as_json, overrides or [], seed)
+    evaluate(folder, episodes, video, as_json, overrides or [], seed, against)
 
 
 @app.command()

@@ -21,7 +21,7 @@ def dashboard() -> Dashboard:
     page.with_variable(metric.regex("/^rljob_algorithm_(.+)$/"))
     sections = {
         "": [_summary()],
-        "Is it learning?": [_learning(), _diagnostics(), _experiment()],
+        "Is it learning?": [_learning(), _diagnostics(), _experiment(), _self_play()],
         "What is the bottleneck?": [
             _bottleneck(),
             [
@@ -115,6 +115,23 @@ def _experiment() -> list[Panel]:
             "What the job's callbacks last logged.",
             {"{{name}}": _JOB.gauge("rljob_callback_metric", "name")},
         ).no_value("Set spec.callbacks to see some"),
+    ]
+
+
+def _self_play() -> list[Panel]:
+    return [
+        graph(
+            "Rating",
+            "none",
+            "In self-play, how far the policy stands above its first snapshot, on Elo's scale.",
+            {"rating": _JOB.gauge("rljob_rating")},
+        ),
+        graph(
+            "Win rate",
+            "percentunit",
+            "In self-play, against each fixed opponent.",
+            {"{{opponent}}": _JOB.gauge("rljob_win_rate", "opponent")},
+        ),
     ]
 
 

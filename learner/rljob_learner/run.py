@@ -10,6 +10,7 @@ import torch
 from rljob._runtime import threads
 from rljob.algorithms import graphs
 from rljob.connectors.pipelines import below
+from rljob.envs.agents import state_from_json
 from rljob.envs.batched.base import seeds
 from rljob.networks.precision import Precision, choose_precision
 from rljob.policies import devices, planning
@@ -27,6 +28,7 @@ from rljob_learner.evaluation.evaluator import Evaluator
 from rljob_learner.experiment.callbacks import Callbacks
 from rljob_learner.experiment.schedules import Schedules
 from rljob_learner.loop import Hook
+from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec
 from rljob_learner.stopping import Interrupt, StopCondition
 from rljob_learner.storage.run_folder import RunFolder
@@ -57,7 +59,8 @@ class Run:
             revision = min(revision, group.broadcast(first))
         torch.manual_seed(learner.job.spec.seed)
         stored = restore.policy_specs(checkpoint)
-        job, policies = planning.plan(learner.job, env.agents, stored, revision)
+        state = state_from_json(env.state_space) if env.state_space else None
+        job, policies = planning.plan(learner.job, env.agents, stored, revision, state)
         spec, stopwatch = job.spec, learner.stopwatch
         _start_from(checkpoint, spec, policies, group)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
@@ -80,6 +83,9 @@ class Run:
         self.publisher = publisher = WeightsPublisher(
             policies, spec.learner.max_weights_age, stopwatch, at_once
         )
+        self.opponents = opponents = None
+        if spec.self_play and self.stats.standings:
+            self.opponents = opponents = OpponentPool(spec.self_play, trainer, self.stats.standings)
         self.checkpoints = CheckpointManager(
             spec,
             policies,
@@ -92,11 +98,15 @@ class Run:
             stopwatch,
             callbacks,
             tracking,
+            opponents,
         )
         if checkpoint:
             self.checkpoints.restore(checkpoint)
+        if opponents:
+            opponents.after(None)
         publisher.publish(trainer)
         context = RunContext(spec, env, policies, device, precision, group.is_leader)
+        context.opponents = opponents
         actors.open(context, trainer, publisher, group)
         self.inference, self.source = context.inference, learner.source
         if trainer.synchronous:
@@ -118,7 +128,8 @@ class Run:
                 self.checkpoints.save_best,
                 callbacks.after_evaluation,
             )
-        hooks: list[Hook | None] = [actors, evaluator, self.checkpoints, callbacks, self.reporter]
+        hooks: list[Hook | None] = [actors, opponents, evaluator, self.checkpoints]
+        hooks += [callbacks, self.reporter]
         self.hooks = [hook for hook in hooks if hook is not None]
         conditions = (self.stats, evaluator, actors.failures, interrupt)
         self.stop = StopCondition(trainer, *conditions)

@@ -94,7 +94,7 @@ def actors(observed: Observed, desired: int) -> ActorsStatus:
 
 def live_progress(progress: Progress) -> TrainingProgress:
     """Rounded, so that a job that stands still has a status that does too."""
-    mean_return = progress.mean_return
+    mean_return, win_rates = progress.mean_return, (progress.win_rates or {}).items()
     return TrainingProgress.model_validate(
         {
             "envSteps": progress.env_steps,
@@ -103,6 +103,8 @@ def live_progress(progress: Progress) -> TrainingProgress:
             "updatesPerSecond": _rounded(progress.updates_per_second),
             "bottleneck": progress.bottleneck,
             "meanReturn": None if mean_return is None else _rounded(mean_return),
+            "rating": None if progress.rating is None else _rounded(progress.rating),
+            "winRates": {name: _rounded(rate) for name, rate in win_rates} or None,
         }
     )
 
@@ -115,6 +117,8 @@ def final_progress(result: Result) -> TrainingProgress:
         env_steps_per_second=result.env_steps * per_second,
         updates_per_second=result.updates * per_second,
         mean_return=result.mean_return,
+        rating=result.rating,
+        win_rates=result.win_rates,
     )
     return changed(live_progress(whole_run), bottleneck=None)
 

@@ -12,7 +12,11 @@ _BFLOAT16 = "bfloat16"
 
 
 def to_chunks(
-    weights: Mapping[str, np.ndarray], version: int, bfloat16: Container[str] = ()
+    weights: Mapping[str, np.ndarray],
+    version: int,
+    bfloat16: Container[str] = (),
+    opponent: int = 0,
+    policies: Iterable[str] = (),
 ) -> list[bytes]:
     """Serialised `LearnerMessage`s. The weights named in `bfloat16` are rounded to it."""
     message = pb.Weights()
@@ -25,6 +29,8 @@ def to_chunks(
         chunk = pb.LearnerMessage()
         chunk.weights.version, chunk.weights.last = version, start + CHUNK_BYTES >= len(data)
         chunk.weights.data = data[start : start + CHUNK_BYTES]
+        chunk.weights.opponent = opponent
+        chunk.weights.policies.extend(policies if chunk.weights.last else ())
         chunks.append(chunk.SerializeToString())
     return chunks
 

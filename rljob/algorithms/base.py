@@ -126,6 +126,8 @@ class Algorithm(ABC):
     """What fills in the parts of `spec.model` that a manifest leaves open."""
     replays: ClassVar[bool] = False
     """It keeps old observations, so `NormalizeObservations`, which drifts, is not a default."""
+    central_critic: ClassVar[bool] = False
+    """For `model.centralCritic`: only its critic reads the observation's part `~state`."""
     double_precision: ClassVar[bool] = False
     """Its network takes `float64` for a Box that `float32` would round, images aside."""
 

@@ -9,6 +9,7 @@ from gymnasium import Space
 from gymnasium.spaces import Text
 
 from rljob import spaces
+from rljob.envs.games.extras import own_space
 from rljob.envs.make import is_multi_agent, make_one
 from rljob.errors import InputError
 from rljob.spec.agents import Environment
@@ -33,11 +34,21 @@ def agents_of(env: Any) -> dict[str, AgentSpaces]:
     }
 
 
+def state_of(env: Any) -> str:
+    """The space of `env.state()` as JSON, for a central critic."""
+    if not is_multi_agent(env) or getattr(env, "state_space", None) is None:
+        raise InputError("model.centralCritic needs a PettingZoo environment with a state_space")
+    try:
+        return json.dumps(spaces.to_json(spaces.canonical(env.state_space)))
+    except InputError as error:
+        raise InputError(f"the environment's state_space: {error}") from None
+
+
 def check_spaces(environment: Environment, trained: Mapping[str, tuple[Space, Space]]) -> None:
     """Raises InputError unless it has the agents and spaces of training."""
     with contextlib.closing(make_one(environment)) as env:
         now = {agent: tuple(pair) for agent, pair in agents_of(env).items()}
-    then = {agent: tuple(pair) for agent, pair in trained.items()}
+    then = {agent: (own_space(seen), action) for agent, (seen, action) in trained.items()}
     for agent in then | now:
         if then.get(agent) != now.get(agent):
             raise InputError(
@@ -72,3 +83,11 @@ def agents_from_json(text: str) -> dict[str, AgentSpaces]:
     if not agents:
         raise ValueError("the environment has no agents")
     return agents
+
+
+def state_from_json(text: str) -> Space:
+    """Raises ValueError if `text` is not what `state_of` gives."""
+    try:
+        return spaces.from_json(json.loads(text))
+    except (TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"not a description of a space: {error!r}") from None

@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from rljob._runtime.imports import call, import_module, import_object
 from rljob.envs.atari import AtariFrames, OneGame, is_atari
 from rljob.envs.vector_factories import AsNumpy, OneOfVector, call_factory
+from rljob.envs.wrappers import MaskFromInfo
 from rljob.errors import InputError, suggestion
 from rljob.spec.agents import Environment
 
@@ -25,7 +26,7 @@ _FAMILIES = {
 
 
 def make_one(environment: Environment, **more_kwargs: Any) -> Any:
-    """One Gymnasium or PettingZoo parallel environment, inside its wrappers."""
+    """One Gymnasium or PettingZoo environment, inside its wrappers."""
     # Copies, since a constructor may change or keep what it is given.
     kwargs = copy.deepcopy(environment.kwargs) | more_kwargs
     if (vector := make_vector(environment, 1, 0, **more_kwargs)) is not None:
@@ -42,22 +43,21 @@ def make_one(environment: Environment, **more_kwargs: Any) -> Any:
         from rljob.envs.deepmind import DmEnv
 
         env = DmEnv(env)
+    if _is_instance(env, "shimmy.openspiel_compatibility", "OpenSpielCompatibilityV0"):
+        from rljob.envs.games.openspiel import OpenSpielRules
+
+        env = MaskFromInfo(OpenSpielRules(env))
     if isinstance(env, VectorEnv):
         raise InputError(
             f"{environment.name} gave a vector environment, so it must be a factory with a "
             "parameter named num_envs"
         )
     env = _wrapped(env, environment)
-    if _is_instance(env, "pettingzoo", "AECEnv"):
-        raise InputError(
-            f"{environment.name} gave a PettingZoo AEC environment, whose agents take turns, and "
-            "only parallel ones are supported: name its parallel_env"
-        )
     if not (isinstance(env, gym.Env) or is_multi_agent(env)):
         source = environment.wrappers[-1].name if environment.wrappers else environment.name
         raise InputError(
             f"{source} gave a {type(env).__name__}, which is not one Gymnasium, "
-            "PettingZoo parallel or dm_env environment"
+            "PettingZoo or dm_env environment"
         )
     return env
 
@@ -106,7 +106,11 @@ def make_native(environment: Environment, count: int, threads: int) -> VectorEnv
 
 
 def is_multi_agent(env: Any) -> bool:
-    return _is_instance(env, "pettingzoo", "ParallelEnv")
+    return _is_instance(env, "pettingzoo", "ParallelEnv") or is_turn_based(env)
+
+
+def is_turn_based(env: Any) -> bool:
+    return _is_instance(env, "pettingzoo", "AECEnv")
 
 
 def _wrapped(env: Any, environment: Environment) -> Any:

@@ -119,7 +119,10 @@ def observe_images(network: nn.Module, observation: Tree, valid: np.ndarray) -> 
     """Shows an unroll's frames, as arrays, to each built-in image encoder in the network."""
     for module in network.modules():
         if isinstance(module, _Parts):
-            for encoder, leaf in zip(module.encoders, optree.tree_leaves(observation), strict=True):
+            # A policy lacks the last parts if they are a central critic's.
+            for encoder, leaf in zip(
+                module.encoders, optree.tree_leaves(observation), strict=False
+            ):
                 if isinstance(encoder, Image):
                     encoder.observe(leaf, valid)
 

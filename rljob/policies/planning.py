@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 
 import optree
+from gymnasium import Space
 
 from rljob import spaces
 from rljob._runtime.imports import import_module
@@ -12,15 +13,16 @@ from rljob._runtime.isolation import Isolation
 from rljob.algorithms import base as algorithms
 from rljob.connectors import AgentPipeline, Context, defaults, registry
 from rljob.connectors.pipelines import below
-from rljob.envs.agents import AgentSpaces
+from rljob.envs.agents import SOLE_AGENT, AgentSpaces
 from rljob.envs.atari import is_atari
+from rljob.envs.games import extras
 from rljob.errors import InputError, suggestion
 from rljob.networks import torsos
 from rljob.policies import policy_files, sizes
 from rljob.policies.spec import REVISION, PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec import RLJob
-from rljob.spec.agents import Connectors, Policy
+from rljob.spec.agents import Connectors, Model, Policy
 from rljob.spec.job import Spec
 
 DEFAULT_POLICY = "default"
@@ -33,14 +35,18 @@ def plan(
     agents: Mapping[str, AgentSpaces],
     stored: Mapping[str, PolicySpec] | None = None,
     revision: int = REVISION,
+    state: Space | None = None,
 ) -> tuple[RLJob, dict[str, TorchPolicy]]:
     """The job with every default filled in, and its policies with their first weights.
 
     `stored` are the policies of the checkpoint that the job carries on from. They keep the
-    defaults of their own revision, and need their `initFrom` no more.
+    defaults of their own revision, and need their `initFrom` no more. `state` is the space of
+    `env.state()`.
     """
     spec = job.spec
     listed = spec.policies or [Policy(name=DEFAULT_POLICY, agents=["*"])]
+    if spec.self_play and len(agents) < 2:
+        raise InputError("selfPlay needs a PettingZoo environment with at least two agents")
     built = {}
     for policy, members in zip(listed, _assign(listed, list(agents)), strict=True):
         context = _shared_spaces(policy, {agent: agents[agent] for agent in members})
@@ -48,6 +54,7 @@ def plan(
         if policy.init_from:
             built[policy.name] = _inherit(spec, policy, members, context, earlier)
         else:
+            context = _extended(spec, policy.model or spec.model, context, members, state)
             own = earlier.revision or 0 if earlier else revision
             built[policy.name] = _create(spec, policy, members, context, own)
     return job.model_copy(update={"spec": _filled_in(spec, built)}), built
@@ -88,9 +95,22 @@ def _shared_spaces(policy: Policy, agents: Mapping[str, AgentSpaces]) -> Context
             kind = "observation" if own.observation != shared.observation else "action"
             raise InputError(
                 f"{first} and {agent} cannot share the policy {policy.name}, since their {kind} "
-                "spaces differ: give each kind of agent its own in spec.policies"
+                "spaces differ: give each kind of agent its own in spec.policies, without selfPlay"
             )
     return Context(*shared)
+
+
+def _extended(
+    spec: Spec, model: Model, context: Context, members: list[str], state: Space | None
+) -> Context:
+    if model.central_critic and not algorithms.load(spec.algorithm).central_critic:
+        raise InputError(
+            f"model.centralCritic is for ppo, appo and impala, not {spec.algorithm.name}"
+        )
+    if model.agent_id and members == [SOLE_AGENT]:
+        raise InputError("model.agentId needs a PettingZoo environment")
+    more = (len(members) if model.agent_id else None, state if model.central_critic else None)
+    return context._replace(observation_space=extras.extended(context.observation_space, *more))
 
 
 def _create(
@@ -144,7 +164,10 @@ def _inherit(
     changes = {"name": policy.name, "agents": members, "frozen": policy.frozen}
     trained = {} if policy.frozen else {"algorithm": spec.algorithm}
     built = TorchPolicy(named[0].model_copy(update=changes | trained))
-    for theirs, ours in zip(built.group[1:], context, strict=True):
+    if named[0].model.agent_id and members != named[0].agents:
+        raise InputError(f"{source} knows the ids of {_some(named[0].agents)}, and no others")
+    _, seen, action_space = built.group
+    for theirs, ours in zip((extras.own_space(seen), action_space), context, strict=True):
         if theirs != ours:
             raise InputError(f"{source} was trained on {theirs}, but {members[0]} has {ours}")
     if weights is not None:
@@ -171,7 +194,7 @@ def _filled_in(spec: Spec, built: Mapping[str, TorchPolicy]) -> Spec:
         return {"model": policy_spec.model, "connectors": policy_spec.connectors}
 
     trained = next(policy for policy in built.values() if not policy.spec.frozen)
-    envs = max(1, _default_lanes(spec, trained) // len(trained.group.agents))
+    envs = max(1, _default_lanes(spec, trained) // spec.lanes_per_env(len(trained.group.agents)))
     actors = spec.actors.model_copy(update={"envs_per_actor": spec.actors.envs_per_actor or envs})
     if spec.policies is None:
         return spec.model_copy(update={"actors": actors, **chosen(DEFAULT_POLICY)})

@@ -16,12 +16,14 @@ from rljob._runtime.isolation import single_precision
 from rljob.connectors import Inputs, Memory, Outputs, below
 from rljob.envs.agents import SOLE_AGENT
 from rljob.envs.batched.base import as_list
+from rljob.envs.games.extras import Extender, own_space
 from rljob.errors import InputError, suggestion
 from rljob.policies import policy_files
 from rljob.policies.batching import join_inputs, split_outputs
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spaces import Tree
-from rljob.storage.folders import Location
+from rljob.storage import runs
+from rljob.storage.folders import Folder, Location
 
 
 class _Stacker:
@@ -65,6 +67,10 @@ class Policy:
         }
         self._observations = {
             policy: _Stacker(policy.group.observation_space, "the observation")
+            for policy in policies.values()
+        }
+        self._extenders = {
+            policy: Extender(policy.group.observation_space, policy.group.agents)
             for policy in policies.values()
         }
         self._episodes: dict[Hashable, dict[str | None, _Episode]] = {}
@@ -159,12 +165,11 @@ class Policy:
         self._episodes.clear()
 
     def _act(self, policy: TorchPolicy, requests: Sequence[_Request], explore: bool) -> list[Any]:
-        pipeline, (observations, _, _, given, _) = (
-            policy.agent_pipeline,
-            zip(*requests, strict=True),
-        )
-        batch = self._observations[policy](observations)
-        rewards = _rewards(given)
+        pipeline, extend = policy.agent_pipeline, self._extenders[policy]
+        if extend.tells_id and any(each.agent not in policy.group.agents for each in requests):
+            raise InputError(f"pass an agent_id out of {', '.join(policy.group.agents)}")
+        seen = [extend(each.observation, each.agent) for each in requests]
+        batch, rewards = self._observations[policy](seen), _rewards([r.reward for r in requests])
         if not pipeline.has_memory:
             always = np.ones(len(requests), bool)
             with single_precision():
@@ -240,10 +245,27 @@ def _overrides(policy: TorchPolicy, outputs: Outputs, executed: Any) -> bool:
     return not optree.tree_all(optree.tree_map(np.array_equal, taken, sent))
 
 
-def load_torch_policies(folder: Location) -> dict[str, TorchPolicy]:
+def load_torch_policies(folder: Location | Folder) -> dict[str, TorchPolicy]:
     """The policies in a run's `policy` folder by name, which is `default` if there is one."""
     policy_specs, weights = policy_files.load(folder)
     policies = {policy_spec.name: TorchPolicy(policy_spec) for policy_spec in policy_specs}
     for name, policy in policies.items():
         policy.load_stored_weights(below(weights, name), str(folder))
+    return policies
+
+
+def load_opponent(run: Location, against: TorchPolicy) -> dict[str, TorchPolicy]:
+    """A run's policies, which must be able to take any seat in the games of `against`."""
+    folder = Folder(run)
+    policies = load_torch_policies(folder if policy_files.exists(folder) else folder / runs.POLICY)
+    theirs, ours = (
+        {
+            agent: (own_space(each.group.observation_space), each.group.action_space)
+            for each in side
+            for agent in each.group.agents
+        }
+        for side in (policies.values(), [against])
+    )
+    if theirs != ours:
+        raise InputError(f"{run} was trained on a game with other agents or spaces")
     return policies

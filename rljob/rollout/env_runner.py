@@ -30,6 +30,9 @@ class Transition(NamedTuple):
 
 
 class EnvRunner:
+    acts_itself = False
+    """It runs the networks as their lanes come to move, so `step` needs no outputs."""
+
     def __init__(
         self,
         envs: EnvBatch,
@@ -43,13 +46,18 @@ class EnvRunner:
         self.inputs = {name: self._prepare(name, step) for name, step in self.start.items()}
         self.last: dict[str, Transition] = {}
 
+    @property
+    def ended(self) -> np.ndarray:
+        """The environments whose episode ended at the last step."""
+        return self.envs.ended
+
     def step(
         self, chosen: Mapping[str, Outputs], on_activity: OnActivity = ignore_activity
     ) -> dict[str, Transition]:
         """One step of every environment, with what the networks made of `inputs`."""
         actions = {}
         for name, policy in self.policies.items():
-            self._require_finite(name, chosen[name])
+            self._require_finite(name, self.inputs[name], chosen[name])
             actions[name] = policy.action_pipeline(chosen[name].action)
         on_activity("simulating")
         steps = self.envs.step(actions)
@@ -64,12 +72,12 @@ class EnvRunner:
             self.last[name] = Transition(outputs, step)
         return self.last
 
-    def _require_finite(self, name: str, outputs: Outputs) -> None:
+    def _require_finite(self, name: str, inputs: Inputs, outputs: Outputs) -> None:
         """A NaN action would come back as a NaN observation, and the environment be blamed."""
         leaves = optree.tree_leaves(outputs.action)
         if all(np.isfinite(leaf).all() for leaf in leaves if leaf.dtype.kind == "f"):
             return
-        policy, seen = self.policies[name], self.inputs[name].observation
+        policy, seen = self.policies[name], inputs.observation
         space = policy.agent_pipeline.observation_space
         try:
             spaces.Checker(space, "after the connectors, observation")(seen)
@@ -85,7 +93,9 @@ class EnvRunner:
 
 
 def choose(
-    policies: Mapping[str, "TorchPolicy"], inputs: Mapping[str, Inputs], explore: bool
+    policies: Mapping[str, "TorchPolicy"], runner: EnvRunner, explore: bool
 ) -> dict[str, Outputs]:
     """One forward pass for each policy."""
-    return {name: policy.act(inputs[name], explore) for name, policy in policies.items()}
+    if runner.acts_itself:
+        return {}
+    return {name: policy.act(runner.inputs[name], explore) for name, policy in policies.items()}

@@ -11,6 +11,7 @@ from rljob.envs.batched.base import EnvBatch
 from rljob.policies.connectors import PolicyConnectors
 from rljob.rollout.env_runner import EnvRunner, choose
 from rljob.rollout.episodes import Episodes, EpisodeTracker
+from rljob.rollout.turn_runner import make_runner
 
 if TYPE_CHECKING:
     from rljob.policies.torch_policy import TorchPolicy
@@ -23,7 +24,7 @@ def play(steps: Evaluation, policies: Mapping[str, "TorchPolicy"]) -> dict[str, 
     runner = next(steps)
     while True:
         try:
-            runner = steps.send(choose(policies, runner.inputs, explore=False))
+            runner = steps.send(choose(policies, runner, explore=False))
         except StopIteration as end:
             episodes: dict[str, Episodes] = end.value
             return episodes
@@ -42,14 +43,14 @@ def evaluation(
     played: dict[str, list[Episodes]] = {name: [] for name in policies}
     for wave, wave_seed in enumerate(seed.spawn(math.ceil(episodes / envs.count))):
         playing = np.arange(envs.count) < episodes - wave * envs.count
-        runner = EnvRunner(envs, policies, wave_seed, training=False)
+        runner = make_runner(envs, policies, wave_seed, training=False)
         trackers = {name: EpisodeTracker(step, info_keys) for name, step in runner.start.items()}
         at_each_frame()
         for _ in range(max_steps):
             for name, (_, step) in runner.step((yield runner)).items():
-                trackers[name].count(step, playing.repeat(len(policies[name].group.agents)))
+                trackers[name].count(step, playing.repeat(len(step.valid) // envs.count))
             at_each_frame()
-            playing &= ~envs.ended
+            playing &= ~runner.ended
             if not playing.any():
                 break
         for name, tracker in trackers.items():

@@ -35,7 +35,7 @@ class Environment(Section):  # type: ignore[no-redef]
     id: Name | None = None
     """A Gymnasium id. `my_module:MyEnv-v0` imports the module first."""
     factory: ImportPath | None = None
-    """`module:function` that returns a Gymnasium, PettingZoo parallel or dm_env environment.
+    """`module:function` that returns a Gymnasium, PettingZoo or dm_env environment.
 
     With a parameter `num_envs`, it may return a Gymnasium vector environment.
     """
@@ -47,6 +47,8 @@ class Environment(Section):  # type: ignore[no-redef]
     """Keys of `info` to report, at an episode's end or as `sum(KEY)` or `mean(KEY)` over it."""
     vectorization: Literal["auto", "plain"] = "auto"
     """`auto` takes the environment's own vector form if it has one. `plain` never does."""
+    late_rewards: bool | None = None
+    """In a parallel game, a step earns rewards until its agent acts again or the game ends."""
 
     rules = (exactly_one_of("id", "factory"),)
 
@@ -115,6 +117,10 @@ class Model(Section):  # type: ignore[no-redef]
     """Normalise the dense layer of each image network before its ReLU. It is off unless set."""
     initial_deviation: float | None = Field(None, ge=1e-6, le=100)
     """The noise that PPO, IMPALA and APPO start with in continuous actions, which span -1 to 1."""
+    central_critic: bool | None = None
+    """The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy does not."""
+    agent_id: bool | None = None
+    """The network is told which of the policy's agents it acts for."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of a torso of your own."""
     core: Core | None = None

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
@@ -19,7 +20,8 @@ from rljob.spec.algorithms import Algorithm
 from rljob.spec.experiment import Callback, Schedule, Tracking
 from rljob.spec.metadata import Metadata
 from rljob.spec.resources import Resources
-from rljob.spec.section import MAX_COUNT, Form, Name, ObjectName, Rule, Section
+from rljob.spec.section import MAX_COUNT, Form, Fraction, Name, ObjectName, Rule, Section
+from rljob.spec.self_play import SelfPlay
 from rljob.spec.storage import Checkpoint, Storage
 
 GROUP = "rljob.dev"
@@ -40,6 +42,7 @@ LIVE_FIELDS = (
     "activeDeadlineSeconds",
     "ttlSecondsAfterFinished",
 )
+_SELF_PLAY_METRIC = "^(rating$|win_rate/|loss_rate/)"
 _MAX_ACTORS = 10_000
 _MAX_INT32 = 2**31 - 1
 
@@ -133,7 +136,10 @@ class Evaluation(Section):
     """An episode that is still going after this many steps counts with what it has earned."""
     environment: EnvironmentChanges | None = None
     metric: Name | None = None
-    """One of `infoMetrics`, whose mean picks the best policy in place of the return."""
+    """One of `infoMetrics`, whose mean picks the best policy in place of the return.
+
+    With `selfPlay`, it may also be `rating`, `win_rate/OPPONENT` or `loss_rate/OPPONENT`.
+    """
     minimize: bool | None = None
     """The lowest `metric` is the best, and not the highest."""
 
@@ -155,6 +161,10 @@ class Stop(Section):
     """The budget in seconds of training."""
     mean_return: float | None = None
     """The target. A job whose budget ends short of it has failed."""
+    rating: float | None = None
+    """With `selfPlay`, a target for the rating. Every target that is set must be reached."""
+    win_rates: Annotated[dict[str, Fraction], Field(max_length=32)] | None = None
+    """With `selfPlay`, targets for the share of games that are won, by the opponent's name."""
     window: int = Field(100, ge=1, le=1_000_000)
     """The latest training episodes that are averaged. The target needs a full window."""
     policy: PolicyName | None = None
@@ -167,6 +177,12 @@ class Stop(Section):
             lambda self: self.env_steps is not None or self.seconds is not None,
         ),
     )
+
+    @property
+    def self_play_targets(self) -> dict[str, float]:
+        """By the names of their metrics."""
+        targets = {f"win_rate/{name}": rate for name, rate in (self.win_rates or {}).items()}
+        return targets | ({} if self.rating is None else {"rating": self.rating})
 
     def share_spent(self, env_steps: float, seconds: float) -> float:
         """Of the budget that is nearer its end."""
@@ -233,6 +249,7 @@ class Spec(Section):
     connectors: Connectors = Connectors()
     policies: list[Policy] | None = Field(None, min_length=1, max_length=32)
     """For many agents. Without it, all agents share one policy."""
+    self_play: SelfPlay | None = None
     actors: Actors = Actors()
     learner: Learner = Learner()
     evaluation: Evaluation | None = None
@@ -285,14 +302,43 @@ class Spec(Section):
         *(_schedulable(name) for name in Algorithm.model_fields if name != "custom"),
         Rule(
             "evaluation.metric must be one of infoMetrics",
-            "!has(self.evaluation) || !has(self.evaluation.metric) || self.evaluation.metric in ("
+            "!has(self.evaluation) || !has(self.evaluation.metric) || has(self.selfPlay) && "
+            f"self.evaluation.metric.matches('{_SELF_PLAY_METRIC}') || self.evaluation.metric in ("
             "has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics) "
             "? self.evaluation.environment.infoMetrics : self.environment.infoMetrics)",
             lambda self: (
                 self.evaluation is None
                 or self.evaluation.metric in (None, *self.evaluation_environment.info_metrics)
+                or bool(self.self_play and re.match(_SELF_PLAY_METRIC, self.evaluation.metric))
             ),
             lambda self: f", and {self.evaluation.metric} is not",
+        ),
+        Rule(
+            "selfPlay trains one policy for every seat, so it cannot have policies",
+            "!(has(self.selfPlay) && has(self.policies))",
+            lambda self: self.self_play is None or self.policies is None,
+        ),
+        Rule(
+            "selfPlay needs actors.inference to be local, since actors run the opponents",
+            "!has(self.selfPlay) || self.actors.inference == 'local'",
+            lambda self: self.self_play is None or self.actors.inference == "local",
+        ),
+        Rule(
+            "stop.rating needs selfPlay, with a poolSize of at least 2",
+            "!has(self.stop.rating) || has(self.selfPlay) && self.selfPlay.poolSize >= 2",
+            lambda self: (
+                self.stop.rating is None or bool(self.self_play and self.self_play.pool_size >= 2)
+            ),
+        ),
+        Rule(
+            "stop.winRates must name opponents of selfPlay",
+            "!has(self.stop.winRates) || self.stop.winRates.all(n, has(self.selfPlay) && "
+            "(has(self.selfPlay.opponents) "
+            "? self.selfPlay.opponents.exists(o, o.name == n) : n == 'random'))",
+            lambda self: all(
+                self.self_play and name in (each.name for each in self.self_play.fixed)
+                for name in self.stop.win_rates or ()
+            ),
         ),
         _one_learner_for("custom", "rljob cannot average its gradients"),
         _one_learner_for("ddppo", "its world model is fitted to all the data in one place"),
@@ -319,6 +365,15 @@ class Spec(Section):
             lambda self: f", as {self.actors.fewest} is below {self.learner.replicas}",
         ),
     )
+
+    @property
+    def wants_state(self) -> bool:
+        models = (self.model, *(policy.model for policy in self.policies or ()))
+        return any(model and model.central_critic for model in models)
+
+    def lanes_per_env(self, agents: int) -> int:
+        """Of a policy with that many agents."""
+        return 1 if self.self_play else agents
 
     @property
     def evaluation_environment(self) -> Environment:

@@ -43,6 +43,8 @@ class Progress(_Report):
     updates_per_second: float = 0
     bottleneck: Literal["actors", "learner"] = "actors"
     mean_return: float | None = None
+    rating: float | None = None
+    win_rates: dict[str, float] | None = None
     actors: int = 0
     """Those that are connected, to any of the job's learners."""
     learner_waiting: float = 0
@@ -71,6 +73,8 @@ class Result(_Report):
     """The mean of the latest training episodes."""
     evaluation_return: float | None = None
     """That of the best evaluation."""
+    rating: float | None = None
+    win_rates: dict[str, float] | None = None
     seconds: float = 0
 
     @classmethod

@@ -43,6 +43,10 @@ class TrainingProgress(Section):
 
     Once the learner has ended the job, it is the return that was held against the target.
     """
+    rating: float | None = None
+    """In self-play, how far the policy stands above its first snapshot, on Elo's scale."""
+    win_rates: dict[str, float] | None = None
+    """In self-play, the share of games won against each fixed opponent."""
 
 
 class ActorsStatus(Section):

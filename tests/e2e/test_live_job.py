@@ -1,4 +1,4 @@
-"""One job that never ends. Its simulator sleeps, so its rates are steady on a busy machine."""
+"""Two jobs that never end. Their simulators sleep, so the rates are steady on a busy machine."""
 
 import math
 import time
@@ -12,6 +12,16 @@ from tests.e2e.prometheus import prometheus, rules
 from tests.monitoring import grafana, manual
 
 SIDECAR = {"name": "sidecar", "image": TRAINER_IMAGE, "command": ["sleep", "3600"]}
+GAME = manifest(
+    "game",
+    code={"configMap": "code"},
+    environment={"factory": "games:Higher"},
+    selfPlay={"poolSize": 4, "snapshotEnvSteps": 100},
+    algorithm={"appo": {"unrollLength": 8, "batchSize": 32, "epochs": 1, "learningRate": 0.01}},
+    actors={"replicas": 1, "envsPerActor": 8},
+    checkpoint={"intervalSeconds": 2},
+    stop={"seconds": 3600, "window": 10},
+)
 
 
 def steps(status):
@@ -51,6 +61,8 @@ def live(operator):
         )
         job["metadata"]["labels"] = {"team": "lights"}
         namespace.apply(job)
+        namespace.apply(GAME)
+        namespace.wait("game", lambda status: status.get("progress", {}).get("winRates"))
         namespace.wait("live", lambda status: status["actors"]["replicas"] == 2 and steps(status))
         namespace.kubectl("wait", "--for=condition=Ready", "pods", "--all", "--timeout=90s")
         yield namespace
@@ -60,7 +72,7 @@ def live(operator):
 def scraper(live, operator, tmp_path_factory):
     alerts = rules(operator.name, **{"window": "5s", "for": "6s"})
     with prometheus(tmp_path_factory.mktemp("prometheus"), [live, operator], alerts) as server:
-        until(lambda: server.values("sum(up)") == [4])
+        until(lambda: server.values("sum(up)") == [6])
         yield server
 
 
@@ -110,6 +122,10 @@ def test_a_stalled_job_fires_its_alert_and_every_dashboard_query_has_data(live, 
     def firing():
         return scraper.label_values('ALERTS{alertstate="firing"}', "alertname")
 
+    def has_data(query):
+        either = (query, query.replace('"live"', '"game"'))
+        return any(math.isfinite(value) for each in either for value in scraper.values(each))
+
     def signal_actors(signal):
         for pod in live.pod_names("live", "actor"):
             faults.send(live, pod, "actor", signal)
@@ -125,7 +141,7 @@ def test_a_stalled_job_fires_its_alert_and_every_dashboard_query_has_data(live, 
             queries = list(grafana.queries(dashboard, scraper.label_values, chosen | rate))
             assert len(queries) >= len(grafana.panels(dashboard))
             # A NaN would be an empty panel too.
-            empty = [q for q in queries if not any(map(math.isfinite, scraper.values(q[1])))]
+            empty = [q for q in queries if not has_data(q[1])]
             assert empty == []
             print(f"{name}: {len(queries)} queries have data")
     finally:
@@ -180,3 +196,24 @@ def test_scaling_and_editing_the_actors_never_restarts_the_learner(live):
     training(live, actors=1)
     assert live.pod_names("live", "learner") == learner
     assert "Scaled" in [event["reason"] for event in live.events("live")]
+
+
+def test_self_play_keeps_its_pool_and_ratings_through_a_killed_learner(live):
+    before = faults.updating(live, "game")
+    faults.send(live, before["pod"], "learner", "KILL")
+    after = faults.updating(live, "game", but_not=before["pod"])
+    assert before["rating"] > 50
+    assert after["rating"] == pytest.approx(before["rating"], rel=0.3)
+
+    script = """
+import pathlib
+from rljob.storage.folders import Folder
+from rljob_learner.checkpoints.files import CheckpointFiles
+[folder] = pathlib.Path("/runs").glob("**/checkpoints")
+print(*sorted(each[0] for each in CheckpointFiles(Folder(folder)).latest()["opponents"].values()))
+"""
+    time.sleep(4)
+    taken_at = live.kubectl("exec", after["pod"], "--", "python", "-c", script).split()
+    assert (len(taken_at), taken_at[0]) == (4, "0")
+    assert int(taken_at[1]) < before["envSteps"]
+    assert live.status("game")["progress"]["rating"] > 50

@@ -103,7 +103,6 @@ def spaces_of(observations, actions):
         ({"id": "CartPole-v1", "kwargs": {"size": 1}}, "kwargs do not fit CartPole-v1: .* 'size'"),
         ({"factory": f"{THIS}:buggy"}, "missing a required argument: 'size'"),
         ({"factory": "mpe2.simple_spread_v4:parallel_env", "kwargs": {"size": 1}}, "do not fit"),
-        ({"factory": "mpe2.simple_spread_v4:env"}, "AEC environment.* name its parallel_env"),
         ({"factory": "builtins:dict"}, "gave a dict, which is not one Gymnasium"),
         (
             {"id": "CartPole-v1", "wrappers": [{"name": "builtins:repr"}]},

@@ -122,3 +122,22 @@ class Crowd(Game):
                 self.agents.append(agent)
                 result[0][agent] = self.enter(agent)
         return tuple(result)
+
+
+class Secret(Game):
+    """Both see nothing. Each earns 1 for naming itself, and a bonus that only the state shows."""
+
+    spaces: ClassVar = dict.fromkeys("ab", (Box(0, 1, (1,)), Discrete(2)))
+    state_space = Box(0, 10, (1,))
+
+    def begin(self):
+        self.bonus = self.random.uniform(0, 3)
+
+    def observe(self):
+        return {agent: np.float32([0]) for agent in self.spaces}
+
+    def state(self):
+        return np.float32([self.bonus])
+
+    def play(self, actions):
+        return {a: self.bonus + (actions[a] == "ab".index(a)) for a in self.agents}, self.agents

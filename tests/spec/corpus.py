@@ -128,6 +128,12 @@ GOOD = {
     "evaluation-by-a-metric": manifest(
         environment="{id: A-v0, infoMetrics: [a]}", evaluation="{metric: a, minimize: true}"
     ),
+    "self-play": manifest(selfPlay="{}", stop="{envSteps: 9, rating: 400, winRates: {random: 1}}"),
+    "self-play-opponents": manifest(
+        selfPlay="{opponents: [{name: a, share: 1}, {name: b, function: m:f}, {name: c, run: r}]}",
+        stop="{envSteps: 9, winRates: {b: 0.5}}",
+        evaluation="{metric: loss_rate/c, minimize: true}",
+    ),
     "dqn": manifest(algorithm="{dqn: {double: false, optimizer: centeredRmsprop}}"),
     "apex": manifest(algorithm="{apex: {replayRatio: 0, capacity: 2e6}}"),
     "r2d2": manifest(algorithm="{r2d2: {burnIn: 0}}"),
@@ -353,6 +359,25 @@ BAD = {
     "tracking-without-a-scheme": (manifest(tracking="{mlflow: {uri: 'mlflow:5000'}}"), "a URI"),
     "tracking-a-path": (manifest(tracking="{wandb: {project: team/x}}"), "wandb.project: must be"),
     "metric-not-reported": (manifest(evaluation="{metric: cost}"), "one of infoMetrics"),
+    "opponent-twice": (manifest(selfPlay="{opponents: [{name: a}, {name: a}]}"), "of its own"),
+    "opponent-of-two-kinds": (
+        manifest(selfPlay="{opponents: [{name: a, function: 'm:f', run: r}]}"),
+        "at most one of function and run",
+    ),
+    "shares-above-one": (
+        manifest(selfPlay="{opponents: [{name: a, share: 1}, {name: b, share: 0.1}]}"),
+        "more than 1",
+    ),
+    "self-play-with-policies": (
+        manifest(selfPlay="{}", policies="[{name: a, agents: [a]}]"),
+        "cannot have policies",
+    ),
+    "self-play-central": (manifest(selfPlay="{}", actors="{inference: central}"), "to be local"),
+    "rating-without-pool": (manifest(stop="{envSteps: 9, rating: 1}"), "needs selfPlay"),
+    "unknown-opponent": (
+        manifest(selfPlay="{}", stop="{envSteps: 9, winRates: {rule: 1}}"),
+        "must name opponents",
+    ),
     "minimize-nothing": (manifest(evaluation="{minimize: true}"), "minimize needs a metric"),
     "bad-size": (manifest(storage="{size: 10GB}"), "spec.storage.size: must be a size"),
     "image-with-newline": (manifest(image='"a\\n"'), "spec.image: must be an image's name"),

@@ -26,6 +26,7 @@ def evaluate(
     as_json: bool,
     overrides: Sequence[str] = (),
     seed: int | None = None,
+    against: Path | None = None,
 ) -> None:
     job = runs.job_of(folder)
     try:
@@ -36,12 +37,13 @@ def evaluate(
         check_video(video)
     torch.set_num_threads(1)
     with _output_to_stderr():
-        scores = playing.scores(spec, folder, episodes, seed, video)
+        scores = playing.scores(spec, folder, episodes, seed, video, against)
 
     if as_json:
         print(json.dumps(scores))
         return
     for name, each in scores.get("policies", {"": scores}).items():
+        episodes = each["episodes"]
         print(
             f"{name and f'{name}: '}mean return {each['meanReturn']:g} over "
             f"{episodes} episode{'s' * (episodes > 1)} (from {min(each['returns']):g} to "
@@ -50,6 +52,9 @@ def evaluate(
         )
         for key, info in each.get("info", {}).items():
             print(f"  {key}: {info['mean']:g}{_interval(info, 'value')}")
+    for name, counts in scores.get("opponents", {}).items():
+        told = ", ".join(f"{count} {what}" for what, count in counts.items())
+        print(f"  against {against or name}: {told}")
     print(taken_at(runs.policy_notes(folder)), end="", file=sys.stderr)
     if video:
         print(f"The video is in {video}")

@@ -12,17 +12,21 @@ import numpy as np
 from rljob._runtime.isolation import Isolation
 from rljob.envs import wrapper_statistics
 from rljob.envs.agents import check_spaces
-from rljob.envs.batched.base import seeds
+from rljob.envs.batched.base import EnvBatch, seeds
 from rljob.envs.batched.isolated import IsolatedBatch
-from rljob.envs.batched.vectorize import batch_of, make_batch
+from rljob.envs.batched.vectorize import batch_of, make_batch, make_many
 from rljob.envs.make import make_one
 from rljob.errors import InputError
-from rljob.policies.policy import load_torch_policies
+from rljob.policies.policy import load_opponent, load_torch_policies
+from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.episodes import Episodes
 from rljob.rollout.evaluation import evaluation, play
+from rljob.rollout.opponents import Opponents, PolicyPlayer, fixed_id
+from rljob.rollout.self_play import GAME_KEYS, SelfPlayBatch, info_keys, results
 from rljob.spec import RLJob, parse_job
 from rljob.spec.job import Evaluation, Spec
 from rljob.spec.parsing.overrides import set_value
+from rljob.spec.self_play import Opponent, SelfPlay
 from rljob.storage import runs
 from rljob_cli.analysis.intervals import interval
 from rljob_cli.evaluate.video import recording
@@ -50,9 +54,19 @@ def spec_to_play(job: RLJob, changes: Mapping[str, Any]) -> Spec:
 
 
 def scores(
-    spec: Spec, folder: Path, episodes: int, seed: int | None, video: Path | None = None
+    spec: Spec,
+    folder: Path,
+    episodes: int,
+    seed: int | None,
+    video: Path | None = None,
+    against: Path | None = None,
 ) -> dict[str, Any]:
     """The judged policy's, as `rljob eval --json` prints them."""
+    if against:
+        if spec.policies and len(spec.policies) > 1:
+            raise InputError(f"--against needs one policy for every seat, and {folder} has several")
+        rival = Opponent(name="against", run=str(against))
+        spec = spec.model_copy(update={"self_play": SelfPlay(opponents=[rival])})
     played = _play(spec, folder, episodes, spec.seed if seed is None else seed, video)
     each = {name: _scores(spec, own, episodes) for name, own in played.items() if len(own.returns)}
     judged = each.get(spec.stop.policy or next(iter(played)), {})
@@ -68,17 +82,28 @@ def _play(
     isolation.seed(seeds(seed, 1)[0])
     trained = {agent: group[1:] for group in groups.values() for agent in group.agents}
     isolation.call(check_spaces, environment, trained)
+    opponents = spec.self_play and isolation.call(_opponents, spec.self_play, *policies.values())
+    episodes *= opponents.evaluate() if opponents else 1
+
+    def batch(envs: list[Any]) -> EnvBatch:
+        if opponents:
+            return SelfPlayBatch(environment.name, groups, envs, opponents)
+        return batch_of(environment.name, groups, envs, bool(environment.late_rewards))
+
     with contextlib.ExitStack() as stack:
         if video:
             try:
                 env = isolation.call(make_one, environment, render_mode="rgb_array")
             except InputError as error:
                 raise InputError(f"--video needs render_mode='rgb_array': {error}") from None
-            envs = batch_of(environment.name, groups, [env])
+            envs = batch([env])
             record = partial(isolation.call, stack.enter_context(recording(video.absolute(), env)))
         else:
             count = min(episodes, spec.actors.envs_per_actor or 1)
-            envs = isolation.call(make_batch, environment, groups, count, seed=seed)
+            if opponents:
+                envs = batch(isolation.call(make_many, environment, count))
+            else:
+                envs = isolation.call(make_batch, environment, groups, count, seed=seed)
             record = partial(lambda: None)
         envs = IsolatedBatch(envs, isolation)
         saved = runs.policy_notes(folder).get(wrapper_statistics.NOTE, "")
@@ -86,8 +111,20 @@ def _play(
         stack.callback(envs.close)
         limits = (episodes, (spec.evaluation or Evaluation()).max_episode_steps)
         return play(
-            evaluation(envs, policies, seed, *limits, record, environment.info_metrics), policies
+            evaluation(envs, policies, seed, *limits, record, info_keys(spec, environment)),
+            policies,
         )
+
+
+def _opponents(settings: SelfPlay, policy: TorchPolicy) -> Opponents:
+    if len(policy.group.agents) < 2:
+        raise InputError("--against needs a game with at least two agents")
+    opponents = Opponents(settings.fixed)
+    opponents.begin(policy.group.action_space)
+    for index, each in enumerate(settings.fixed):
+        if each.run:
+            opponents.players[fixed_id(index)] = PolicyPlayer(load_opponent(each.run, policy))
+    return opponents
 
 
 def _scores(spec: Spec, played: Episodes, episodes: int) -> dict[str, Any]:
@@ -95,15 +132,19 @@ def _scores(spec: Spec, played: Episodes, episodes: int) -> dict[str, Any]:
     columns = (column[np.isfinite(column)].tolist() for column in played.infos.T)
     infos = {
         key: {"mean": fmean(values), "interval": interval(values)}
-        for key, values in zip(keys, columns, strict=True)
+        for key, values in zip(keys, columns, strict=False)
         if values
     }
     for key in (key for key in keys if key not in infos):
         warn(f"infoMetrics: no episode had a number for {key!r}")
+    more: dict[str, Any] = {"info": infos} if keys else {}
+    if spec.self_play:
+        games, fixed = played.infos[:, -len(GAME_KEYS) :], enumerate(spec.self_play.fixed)
+        more["opponents"] = {each.name: results(games, fixed_id(index)) for index, each in fixed}
     return {
-        "episodes": episodes,
+        "episodes": len(returns) if spec.self_play else episodes,
         "meanReturn": float(played.returns.mean()),
         "interval": interval(returns),
         "meanLength": float(played.lengths.mean()),
         "returns": returns,
-    } | ({"info": infos} if keys else {})
+    } | more

@@ -128,9 +128,18 @@ spec:
                 || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.targetRate'',
                 ''algorithm.temperature'', ''algorithm.targetEntropy'', ''algorithm.updatesPerStep''])'
             - message: evaluation.metric must be one of infoMetrics
-              rule: '!has(self.evaluation) || !has(self.evaluation.metric) || self.evaluation.metric in
-                (has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics) ? self.evaluation.environment.infoMetrics
-                : self.environment.infoMetrics)'
+              rule: '!has(self.evaluation) || !has(self.evaluation.metric) || has(self.selfPlay) && self.evaluation.metric.matches(''^(rating$|win_rate/|loss_rate/)'')
+                || self.evaluation.metric in (has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics)
+                ? self.evaluation.environment.infoMetrics : self.environment.infoMetrics)'
+            - message: selfPlay trains one policy for every seat, so it cannot have policies
+              rule: '!(has(self.selfPlay) && has(self.policies))'
+            - message: selfPlay needs actors.inference to be local, since actors run the opponents
+              rule: '!has(self.selfPlay) || self.actors.inference == ''local'''
+            - message: stop.rating needs selfPlay, with a poolSize of at least 2
+              rule: '!has(self.stop.rating) || has(self.selfPlay) && self.selfPlay.poolSize >= 2'
+            - message: stop.winRates must name opponents of selfPlay
+              rule: '!has(self.stop.winRates) || self.stop.winRates.all(n, has(self.selfPlay) && (has(self.selfPlay.opponents)
+                ? self.selfPlay.opponents.exists(o, o.name == n) : n == ''random''))'
             - message: 'algorithm.custom needs learner.replicas to be 1: rljob cannot average its gradients'
               rule: self.learner.replicas == 1 || !has(self.algorithm.custom)
             - message: 'algorithm.ddppo needs learner.replicas to be 1: its world model is fitted to all
@@ -173,16 +182,18 @@ spec:
             - rule: 'self.environment == oldSelf.environment && self.algorithm == oldSelf.algorithm &&
                 self.model == oldSelf.model && self.connectors == oldSelf.connectors && (has(self.policies)
                 ? has(oldSelf.policies) && self.policies == oldSelf.policies : !has(oldSelf.policies))
-                && self.actors.device == oldSelf.actors.device && (has(self.actors.envsPerActor) ? has(oldSelf.actors.envsPerActor)
-                && self.actors.envsPerActor == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor))
-                && self.actors.inference == oldSelf.actors.inference && self.actors.stepTimeoutSeconds
-                == oldSelf.actors.stepTimeoutSeconds && (has(self.actors.stragglerSeconds) ? has(oldSelf.actors.stragglerSeconds)
-                && self.actors.stragglerSeconds == oldSelf.actors.stragglerSeconds : !has(oldSelf.actors.stragglerSeconds))
-                && self.learner.device == oldSelf.learner.device && self.learner.replicas == oldSelf.learner.replicas
-                && (has(self.learner.queueSize) ? has(oldSelf.learner.queueSize) && self.learner.queueSize
-                == oldSelf.learner.queueSize : !has(oldSelf.learner.queueSize)) && (has(self.learner.maxWeightsAge)
-                ? has(oldSelf.learner.maxWeightsAge) && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge
-                : !has(oldSelf.learner.maxWeightsAge)) && (has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
+                && (has(self.selfPlay) ? has(oldSelf.selfPlay) && self.selfPlay == oldSelf.selfPlay :
+                !has(oldSelf.selfPlay)) && self.actors.device == oldSelf.actors.device && (has(self.actors.envsPerActor)
+                ? has(oldSelf.actors.envsPerActor) && self.actors.envsPerActor == oldSelf.actors.envsPerActor
+                : !has(oldSelf.actors.envsPerActor)) && self.actors.inference == oldSelf.actors.inference
+                && self.actors.stepTimeoutSeconds == oldSelf.actors.stepTimeoutSeconds && (has(self.actors.stragglerSeconds)
+                ? has(oldSelf.actors.stragglerSeconds) && self.actors.stragglerSeconds == oldSelf.actors.stragglerSeconds
+                : !has(oldSelf.actors.stragglerSeconds)) && self.learner.device == oldSelf.learner.device
+                && self.learner.replicas == oldSelf.learner.replicas && (has(self.learner.queueSize) ?
+                has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
+                : !has(oldSelf.learner.queueSize)) && (has(self.learner.maxWeightsAge) ? has(oldSelf.learner.maxWeightsAge)
+                && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge : !has(oldSelf.learner.maxWeightsAge))
+                && (has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
                 && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds : !has(oldSelf.learner.updateTimeoutSeconds))
                 && (has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs
                 == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)) && (has(self.learner.compile)
@@ -199,25 +210,27 @@ spec:
               messageExpression: '(!(self.environment == oldSelf.environment) ? ''environment'' : !(self.algorithm
                 == oldSelf.algorithm) ? ''algorithm'' : !(self.model == oldSelf.model) ? ''model'' : !(self.connectors
                 == oldSelf.connectors) ? ''connectors'' : !((has(self.policies) ? has(oldSelf.policies)
-                && self.policies == oldSelf.policies : !has(oldSelf.policies))) ? ''policies'' : !(self.actors.device
-                == oldSelf.actors.device) ? ''actors.device'' : !((has(self.actors.envsPerActor) ? has(oldSelf.actors.envsPerActor)
-                && self.actors.envsPerActor == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor)))
-                ? ''actors.envsPerActor'' : !(self.actors.inference == oldSelf.actors.inference) ? ''actors.inference''
-                : !(self.actors.stepTimeoutSeconds == oldSelf.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds''
-                : !((has(self.actors.stragglerSeconds) ? has(oldSelf.actors.stragglerSeconds) && self.actors.stragglerSeconds
-                == oldSelf.actors.stragglerSeconds : !has(oldSelf.actors.stragglerSeconds))) ? ''actors.stragglerSeconds''
-                : !(self.learner.device == oldSelf.learner.device) ? ''learner.device'' : !(self.learner.replicas
-                == oldSelf.learner.replicas) ? ''learner.replicas'' : !((has(self.learner.queueSize) ?
-                has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
-                : !has(oldSelf.learner.queueSize))) ? ''learner.queueSize'' : !((has(self.learner.maxWeightsAge)
-                ? has(oldSelf.learner.maxWeightsAge) && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge
-                : !has(oldSelf.learner.maxWeightsAge))) ? ''learner.maxWeightsAge'' : !((has(self.learner.updateTimeoutSeconds)
-                ? has(oldSelf.learner.updateTimeoutSeconds) && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds
-                : !has(oldSelf.learner.updateTimeoutSeconds))) ? ''learner.updateTimeoutSeconds'' : !((has(self.learner.cudaGraphs)
-                ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs
-                : !has(oldSelf.learner.cudaGraphs))) ? ''learner.cudaGraphs'' : !((has(self.learner.compile)
-                ? has(oldSelf.learner.compile) && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile)))
-                ? ''learner.compile'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
+                && self.policies == oldSelf.policies : !has(oldSelf.policies))) ? ''policies'' : !((has(self.selfPlay)
+                ? has(oldSelf.selfPlay) && self.selfPlay == oldSelf.selfPlay : !has(oldSelf.selfPlay)))
+                ? ''selfPlay'' : !(self.actors.device == oldSelf.actors.device) ? ''actors.device'' :
+                !((has(self.actors.envsPerActor) ? has(oldSelf.actors.envsPerActor) && self.actors.envsPerActor
+                == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor))) ? ''actors.envsPerActor''
+                : !(self.actors.inference == oldSelf.actors.inference) ? ''actors.inference'' : !(self.actors.stepTimeoutSeconds
+                == oldSelf.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds'' : !((has(self.actors.stragglerSeconds)
+                ? has(oldSelf.actors.stragglerSeconds) && self.actors.stragglerSeconds == oldSelf.actors.stragglerSeconds
+                : !has(oldSelf.actors.stragglerSeconds))) ? ''actors.stragglerSeconds'' : !(self.learner.device
+                == oldSelf.learner.device) ? ''learner.device'' : !(self.learner.replicas == oldSelf.learner.replicas)
+                ? ''learner.replicas'' : !((has(self.learner.queueSize) ? has(oldSelf.learner.queueSize)
+                && self.learner.queueSize == oldSelf.learner.queueSize : !has(oldSelf.learner.queueSize)))
+                ? ''learner.queueSize'' : !((has(self.learner.maxWeightsAge) ? has(oldSelf.learner.maxWeightsAge)
+                && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge : !has(oldSelf.learner.maxWeightsAge)))
+                ? ''learner.maxWeightsAge'' : !((has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
+                && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds : !has(oldSelf.learner.updateTimeoutSeconds)))
+                ? ''learner.updateTimeoutSeconds'' : !((has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs)
+                && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)))
+                ? ''learner.cudaGraphs'' : !((has(self.learner.compile) ? has(oldSelf.learner.compile)
+                && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile))) ?
+                ''learner.compile'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
                 : !((has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation == oldSelf.evaluation
                 : !has(oldSelf.evaluation))) ? ''evaluation'' : !((has(self.schedules) ? has(oldSelf.schedules)
                 && self.schedules == oldSelf.schedules : !has(oldSelf.schedules))) ? ''schedules'' : !((has(self.callbacks)
@@ -245,9 +258,8 @@ spec:
                     minLength: 1
                     type: string
                   factory:
-                    description: "`module:function` that returns a Gymnasium, PettingZoo parallel or dm_env\
-                      \ environment.\n\nWith a parameter `num_envs`, it may return a Gymnasium vector\
-                      \ environment."
+                    description: "`module:function` that returns a Gymnasium, PettingZoo or dm_env environment.\n\
+                      \nWith a parameter `num_envs`, it may return a Gymnasium vector environment."
                     maxLength: 256
                     pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                     type: string
@@ -297,6 +309,10 @@ spec:
                     - auto
                     - plain
                     type: string
+                  lateRewards:
+                    description: In a parallel game, a step earns rewards until its agent acts again or
+                      the game ends.
+                    type: boolean
               algorithm:
                 description: The learning algorithm. Set exactly one.
                 type: object
@@ -1396,6 +1412,13 @@ spec:
                     maximum: 100
                     minimum: 1.0e-06
                     type: number
+                  centralCritic:
+                    description: The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy
+                      does not.
+                    type: boolean
+                  agentId:
+                    description: The network is told which of the policy's agents it acts for.
+                    type: boolean
                   kwargs:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -1528,6 +1551,13 @@ spec:
                           maximum: 100
                           minimum: 1.0e-06
                           type: number
+                        centralCritic:
+                          description: The critic of PPO, IMPALA or APPO also sees `env.state()`. The
+                            policy does not.
+                          type: boolean
+                        agentId:
+                          description: The network is told which of the policy's agents it acts for.
+                          type: boolean
                         kwargs:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
@@ -1609,6 +1639,75 @@ spec:
                 maxItems: 32
                 minItems: 1
                 type: array
+              selfPlay:
+                description: The policy takes one seat of each game, and an opponent that is drawn takes
+                  all others.
+                type: object
+                x-kubernetes-validations:
+                - message: each of opponents needs a name of its own
+                  rule: '!has(self.opponents) || self.opponents.all(o, self.opponents.exists_one(p, p.name
+                    == o.name))'
+                - message: the shares of opponents must not add up to more than 1
+                  rule: '!has(self.opponents) || self.opponents.map(o, has(o.share) ? double(o.share)
+                    : 0.0).sum() <= 1.000001'
+                properties:
+                  poolSize:
+                    default: 20
+                    description: The most snapshots of the policy that are kept. They stay spread over
+                      the whole run.
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  snapshotEnvSteps:
+                    default: 10000
+                    description: Env steps between snapshots.
+                    maximum: 9007199254740992
+                    minimum: 1
+                    type: integer
+                  currentShare:
+                    default: 0.25
+                    description: Of the games that no opponent's `share` takes, those against the policy
+                      as it is now.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  opponents:
+                    description: Those that win rates are measured against. The default is one named `random`.
+                    items:
+                      description: An opponent that never changes. With neither `function` nor `run`,
+                        it plays at random.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at most one of function and run
+                        rule: '!(has(self.function) && has(self.run))'
+                      properties:
+                        name:
+                          description: Its name in results and metrics.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9][A-Za-z0-9_-]*)$
+                          type: string
+                        function:
+                          description: '`module:function` that takes an observation and returns an action.'
+                          maxLength: 256
+                          pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                          type: string
+                        run:
+                          description: An earlier run's folder, as a path or an fsspec URI, whose policy
+                            plays.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        share:
+                          description: Its share of the training games. Unless set, it is drawn as a snapshot
+                            in the pool is.
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                    maxItems: 32
+                    minItems: 1
+                    type: array
               actors:
                 default: {}
                 description: The processes or pods that step environments.
@@ -1923,8 +2022,8 @@ spec:
                         - plain
                         type: string
                   metric:
-                    description: One of `infoMetrics`, whose mean picks the best policy in place of the
-                      return.
+                    description: "One of `infoMetrics`, whose mean picks the best policy in place of the\
+                      \ return.\n\nWith `selfPlay`, it may also be `rating`, `win_rate/OPPONENT` or `loss_rate/OPPONENT`."
                     maxLength: 256
                     minLength: 1
                     type: string
@@ -2055,6 +2154,19 @@ spec:
                   meanReturn:
                     description: The target. A job whose budget ends short of it has failed.
                     type: number
+                  rating:
+                    description: With `selfPlay`, a target for the rating. Every target that is set must
+                      be reached.
+                    type: number
+                  winRates:
+                    additionalProperties:
+                      maximum: 1
+                      minimum: 0
+                      type: number
+                    description: With `selfPlay`, targets for the share of games that are won, by the
+                      opponent's name.
+                    maxProperties: 32
+                    type: object
                   window:
                     default: 100
                     description: The latest training episodes that are averaged. The target needs a full
@@ -2282,6 +2394,15 @@ spec:
                       \ episodes.\n\nOnce the learner has ended the job, it is the return that was held\
                       \ against the target."
                     type: number
+                  rating:
+                    description: In self-play, how far the policy stands above its first snapshot, on
+                      Elo's scale.
+                    type: number
+                  winRates:
+                    additionalProperties:
+                      type: number
+                    description: In self-play, the share of games won against each fixed opponent.
+                    type: object
               actors:
                 description: The actor pods.
                 required:

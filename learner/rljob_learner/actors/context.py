@@ -11,11 +11,13 @@ from rljob.data.unroll_spec import UnrollSpec
 from rljob.networks.precision import Precision
 from rljob.policies.probe import find_unroll_spec
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.rollout.self_play import info_keys
 from rljob.spec.job import Spec
 from rljob_learner.actors.batch_buffers import BatchBuffers
 from rljob_learner.actors.flow_control import CreditWindow
 from rljob_learner.actors.inference import InferenceServer
 from rljob_learner.actors.inference_session import InferenceContext
+from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec
 from rljob_proto import REVISION
 from rljob_proto.v1 import stream_pb2 as pb
@@ -38,8 +40,9 @@ class RunContext:
         self.env, self.policies = env, dict.fromkeys(policies)
         self.judged = spec.stop.policy or next(iter(policies))
         self.policy_revision = max(policy.spec.revision or 0 for policy in policies.values())
-        self.info_keys = len(spec.environment.info_metrics)
-        self.evaluation_info_keys = len(spec.evaluation_environment.info_metrics)
+        self.info_keys = len(info_keys(spec, spec.environment))
+        self.evaluation_info_keys = len(info_keys(spec, spec.evaluation_environment))
+        self.opponents: OpponentPool | None = None
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
         # An earlier actor refuses a field that it does not know, so unset ones are left out.
@@ -48,15 +51,15 @@ class RunContext:
 
         settings = spec.algorithm.settings.share(spec.learner.replicas)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
+        lanes = {n: envs * spec.lanes_per_env(len(p.group.agents)) for n, p in trained.items()}
         self.most_actors = min(
-            (p.algorithm.most_lanes(settings) or math.inf) / (envs * len(p.group.agents))
-            for p in trained.values()
+            (p.algorithm.most_lanes(settings) or math.inf) / lanes[n] for n, p in trained.items()
         )
         """More would overwrite their own steps in a replay, or make a round too large to hold."""
         self.limited_by = "the replay's capacity"
         self.statistics = {name: b.agent_pipeline.statistics() for name, b in trained.items()}
         self.unroll_specs = {
-            name: find_unroll_spec(policy, settings.unroll_length, envs * len(policy.group.agents))
+            name: find_unroll_spec(policy, settings.unroll_length, lanes[name])
             for name, policy in trained.items()
         }
         # A replay makes its batches from what it holds, so one unroll at a time will do.

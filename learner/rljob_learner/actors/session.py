@@ -5,10 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from rljob.envs.agents import agents_from_json
+from rljob.envs.agents import agents_from_json, state_from_json
 from rljob.rollout.episodes import Episodes, Starts
 from rljob_learner.actors.context import RunContext
 from rljob_learner.actors.inference_session import InferenceSession
+from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.weights.snapshot import Encoding, Snapshot
 from rljob_proto import PROTOCOL_VERSION
@@ -74,6 +75,8 @@ class ActorSession:
         self._hello: pb.Hello | None = None
         self._weights: tuple[int, bool] | None = None
         """The version that was sent last, and whether it was rounded."""
+        self._opponents: set[int] = set()
+        """Those that it has been sent."""
         self._codecs: dict[str, UnrollCodec] = {}
         self._inference: InferenceSession | None = None
 
@@ -101,10 +104,13 @@ class ActorSession:
             self._inference.place(rank, actors)
         self.granted += 1
         credit = pb.Credit(rank=rank, actors=actors, scheduled=scheduled)
+        if pool := self._send_opponents():
+            credit.opponents.update(pool.shares())
         self.send(pb.LearnerMessage(credit=credit))
 
     def evaluate(self, snapshot: Snapshot, index: int) -> None:
         self._send_weights(snapshot, exact=True)
+        self._send_opponents()
         self.evaluating = True
         self.send(pb.LearnerMessage(evaluate=pb.Evaluate(index=index)))
 
@@ -145,6 +151,15 @@ class ActorSession:
             self._weights = (snapshot.version, rounded)
             self.send(snapshot.chunks(encoding))
 
+    def _send_opponents(self) -> OpponentPool | None:
+        if pool := self.context and self.context.opponents:
+            for number in sorted(pool.messages.keys() - self._opponents):
+                ready: Future[list[bytes]] = Future()
+                ready.set_result(pool.messages[number])
+                self.send(ready)
+            self._opponents = set(pool.messages)
+        return pool or None
+
     def _read_hello(self, hello: pb.Hello) -> Joined:
         self._hello, self.identity = hello, hello.name[:_NAME_LENGTH]
         if hello.protocol_version != PROTOCOL_VERSION:
@@ -153,6 +168,9 @@ class ActorSession:
                 f"and the learner {PROTOCOL_VERSION}"
             )
         env = EnvSpec(agents_from_json(hello.agents), 1 + hello.same_step_autoreset)
+        if hello.state_space:
+            state_from_json(hello.state_space)
+            env = env._replace(state_space=hello.state_space)
         return Joined(self, env if hello.revision else env._replace(revision=0))
 
     def _read_experience(self, message: pb.Experience, context: RunContext) -> Arrived:

@@ -19,6 +19,7 @@ from rljob_learner.checkpoints import replay_files, restore
 from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.experiment.callbacks import Callbacks
+from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.metrics_logger import MetricsLogger
 from rljob_learner.tracking.tracking import Tracking
@@ -43,11 +44,12 @@ class CheckpointManager:
         stopwatch: Stopwatch,
         callbacks: Callbacks,
         tracking: Tracking,
+        opponents: OpponentPool | None,
     ) -> None:
         self._settings, self._policies, self._folder = spec.checkpoint, policies, folder
         self._group, self._trainer, self._stats = group, trainer, stats
         self._publisher, self._actors, self._stopwatch = publisher, actors, stopwatch
-        self._callbacks, self._tracking = callbacks, tracking
+        self._callbacks, self._tracking, self._opponents = callbacks, tracking, opponents
         self._identity = restore.identity(spec, policies)
         self._policy_specs = [policy.spec for policy in policies.values()]
         self._evaluated = spec.evaluation is not None
@@ -67,6 +69,8 @@ class CheckpointManager:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             raise restore.misfit(checkpoint.source, f"{' '.join(cause.split()):.400}") from None
         self._stats.load_state_dict(state["scores"])
+        if self._opponents:
+            self._opponents.load_state_dict(state.get("opponents", {}))
         if "callbacks" in state:
             self._callbacks.load_state_dict(state["callbacks"])
         if checkpoint.source == str(self._folder.root):
@@ -116,6 +120,8 @@ class CheckpointManager:
             "callbacks": self._callbacks.state_dict(),
             "tracking_key": self._tracking.key,
         }
+        if self._opponents:
+            state["opponents"] = self._opponents.state_dict()
         self._folder.save_checkpoint(state, self._settings.keep)
 
     def save_best(self, snapshot: Snapshot, notes: Mapping[str, str]) -> None:

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rljob.rollout.episodes import Episodes
+from rljob.rollout.self_play import GAME_KEYS
 from rljob.spec.job import Spec
 from rljob.spec.outcome import Result
 from rljob_learner.evaluation.cohorts import Cohort
+from rljob_learner.self_play.standings import Standings
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,9 @@ class EpisodeStats:
         self.last_infos: dict[str, float | None] = dict.fromkeys(
             spec.evaluation_environment.info_metrics if spec.evaluation else ()
         )
+        self.standings = Standings(spec.self_play, spec.stop.window) if spec.self_play else None
+        if self.standings and spec.evaluation:
+            self.last_infos |= dict.fromkeys(self.standings.metrics())
         self.best_evaluation: float | None = None
         """The return of the best evaluation, by whichever metric picks that."""
         self._best_score = -math.inf
@@ -62,7 +67,9 @@ class EpisodeStats:
         judged = each[self.judged]
         self.episodes += len(judged.returns)
         self._lengths.extend(judged.lengths.tolist())
-        for key, column in zip(self._spec.environment.info_metrics, judged.infos.T, strict=True):
+        if self.standings:
+            self.standings.add(judged.infos[:, -len(GAME_KEYS) :])
+        for key, column in zip(self._spec.environment.info_metrics, judged.infos.T, strict=False):
             self._infos[key].extend(column[np.isfinite(column)].tolist())
         if self.episodes >= _EPISODES_BEFORE_WARNING:
             self.warn_of_missing_info()
@@ -84,20 +91,27 @@ class EpisodeStats:
         played = each[self.judged]
         self.last_evaluation = _mean(played.returns.tolist())
         means = [_mean(column[np.isfinite(column)].tolist()) for column in played.infos.T]
-        self.last_infos = dict(zip_longest(self.last_infos, means))
-        if (score := self._score()) is None or score < self._best_score:
+        keys = self._spec.evaluation_environment.info_metrics
+        self.last_infos = dict(zip_longest(keys, means[: len(keys)]))
+        if self.standings:
+            self.last_infos |= self.standings.metrics(played.infos[:, -len(GAME_KEYS) :])
+        # The policy that reaches these targets is the one to keep, whatever its score.
+        ends_the_run = bool(self._spec.stop.self_play_targets) and not self._shortfall()
+        if (score := self._score()) is None or (score < self._best_score and not ends_the_run):
             return False
         self.best_evaluation, self._best_score = self.last_evaluation, score
         return True
 
     @property
-    def evaluation_state(self) -> tuple[int, int, float | None, float | None]:
+    def evaluation_state(self) -> tuple[Any, ...]:
         """For the leader to pass on, since no other learner evaluates."""
-        return self.evaluations, self.evaluated_at, self.last_evaluation, self.best_evaluation
+        returns = (self.last_evaluation, self.best_evaluation)
+        return self.evaluations, self.evaluated_at, *returns, self.last_infos
 
     @evaluation_state.setter
-    def evaluation_state(self, state: tuple[int, int, float | None, float | None]) -> None:
-        self.evaluations, self.evaluated_at, self.last_evaluation, self.best_evaluation = state
+    def evaluation_state(self, state: tuple[Any, ...]) -> None:
+        self.evaluations, self.evaluated_at, *returns, self.last_infos = state
+        self.last_evaluation, self.best_evaluation = returns
 
     @property
     def judged_return(self) -> float | None:
@@ -108,7 +122,24 @@ class EpisodeStats:
         """Those of its latest training episodes."""
         return self._returns[policy]
 
-    def final_returns(self) -> dict[str, float | None]:
+    def self_play_metrics(self) -> dict[str, float | None]:
+        """Those that targets are held against: the last evaluation's, or else those of training."""
+        if self.standings is None:
+            return {}
+        return self.last_infos if self._spec.evaluation else self.standings.metrics()
+
+    def self_play_summary(self) -> dict[str, Any]:
+        """As the status and `result.json` have it."""
+        if not (self.standings and self._spec.self_play):
+            return {}
+        metrics, names = (
+            self.self_play_metrics(),
+            (each.name for each in self._spec.self_play.fixed),
+        )
+        rates = {name: rate for name in names if (rate := metrics[f"win_rate/{name}"]) is not None}
+        return {"rating": self.standings.rating, "win_rates": rates}
+
+    def final_returns(self) -> dict[str, Any]:
         """As `result.json` has them."""
         training, judged = _mean(self._returns[self.judged]), self.judged_return
         judging = self._spec.evaluation or (self._spec.stop.mean_return, judged).count(None) == 0
@@ -116,18 +147,27 @@ class EpisodeStats:
             "mean_return": judged if judging else training,
             "training_return": training,
             "evaluation_return": self.best_evaluation,
+            **self.self_play_summary(),
         }
 
     def result_on_target(self) -> Result | None:
         target, achieved = self._spec.stop.mean_return, self.judged_return
-        if target is None or achieved is None or achieved < target:
+        others = self._spec.stop.self_play_targets
+        if target is None and not others:
             return None
-        message = f"the {self._measure} is {achieved:g}, and the target {target:g}"
+        if (target is not None and (achieved is None or achieved < target)) or self._shortfall():
+            return None
+        reached = [] if target is None else [(f"the {self._measure}", achieved, target)]
+        reached += [(name, self.self_play_metrics()[name], goal) for name, goal in others.items()]
+        message = "; ".join(f"{what} is {x:g}, and the target {y:g}" for what, x, y in reached)
         return Result(phase="Succeeded", reason="TargetReached", message=message)
 
     def result_at_the_end(self) -> Result:
         """For a budget that was spent without the target being reached."""
         stop, achieved = self._spec.stop, self.judged_return
+        if shortfall := self._shortfall():
+            message = f"the budget ended with {shortfall}"
+            return Result(phase="Failed", reason="TargetNotReached", message=message)
         if stop.mean_return is None:
             return Result(phase="Succeeded", reason="BudgetSpent", message="the budget is spent")
         if self._spec.evaluation and achieved is None:
@@ -143,6 +183,9 @@ class EpisodeStats:
 
     def result_when_stopped(self, message: str) -> Result:
         """For a run that a callback has stopped, without the target being reached."""
+        if shortfall := self._shortfall():
+            message = f"{message}, with {shortfall}"
+            return Result(phase="Failed", reason="TargetNotReached", message=message)
         if (target := self._spec.stop.mean_return) is None:
             return Result(phase="Succeeded", reason="StoppedByCallback", message=message)
         message = f"{message}, short of the target {target:g}"
@@ -171,7 +214,7 @@ class EpisodeStats:
             "last_infos": self.last_infos,
             "windows": {name: np.array(window) for name, window in self._windows().items()},
             "cohorts": np.array(self._cohorts, np.float64).reshape(-1, 2),
-        }
+        } | ({"standings": self.standings.state_dict()} if self.standings else {})
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.episodes, self.evaluations = state["episodes"], state["evaluations"]
@@ -179,6 +222,8 @@ class EpisodeStats:
         self.last_infos = {key: state.get("last_infos", {}).get(key) for key in self.last_infos}
         for name, window in self._windows().items():
             window.extend(map(float, state["windows"].get(name, ())))
+        if self.standings and "standings" in state:
+            self.standings.load_state_dict(state["standings"])
         # The first release judged the target by its window.
         cohorts = state.get("cohorts", [(1, value) for value in self._returns[self.judged]])
         self._add_cohorts([Cohort(int(count), float(total)) for count, total in cohorts])
@@ -192,6 +237,8 @@ class EpisodeStats:
             row |= self.evaluation_columns()
         elif self._spec.stop.mean_return is not None:
             row["unbiased_return"] = self._unbiased_return
+        if self.standings:
+            row |= self.standings.metrics()
         means = self.means()
         if self._spec.policies:
             row |= {f"mean_return/{name}": mean for name, mean in means.returns.items()}
@@ -221,12 +268,22 @@ class EpisodeStats:
         }
         return json.dumps(own, sort_keys=True) if own else ""
 
+    def _shortfall(self) -> str | None:
+        """The first of self-play's targets that has not been reached, in words."""
+        targets = self._spec.stop.self_play_targets
+        metrics = self.self_play_metrics() if targets else {}
+        for name, target in targets.items():
+            if (value := metrics[name]) is None or value < target:
+                known = "not yet known" if value is None else f"at {value:g}"
+                return f"{name} {known}, short of the target {target:g}"
+        return None
+
     def _score(self) -> float | None:
         """The last evaluation's, of which more is better."""
         settings = self._spec.evaluation
         if settings is None or settings.metric is None:
             return self.last_evaluation
-        if (mean := self.last_infos[settings.metric]) is None:
+        if (mean := self.last_infos.get(settings.metric)) is None:
             if self.evaluations == 1:
                 log.warning(
                     "evaluation.metric: no episode had %r, so no policy is the best",

@@ -24,6 +24,8 @@ class EnvSpec(NamedTuple):
     lanes_per_agent: int = 1
     revision: int = REVISION
     """The newest revision of a policy that its source can run."""
+    state_space: str = ""
+    """As JSON, if the job has a central critic."""
 
 
 class Experience(NamedTuple):

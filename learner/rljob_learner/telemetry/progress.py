@@ -77,6 +77,7 @@ class ProgressReporter:
             updates_per_second=rates.updates,
             bottleneck="actors" if rates.idle_seconds > _IDLE_SHARE else "learner",
             mean_return=returns.get("evaluation_return", returns["mean_return"]),
+            **self._stats.self_play_summary(),
             actors=actors.total,
             learner_waiting=min(1, rates.idle_seconds),
         )

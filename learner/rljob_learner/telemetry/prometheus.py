@@ -73,6 +73,9 @@ class LearnerMetrics(Collector):
         yield gauge(
             "evaluation_info", "Its mean of an infoMetrics key.", run.stats.last_infos, "key"
         )
+        yield gauge("rating", "In self-play, above the first snapshot.", reporter.progress.rating)
+        win_rates = reporter.progress.win_rates or {}
+        yield gauge("win_rate", "In self-play, against a fixed opponent.", win_rates, "opponent")
         yield gauge(
             "scheduled_value", "Set by a schedule or a callback.", run.trainer.scheduled(), "target"
         )

@@ -51,7 +51,7 @@ class Array(_message.Message):
     def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., lz4: _Optional[bool] = ..., row_sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "name", "agents", "revision", "bfloat16", "same_step_autoreset", "halves")
+    __slots__ = ("protocol_version", "name", "agents", "revision", "bfloat16", "same_step_autoreset", "halves", "state_space")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +59,7 @@ class Hello(_message.Message):
     BFLOAT16_FIELD_NUMBER: _ClassVar[int]
     SAME_STEP_AUTORESET_FIELD_NUMBER: _ClassVar[int]
     HALVES_FIELD_NUMBER: _ClassVar[int]
+    STATE_SPACE_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     agents: str
@@ -66,7 +67,8 @@ class Hello(_message.Message):
     bfloat16: bool
     same_step_autoreset: bool
     halves: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., revision: _Optional[int] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., halves: _Optional[bool] = ...) -> None: ...
+    state_space: str
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., revision: _Optional[int] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., halves: _Optional[bool] = ..., state_space: _Optional[str] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves", "wrapper_statistics")
@@ -87,14 +89,18 @@ class Welcome(_message.Message):
     def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
-    __slots__ = ("version", "data", "last")
+    __slots__ = ("version", "data", "last", "opponent", "policies")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
+    OPPONENT_FIELD_NUMBER: _ClassVar[int]
+    POLICIES_FIELD_NUMBER: _ClassVar[int]
     version: int
     data: bytes
     last: bool
-    def __init__(self, version: _Optional[int] = ..., data: _Optional[bytes] = ..., last: _Optional[bool] = ...) -> None: ...
+    opponent: int
+    policies: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[int] = ..., data: _Optional[bytes] = ..., last: _Optional[bool] = ..., opponent: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Weights(_message.Message):
     __slots__ = ("arrays",)
@@ -110,7 +116,7 @@ class Weights(_message.Message):
     def __init__(self, arrays: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Credit(_message.Message):
-    __slots__ = ("rank", "actors", "scheduled")
+    __slots__ = ("rank", "actors", "scheduled", "opponents")
     class ScheduledEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -118,13 +124,22 @@ class Credit(_message.Message):
         key: str
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class OpponentsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: float
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
     RANK_FIELD_NUMBER: _ClassVar[int]
     ACTORS_FIELD_NUMBER: _ClassVar[int]
     SCHEDULED_FIELD_NUMBER: _ClassVar[int]
+    OPPONENTS_FIELD_NUMBER: _ClassVar[int]
     rank: int
     actors: int
     scheduled: _containers.ScalarMap[str, float]
-    def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ..., scheduled: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    opponents: _containers.ScalarMap[int, float]
+    def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ..., scheduled: _Optional[_Mapping[str, float]] = ..., opponents: _Optional[_Mapping[int, float]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
     __slots__ = ("index",)

@@ -12,6 +12,7 @@ from rljob.networks import NetworkSpec
 class Impala(Algorithm):
     acting = SampledActing
     learning: ClassVar[type[Learning]] = ImpalaLearning
+    central_critic = True
     # A small network's forward pass costs hardly more for several times the lanes.
     batches_per_unroll = 4
 

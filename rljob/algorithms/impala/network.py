@@ -2,27 +2,45 @@ import optree
 from torch import Tensor, nn
 
 from rljob.connectors import Inputs
+from rljob.envs.games import extras
+from rljob.envs.games.extras import STATE
+from rljob.errors import InputError
 from rljob.networks import ActionHead, Backbone, NetworkSpec
 from rljob.networks.values import ValueHead
+
+
+class _WithoutState(Backbone):
+    def __init__(self, spec: NetworkSpec) -> None:
+        if not extras.has(spec.observation_space, STATE):
+            raise InputError("model.centralCritic needs connectors that keep a Dict's parts apart")
+        own = extras.without(spec.observation_space, STATE)
+        super().__init__(spec._replace(observation_space=own))
+
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        own = {key: part for key, part in inputs.observation.items() if key != STATE}
+        return super().forward(inputs._replace(observation=own))
 
 
 class ActorCritic(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.revision = spec.revision
-        self.backbone = Backbone(spec)
+        central = spec.model.central_critic
+        self.backbone = _WithoutState(spec) if central else Backbone(spec)
         self.policy = ActionHead(
             self.backbone.size, spec.action_space, spec.model.initial_deviation
         )
         # A small network learns more steadily when the two losses do not compete for it.
         small = spec.model.torso == "mlp" and not spec.model.recurrent
-        self.value_backbone = Backbone(spec) if small else None
-        rectified = spec.model.activation == "relu" and not spec.model.recurrent
-        self.value = ValueHead(self.backbone.size, rectified)
+        # The game's state leaves a critic nothing to remember.
+        critic = spec.model.model_copy(update={"core": None}) if central else spec.model
+        self.value_backbone = Backbone(spec._replace(model=critic)) if small or central else None
+        rectified = critic.activation == "relu" and not critic.recurrent
+        self.value = ValueHead((self.value_backbone or self.backbone).size, rectified)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """From T+1 rows, the policy's features [T, B, size] and the values [T+1, B]."""
-        if self.value_backbone is None:
+        if self.value_backbone is None or self.backbone.core:
             features, values = self.evaluate(inputs)
             return features[:-1], values
         rows = optree.tree_map(lambda leaf: leaf[:-1], inputs.observation)
@@ -38,4 +56,6 @@ class ActorCritic(nn.Module):
     def values(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         """The values [T, B], and the recurrent state after the last row."""
         features, state = (self.value_backbone or self.backbone)(inputs)
+        if self.value_backbone and self.backbone.core:
+            _, state = self.backbone(inputs)
         return self.value(features), state

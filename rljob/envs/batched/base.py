@@ -44,6 +44,8 @@ class Step(NamedTuple):
     executed: Mapping[int, Any]
     """The actions that were taken in place of those sent, by lane."""
     info: Callable[[int], Mapping[str, Any]]
+    lanes: np.ndarray | None = None
+    """Where agents take turns, the lanes that the entries are for."""
 
 
 class EnvBatch(ABC):
@@ -53,6 +55,8 @@ class EnvBatch(ABC):
         self.count = count
         self.ended = np.zeros(count, bool)
         """The environments whose episode ended at the last step."""
+        self.due: np.ndarray | None = None
+        """Where agents take turns, the environments that the next step advances. Write into it."""
         self.normalizers: list[list[Any]] = []
         """For each environment or vector, its wrappers that keep running statistics."""
         self._simulators: Sequence[Any] = ()

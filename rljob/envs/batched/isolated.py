@@ -13,7 +13,7 @@ class IsolatedBatch(EnvBatch):
     def __init__(self, inner: EnvBatch, isolation: Isolation) -> None:
         super().__init__(inner.name, inner.groups, inner.count)
         self._inner, self._isolation = inner, isolation
-        self.normalizers = inner.normalizers
+        self.normalizers, self.due = inner.normalizers, inner.due
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         steps = self._isolation.call(self._inner.reset, seed)

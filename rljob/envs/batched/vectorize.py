@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from rljob.envs.batched.base import EnvBatch, Group, seeds
-from rljob.envs.batched.multi_agent import ParallelBatch
+from rljob.envs.batched.multi_agent import ParallelBatch, TurnBatch
 from rljob.envs.batched.same_step import TwoLanesEach, UntilFirstEnd
 from rljob.envs.batched.single_agent import NativeBatch, PlainBatch
-from rljob.envs.make import is_multi_agent, make_native, make_one, make_vector
+from rljob.envs.make import is_multi_agent, is_turn_based, make_native, make_one, make_vector
 from rljob.envs.vector_factories import resets_at_once
 from rljob.errors import InputError
 from rljob.spec.agents import Environment
@@ -32,11 +32,21 @@ def make_batch(
     native = make_native(environment, count, threads)
     if native is not None:
         return NativeBatch(environment.name, groups, native)
+    late = bool(environment.late_rewards)
+    return batch_of(environment.name, groups, make_many(environment, count), late)
+
+
+def make_many(environment: Environment, count: int) -> list[Any]:
     envs = [make_one(environment) for _ in range(count)]
     if len({id(env.unwrapped) for env in envs}) < count:
         raise InputError(f"{environment.name} must make a new environment at each call")
-    return batch_of(environment.name, groups, envs)
+    return envs
 
 
-def batch_of(name: str, groups: Mapping[str, Group], envs: Sequence[Any]) -> EnvBatch:
-    return (ParallelBatch if is_multi_agent(envs[0]) else PlainBatch)(name, groups, envs)
+def batch_of(
+    name: str, groups: Mapping[str, Group], envs: Sequence[Any], late_rewards: bool = False
+) -> EnvBatch:
+    if not is_multi_agent(envs[0]):
+        return PlainBatch(name, groups, envs)
+    waits = late_rewards or is_turn_based(envs[0])
+    return (TurnBatch if waits else ParallelBatch)(name, groups, envs)

@@ -1,0 +1,1 @@
+"""The pool of opponents, and how the policy stands against them."""

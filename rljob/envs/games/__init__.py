@@ -1,0 +1,1 @@
+"""PettingZoo environments, as sequences of what each agent sees and earns."""

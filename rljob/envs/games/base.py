@@ -1,0 +1,84 @@
+"""One game, whether its agents take turns or act at once."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rljob.errors import TrainingError
+
+
+class Row(NamedTuple):
+    """What an agent sees before a move, or at the end of its episode."""
+
+    observation: Any = None
+    reward: float = 0.0
+    """All that it has earned since its last move."""
+    terminated: bool = False
+    first: bool = False
+    valid: bool = False
+    """It is to move."""
+    info: Mapping[str, Any] = {}
+    state: Any = None
+    """`env.state()`, if a critic wants it."""
+
+
+Rows = dict[Any, Row]
+"""By the environment's own ids of its agents."""
+
+
+class Game(ABC):
+    def __init__(self, name: str, env: Any, with_state: bool) -> None:
+        self.env, self._name, self._with_state = env, name, with_state
+        self.over = False
+        self.returns: defaultdict[Any, float] = defaultdict(float)
+        self._owed: defaultdict[Any, float] = defaultdict(float)
+        self._begun: set[Any] = set()
+        """The agents that are in an episode."""
+
+    def reset(self, seed: int | None) -> Rows:
+        for each in (self.returns, self._owed, self._begun):
+            each.clear()
+        rows = self._start(seed)
+        if not rows:
+            raise TrainingError(f"{self._name}: there are no agents after reset")
+        return rows
+
+    @abstractmethod
+    def play(self, actions: Mapping[Any, Any]) -> Rows:
+        """Takes an action for each valid row of the last result, which may have had none."""
+
+    @abstractmethod
+    def _start(self, seed: int | None) -> Rows: ...
+
+    def _earn(self, agent: Any, reward: Any) -> None:
+        try:
+            value = reward if type(reward) is float else np.array(reward, float).item()
+        except (ValueError, TypeError):
+            raise TrainingError(
+                f"{self._name}: the reward is {reward!r:.60}, which is not one number"
+            ) from None
+        self._owed[agent] += value
+        self.returns[agent] += value
+
+    def _to_move(self, agent: Any, observation: Any, info: Any, state: Any) -> Row:
+        """What it earned before its first move goes to that move."""
+        if agent not in self._begun and agent not in self.env.possible_agents:
+            raise TrainingError(f"{self._name}: the agent {agent} is not among possible_agents")
+        if observation is None:
+            raise TrainingError(f"{self._name}: there is no observation for the agent {agent}")
+        first = agent not in self._begun
+        self._begun.add(agent)
+        reward = 0.0 if first else self._owed.pop(agent, 0.0)
+        return Row(observation, reward, False, first, True, info or {}, state)
+
+    def _at_end(self, agent: Any, observation: Any, terminated: Any, info: Any, state: Any) -> Row:
+        """An agent that leaves with no last observation has nothing to bootstrap from."""
+        self._begun.remove(agent)
+        ended = bool(terminated) or observation is None
+        return Row(observation, self._owed.pop(agent, 0.0), ended, False, False, info or {}, state)
+
+    def _state(self) -> Any:
+        return self.env.state() if self._with_state else None

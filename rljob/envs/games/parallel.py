@@ -1,0 +1,100 @@
+"""PettingZoo's parallel environments, whose agents may come and go."""
+
+import copy
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rljob.envs.batched.base import RESET_RESULT, STEP_RESULT
+from rljob.envs.games.base import Game, Rows
+from rljob.errors import TrainingError
+
+log = logging.getLogger(__name__)
+
+
+class ParallelGame(Game):
+    """An agent's episode ends at the step at which it leaves."""
+
+    def play(self, actions: Mapping[Any, Any]) -> Rows:
+        return self._rows(*self._by_agent(self.env.step(actions), STEP_RESULT))
+
+    def _start(self, seed: int | None) -> Rows:
+        observations, infos = self._by_agent(self.env.reset(seed=seed), RESET_RESULT)
+        return self._rows(observations, {}, {}, {}, infos)
+
+    def _by_agent(self, result: Any, fields: tuple[str, ...]) -> Sequence[Mapping[Any, Any]]:
+        if (
+            isinstance(result, tuple | list)
+            and len(result) == len(fields)
+            and all(isinstance(each, Mapping) for each in result)
+        ):
+            return result
+        method = "reset" if fields == RESET_RESULT else "step"
+        raise TrainingError(
+            f"{self._name}: {method} must return ({', '.join(fields)}), each a dict by agent"
+        )
+
+    def _rows(self, *result: Mapping[Any, Any]) -> Rows:
+        observations, rewards, terminations, truncations, infos = result
+        for agent, reward in rewards.items():
+            self._earn(agent, reward)
+        acting = [a for a in self.env.agents if not (terminations.get(a) or truncations.get(a))]
+        self.over, state = not acting, self._state()
+        ended = self._leave(acting, result, state)
+        moves = {a: self._to_move(a, observations.get(a), infos.get(a), state) for a in acting}
+        return self._together(ended, moves)
+
+    def _leave(self, acting: list[Any], result: Sequence[Mapping[Any, Any]], state: Any) -> Rows:
+        observations, _, terminations, _, infos = result
+        rows = {
+            a: self._at_end(a, observations.get(a), terminations.get(a), infos.get(a), state)
+            for a in self._begun.difference(acting)
+        }
+        if self.over and any(self._owed.values()):
+            _warn_of_late_rewards(self._name)
+        return rows
+
+    def _together(self, ended: Rows, moves: Rows) -> Rows:
+        return ended | moves
+
+
+class LateRewardsGame(ParallelGame):
+    """An agent's last step stays open until it acts again, or until the game is over.
+
+    One that is absent, and was neither terminated nor truncated, is only waiting for its turn.
+    """
+
+    _deferred: Rows
+
+    def play(self, actions: Mapping[Any, Any]) -> Rows:
+        deferred, self._deferred = self._deferred, {}
+        return deferred or super().play(actions)
+
+    def _start(self, seed: int | None) -> Rows:
+        self._deferred, self._left = {}, dict[Any, tuple[Any, ...]]()
+        return super()._start(seed)
+
+    def _leave(self, acting: list[Any], result: Sequence[Mapping[Any, Any]], state: Any) -> Rows:
+        observations, _, terminations, truncations, infos = result
+        for agent in self._begun.difference(acting, self._left):
+            if self.over or terminations.get(agent) or truncations.get(agent):
+                last = (observations.get(agent), terminations.get(agent), infos.get(agent), state)
+                self._left[agent] = last if self.over else copy.deepcopy(last)
+        closing = [agent for agent in self._left if self.over or agent in acting]
+        return {agent: self._at_end(agent, *self._left.pop(agent)) for agent in closing}
+
+    def _together(self, ended: Rows, moves: Rows) -> Rows:
+        if ended.keys() & moves.keys():
+            self._deferred = moves
+            return ended
+        return ended | moves
+
+
+@functools.cache
+def _warn_of_late_rewards(name: str) -> None:
+    log.warning(
+        "%s rewards an agent after its last step, which trains nothing unless you set "
+        "environment.lateRewards",
+        name,
+    )

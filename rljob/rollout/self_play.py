@@ -1,0 +1,120 @@
+"""Games in which opponents fill every seat but one, as a batch with one lane for each game."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from rljob.envs.batched.base import Group, Step, as_list, seeds
+from rljob.envs.batched.multi_agent import GameBatch
+from rljob.envs.games.base import Game, Row, Rows
+from rljob.errors import TrainingError
+from rljob.rollout.opponents import Move, Opponents, Player
+from rljob.spaces import Tree
+from rljob.spec.agents import Environment
+from rljob.spec.job import Spec
+
+GAME_KEYS = ("rljob/opponent", "rljob/score")
+"""In an episode's last `info`. The score is 1 for a win, 0.5 for a draw and 0 for a loss."""
+
+_MOST_EMPTY_GAMES = 1000
+
+
+def info_keys(spec: Spec, environment: Environment) -> list[str]:
+    """The columns of an episode's `infos`."""
+    return [*environment.info_metrics, *(GAME_KEYS if spec.self_play else ())]
+
+
+@dataclass
+class _Match:
+    game: Game
+    seat: Any
+    opponent: int
+    player: Player
+    rows: Rows
+    chosen: dict[Any, Any] = field(default_factory=dict)
+    empty_games: int = 0
+    """How many in a row were over before the policy had a move."""
+
+    @property
+    def ended(self) -> bool:
+        return not self.rows[self.seat].valid
+
+
+class SelfPlayBatch(GameBatch):
+    def __init__(
+        self, name: str, groups: Mapping[str, Group], envs: Sequence[Any], opponents: Opponents
+    ) -> None:
+        super().__init__(name, groups, envs)
+        [(self._policy, self._seats)], self._opponents = self._agents.items(), opponents
+
+    def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
+        self._random = np.random.default_rng(seed)
+        pairs = enumerate(seeds(seed, self.count))
+        self._matches = [self._begin(index, own) for index, own in pairs]
+        return self._until_own_turns(None)
+
+    def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
+        policy = self._policy
+        sent = self._copy(policy, actions[policy])
+        for index, action in enumerate(as_list(self.groups[policy].action_space, actions[policy])):
+            if (match := self._matches[index]).ended:
+                self._matches[index] = self._begin(index, None)
+            else:
+                match.chosen[match.seat] = action
+                del match.rows[match.seat]
+        return self._until_own_turns(sent)
+
+    def _begin(self, index: int, seed: int | None) -> _Match:
+        opponent, seat = self._opponents.draw(len(self._seats), self._random, seed is not None)
+        game, player = self._games[index], self._opponents.players[opponent]
+        return _Match(game, self._seats[seat], opponent, player, game.reset(seed))
+
+    def _until_own_turns(self, sent: Tree) -> dict[str, Step]:
+        waiting = dict(enumerate(self._matches))
+        while waiting := {i: match for i, match in waiting.items() if match.seat not in match.rows}:
+            self._move_opponents(waiting)
+            for match in waiting.values():
+                self._play(match)
+        self.ended[:] = [match.ended for match in self._matches]
+        rows = [(match.seat, _with_result(match)) for match in self._matches]
+        return {self._policy: self._step_of(self._policy, rows, sent)}
+
+    def _move_opponents(self, matches: Mapping[int, _Match]) -> None:
+        by_player: dict[Player, list[Move]] = {}
+        for index, match in matches.items():
+            moves = by_player.setdefault(match.player, [])
+            moves += (Move(index, agent, row) for agent, row in match.rows.items() if row.valid)
+        for player, moves in by_player.items():
+            for move, action in zip(moves, player.act(moves) if moves else (), strict=True):
+                matches[move.env].chosen[move.agent] = action
+
+    def _play(self, match: _Match) -> None:
+        chosen, match.chosen = match.chosen, {}
+        if not match.game.over:
+            match.rows = match.game.play(chosen)
+        elif match.empty_games < _MOST_EMPTY_GAMES:
+            match.rows, match.empty_games = match.game.reset(None), match.empty_games + 1
+        else:
+            raise TrainingError(
+                f"{self.name}: {match.seat} had no move in {_MOST_EMPTY_GAMES} games"
+            )
+
+
+def _with_result(match: _Match) -> Row:
+    """The policy has won if it earned more than the other seats did on average."""
+    row, returns = match.rows[match.seat], match.game.returns
+    if row.valid:
+        return row
+    others = [returns[agent] for agent in match.game.env.possible_agents if agent != match.seat]
+    score = (1 + np.sign(returns[match.seat] - fmean(others))) / 2
+    result = zip(GAME_KEYS, (match.opponent, score), strict=True)
+    return row._replace(info={**row.info, **dict(result)})
+
+
+def results(games: np.ndarray, opponent: int) -> dict[str, int]:
+    """`games` has a column for each of `GAME_KEYS`. One that was cut short is in neither."""
+    scores = games[games[:, 0] == opponent, 1]
+    return {k: int((scores == v).sum()) for k, v in (("wins", 1), ("draws", 0.5), ("losses", 0))}

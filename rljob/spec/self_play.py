@@ -1,0 +1,60 @@
+"""Training against the policy's own past."""
+
+from pydantic import Field
+
+from rljob.spec.agents import PolicyName
+from rljob.spec.section import MAX_COUNT, Fraction, ImportPath, Rule, Section
+from rljob.spec.storage import Folder
+
+
+class Opponent(Section):
+    """An opponent that never changes. With neither `function` nor `run`, it plays at random."""
+
+    name: PolicyName
+    """Its name in results and metrics."""
+    function: ImportPath | None = None
+    """`module:function` that takes an observation and returns an action."""
+    run: Folder | None = None
+    """An earlier run's folder, as a path or an fsspec URI, whose policy plays."""
+    share: Fraction | None = None
+    """Its share of the training games. Unless set, it is drawn as a snapshot in the pool is."""
+
+    rules = (
+        Rule(
+            "set at most one of function and run",
+            "!(has(self.function) && has(self.run))",
+            lambda self: self.function is None or self.run is None,
+        ),
+    )
+
+
+class SelfPlay(Section):
+    """The policy takes one seat of each game, and an opponent that is drawn takes all others."""
+
+    pool_size: int = Field(20, ge=0, le=1000)
+    """The most snapshots of the policy that are kept. They stay spread over the whole run."""
+    snapshot_env_steps: int = Field(10_000, ge=1, le=MAX_COUNT)
+    """Env steps between snapshots."""
+    current_share: Fraction = 0.25
+    """Of the games that no opponent's `share` takes, those against the policy as it is now."""
+    opponents: list[Opponent] | None = Field(None, min_length=1, max_length=32)
+    """Those that win rates are measured against. The default is one named `random`."""
+
+    rules = (
+        Rule(
+            "each of opponents needs a name of its own",
+            "!has(self.opponents) || "
+            "self.opponents.all(o, self.opponents.exists_one(p, p.name == o.name))",
+            lambda self: len({each.name for each in self.fixed}) == len(self.fixed),
+        ),
+        Rule(
+            "the shares of opponents must not add up to more than 1",
+            "!has(self.opponents) || "
+            "self.opponents.map(o, has(o.share) ? double(o.share) : 0.0).sum() <= 1.000001",
+            lambda self: sum(each.share or 0 for each in self.fixed) <= 1.000001,
+        ),
+    )
+
+    @property
+    def fixed(self) -> list[Opponent]:
+        return self.opponents or [Opponent(name="random")]

@@ -1,0 +1,128 @@
+import csv
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pettingzoo.classic.connect_four import connect_four
+from pettingzoo.classic.tictactoe import tictactoe
+
+import rljob
+from rljob.errors import InputError
+from rljob.storage.folders import Folder
+from rljob_cli.evaluate.command import evaluate
+from rljob_learner.checkpoints.files import CheckpointFiles
+from tests.support import train
+
+GAMES = "tests.envs.turn_games"
+FIXED = [{"name": name, "function": f"{GAMES}:{name}"} for name in ("low", "high")]
+PPO = {"ppo": {"unrollLength": 8, "batchSize": 64, "epochs": 2, "learningRate": 0.01}}
+
+
+def self_play(folder, environment=None, opponents=FIXED, **spec):
+    pool = {"poolSize": 4, "snapshotEnvSteps": 100, "opponents": opponents}
+    defaults = {"algorithm": PPO, "selfPlay": pool, "actors": {"envsPerActor": 16}}
+    return train(folder, environment or {"factory": f"{GAMES}:Higher"}, **defaults | spec)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("higher")
+    return folder, self_play(folder, evaluation={"episodes": 6, "intervalEnvSteps": 500})
+
+
+def test_it_rises_above_its_past_and_only_its_own_moves_are_steps(trained):
+    folder, result = trained
+    assert result.win_rates == {"low": 1, "high": 0}
+    assert result.rating > 50
+    assert result.env_steps == result.episodes
+    *_, last = csv.DictReader((folder / "progress.csv").read_text().splitlines())
+    assert float(last["rating"]) == pytest.approx(result.rating, rel=1e-3)
+
+
+def test_eval_counts_the_games_against_each_opponent(trained, capsys):
+    evaluate(trained[0], 10, None, True)
+    assert json.loads(capsys.readouterr().out)["opponents"] == {
+        "low": {"wins": 10, "draws": 0, "losses": 0},
+        "high": {"wins": 0, "draws": 10, "losses": 0},
+    }
+
+
+def test_an_earlier_run_is_an_opponent_in_training_and_in_eval(trained, tmp_path, capsys):
+    earlier = [{"name": "earlier", "run": str(trained[0]), "share": 1}]
+    assert self_play(tmp_path, opponents=earlier, stop={"envSteps": 300}).win_rates["earlier"] < 0.1
+    evaluate(tmp_path, 40, None, True, against=trained[0])
+    [counts] = json.loads(capsys.readouterr().out)["opponents"].values()
+    assert sum(counts.values()) == 40
+    assert counts["wins"] <= 2
+
+
+def test_a_run_of_another_game_is_refused_as_an_opponent(trained, tmp_path):
+    train(tmp_path, stop={"envSteps": 1})
+    with pytest.raises(InputError, match="a game with other agents or spaces"):
+        evaluate(trained[0], 1, None, True, against=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("low", "TargetReached"), ("high", "TargetNotReached")]
+)
+def test_a_win_rate_is_a_target(tmp_path, name, reason):
+    result = self_play(tmp_path, stop={"envSteps": 3000, "window": 20, "winRates": {name: 0.9}})
+    assert (result.reason, f"win_rate/{name}" in result.message) == (reason, True)
+
+
+def test_the_pool_and_the_ratings_survive_a_resume(tmp_path):
+    before = self_play(tmp_path)
+    after = self_play(tmp_path, stop={"envSteps": before.env_steps + 1})
+    assert after.rating == pytest.approx(before.rating, abs=25)
+    assert before.rating > 50
+    pool = CheckpointFiles(Folder(tmp_path / "checkpoints")).latest()["opponents"]
+    taken_at = sorted(steps for steps, _ in pool.values())
+    assert (len(pool), taken_at[0]) == (4, 0)
+    assert taken_at[-2] < before.env_steps
+
+
+def test_a_simultaneous_game_is_played_too(tmp_path):
+    environment = {
+        "factory": "pettingzoo.classic.rps.rps:parallel_env",
+        "kwargs": {"max_cycles": 1},
+    }
+    rock = [{"name": "rock", "function": f"{GAMES}:low", "share": 1}]
+    assert self_play(tmp_path, environment, rock).win_rates["rock"] > 0.9
+
+
+def test_a_single_agent_is_refused(tmp_path):
+    assert "at least two agents" in self_play(tmp_path, {"id": "CartPole-v1"}).message
+
+
+def test_a_policy_with_a_central_critic_acts_on_its_own_observation_and_id(tmp_path):
+    model = {"centralCritic": True, "agentId": True}
+    environment = {"factory": "tests.learning.games:Secret"}
+    result = train(tmp_path, environment, algorithm=PPO, model=model, stop={"envSteps": 6000})
+    assert result.reason == "BudgetSpent", result.message
+    *_, last = csv.DictReader((tmp_path / "progress.csv").read_text().splitlines())
+    assert float(last["explained_variance"]) > 0.9
+    policy = rljob.Policy.load(tmp_path / "policy")
+    assert [policy.act([0], agent_id=agent) for agent in "ab"] == [0, 1]
+
+
+def outcome(game, players):
+    env = game.raw_env()
+    env.reset()
+    while not env.terminations[env.agent_selection]:
+        env.step(players[env.agents.index(env.agent_selection)](env.observe(env.agent_selection)))
+    return env.rewards[env.agents[0]]
+
+
+def test_the_examples_opponents_are_as_strong_as_they_claim(monkeypatch):
+    def at_random(seen):
+        return int(random.choice(np.flatnonzero(seen["action_mask"])))
+
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    from board_players import depth_two, perfect
+
+    random.seed(0)
+    assert {outcome(tictactoe, [perfect, perfect]) for _ in range(20)} == {0}
+    assert {outcome(tictactoe, [at_random, perfect]) for _ in range(100)} == {0, -1}
+    assert np.mean([outcome(connect_four, [at_random, depth_two]) for _ in range(50)]) < -0.7
