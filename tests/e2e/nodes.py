@@ -42,16 +42,18 @@ class Node:
         """A kubelet that starts before its runtime exits, and the node may have no systemd."""
         beat = ("kubectl", "get", "lease", self.name, "-n=kube-node-lease", "-o=jsonpath={.spec}")
         last = run(*beat)
-        for _ in range(3):
-            with suppress(subprocess.CalledProcessError, pytest.fail.Exception):
-                self._turn("start", undo=None)
-                until(lambda: run(*beat) != last, 20)
+        for _ in range(20):
+            with suppress(subprocess.SubprocessError, pytest.fail.Exception):
+                self._turn("start", undo="start", seconds=15)
+                until(lambda: run(*beat) != last, 8)
+                self._undo = None
                 return
         pytest.fail("the node did not boot")
 
-    def _turn(self, verb, undo):
+    def _turn(self, verb, undo, seconds=None):
         # The node's processes would keep a pipe open.
-        subprocess.run([*self._switch.split(), verb], check=True, stdout=subprocess.DEVNULL)
+        command = [*self._switch.split(), verb]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=seconds)
         self._undo = undo
 
 
