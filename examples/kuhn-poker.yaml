@@ -9,7 +9,7 @@ spec:
     kwargs: {game_name: kuhn_poker}
   selfPlay: {}
   algorithm:
-    ppo: {unrollLength: 16, batchSize: 512, epochs: 4, entropyWeight: 0.05}
+    ppo: {unrollLength: 16, batchSize: 512, epochs: 4, entropyWeight: 0.3}
   actors:
     envsPerActor: 64
   stop:
