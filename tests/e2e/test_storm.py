@@ -80,12 +80,20 @@ class Storm:
         until(updating, 400, pause=0.5)
         self.seconds[fault].append(time.monotonic() - since)
 
+    def kill(self, job, role):
+        """None if the pod still seems ready, but its program has not come back from a kill."""
+        pod, since = self.one(job, role), time.monotonic()
+        with suppress(AssertionError):
+            faults.send(self.namespace, pod, role, "KILL")
+            return pod, since
+        return None
+
     def deal(self, job, names):
         for name in names:
             role = "actor" if name.endswith("actor") else "learner"
             pod, since = self.one(job, role), time.monotonic()
             if name.startswith("kill"):
-                faults.send(self.namespace, pod, role, "KILL")
+                pod, since = until(lambda role=role: self.kill(job, role), 400)
             elif name.startswith("evict"):
                 faults.evict(self.namespace, pod)
             elif name == "scale":
