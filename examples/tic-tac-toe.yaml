@@ -12,7 +12,13 @@ spec:
       - {name: random, share: 0.3}
       - {name: perfect, function: "board_players:perfect", share: 0}
   algorithm:
-    ppo: {unrollLength: 16, batchSize: 512, epochs: 4, learningRate: 2e-3, entropyWeight: 0.05}
+    ppo:
+      unrollLength: 16
+      batchSize: 512
+      epochs: 4
+      discount: 1
+      learningRate: 2e-3
+      entropyWeight: 0.3
   model:
     hiddenSizes: [128, 128]
     activation: relu
