@@ -64,7 +64,7 @@ class Sampler(Generic[P]):
         self._network_seed = self._env_seeds.pop(1)
         self._count, self._sizes = welcome.envs, halve(welcome.envs, welcome.halves)
         groups = {name: policy.group for name, policy in self._policies.items()}
-        context.simulators.serve(groups, welcome.envs, welcome.halves)
+        context.simulators.serve(groups, welcome)
 
     def load(self, weights: Weights) -> None:
         for name, policy in self._policies.items():
@@ -115,6 +115,7 @@ class Sampler(Generic[P]):
                 sent.begun += begun
                 sent.ages.extend(ages)
         message.wrapper_statistics = self._wrapper_statistics()
+        message.dropped_rewards = any(half.runner.envs.dropped_rewards for half in self._halves)
 
     def _wrapper_statistics(self) -> str:
         each = [wrappers for half in self._halves for wrappers in half.runner.envs.normalizers]

@@ -64,11 +64,12 @@ class Simulators:
         """How many places in a batch each environment takes in training."""
         return 1 + self._same_step
 
-    def serve(self, groups: Mapping[str, Group], envs: int, halves: bool) -> None:
+    def serve(self, groups: Mapping[str, Group], welcome: pb.Welcome) -> None:
         """Keeps those that it has, unless the new learner asks for others."""
-        if self._form != (groups, envs, halves):
+        form = (groups, welcome.envs, welcome.halves, welcome.late_rewards)
+        if self._form != form:
             self.close()
-        self._groups, self._form = groups, (groups, envs, halves)
+        self._groups, self._form, self._late_rewards = groups, form, welcome.late_rewards
 
     def for_training(self, half: int, count: int, seed: np.random.SeedSequence) -> EnvBatch:
         if _ALONE in self._batches:
@@ -100,6 +101,7 @@ class Simulators:
                 envs = self.isolation.call(make_many, environment, count)
                 made: EnvBatch = SelfPlayBatch(environment.name, self._groups, envs, self.opponents)
             else:
+                environment = environment.with_late_rewards(self._late_rewards)
                 made = self.isolation.call(
                     make_batch, environment, self._groups, count, cores, seed, two_lanes_each
                 )

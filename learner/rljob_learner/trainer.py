@@ -15,6 +15,7 @@ from rljob.policies.torch_policy import TorchPolicy
 from rljob.replay import Replay
 from rljob.rollout.episodes import Episodes
 from rljob.spec.experiment import split_targets
+from rljob.storage import runs
 from rljob_learner.budget import Budget
 from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.evaluation.episode_stats import EpisodeStats
@@ -62,6 +63,8 @@ class Trainer:
         self.synchronous = any(learning.synchronous for learning in self.learnings.values())
         self.trained_steps = self.updates = self.policy_lag = 0
         self.wrapper_statistics = ""
+        self.late_rewards = False
+        """The run has switched `environment.lateRewards` on by itself."""
         self.idle = True
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
@@ -112,6 +115,7 @@ class Trainer:
     def notes(self) -> dict[str, str]:
         """What is saved beside the weights as they are now."""
         notes = {"envSteps": str(self.budget.env_steps), "updates": str(self.updates)}
+        notes |= {runs.LATE_REWARDS: "true"} if self.late_rewards else {}
         return notes | ({NOTE: self.wrapper_statistics} if self.wrapper_statistics else {})
 
     def state_dict(self) -> dict[str, Any]:
@@ -121,6 +125,7 @@ class Trainer:
             "trained_steps": self.trained_steps,
             "updates": self.updates,
             "wrapper_statistics": self.wrapper_statistics,
+            "late_rewards": self.late_rewards,
             "overrides": self.schedules.overrides,
             "policies": {name: learning.state_dict() for name, learning in self.learnings.items()},
         }
@@ -129,6 +134,7 @@ class Trainer:
         self.budget.env_steps, self.trained_steps = state["env_steps"], state["trained_steps"]
         self.updates = state["updates"]
         self.wrapper_statistics = state.get("wrapper_statistics", "")
+        self.late_rewards = state.get("late_rewards", False)
         self.schedules.overrides = state.get("overrides", {})
         for name, learning in self.learnings.items():
             learning.load_state_dict(state["policies"][name])

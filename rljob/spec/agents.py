@@ -48,13 +48,19 @@ class Environment(Section):  # type: ignore[no-redef]
     vectorization: Literal["auto", "plain"] = "auto"
     """`auto` takes the environment's own vector form if it has one. `plain` never does."""
     late_rewards: bool | None = None
-    """In a parallel game, a step earns rewards until its agent acts again or the game ends."""
+    """In a parallel game, a step earns rewards until its agent acts again or the game ends.
+
+    Unless set, it is switched on when a game first rewards an agent after its last step.
+    """
 
     rules = (exactly_one_of("id", "factory"),)
 
     @property
     def name(self) -> str:
         return self.id or str(self.factory)
+
+    def with_late_rewards(self, needed: bool) -> "Environment":
+        return self.model_copy(update={"late_rewards": True}) if needed else self
 
 
 class EnvironmentChanges(Section):  # type: ignore[no-redef]

@@ -124,6 +124,24 @@ class Crowd(Game):
         return tuple(result)
 
 
+class Scout(Game):
+    """The scout leaves after one step. If it chose 1, both are paid when the runner's turn ends."""
+
+    spaces: ClassVar = dict.fromkeys(["scout", "runner"], (Discrete(1), Discrete(2)))
+
+    def begin(self):
+        self.choice = 0
+
+    def observe(self):
+        return dict.fromkeys(self.agents, 0)
+
+    def play(self, actions):
+        if self.time == 1:
+            self.choice = actions["scout"]
+            return {}, ["scout"]
+        return dict.fromkeys(self.spaces, float(self.choice)), self.agents
+
+
 class Secret(Game):
     """Both see nothing. Each earns 1 for naming itself, and a bonus that only the state shows."""
 

@@ -92,6 +92,11 @@ def test_a_simultaneous_game_is_played_too(tmp_path):
     assert self_play(tmp_path, environment, rock).win_rates["rock"] > 0.9
 
 
+def test_a_policy_with_a_memory_plays_its_own_snapshots(tmp_path):
+    result = self_play(tmp_path, model={"core": {"type": "lstm", "size": 8}})
+    assert (result.win_rates["low"] > 0.9, result.rating > 50) == (True, True)
+
+
 def test_a_single_agent_is_refused(tmp_path):
     assert "at least two agents" in self_play(tmp_path, {"id": "CartPole-v1"}).message
 

@@ -76,7 +76,8 @@ def scores(
 def _play(
     spec: Spec, folder: Path, episodes: int, first_seed: int, video: Path | None
 ) -> dict[str, Episodes]:
-    policies, environment = load_torch_policies(folder / runs.POLICY), spec.environment
+    policies, notes = load_torch_policies(folder / runs.POLICY), runs.policy_notes(folder)
+    environment = spec.environment.with_late_rewards(runs.LATE_REWARDS in notes)
     groups = {name: policy.group for name, policy in policies.items()}
     seed, isolation = np.random.SeedSequence([first_seed, _SEED_STREAM]), Isolation()
     isolation.seed(seeds(seed, 1)[0])
@@ -106,7 +107,7 @@ def _play(
                 envs = isolation.call(make_batch, environment, groups, count, seed=seed)
             record = partial(lambda: None)
         envs = IsolatedBatch(envs, isolation)
-        saved = runs.policy_notes(folder).get(wrapper_statistics.NOTE, "")
+        saved = notes.get(wrapper_statistics.NOTE, "")
         wrapper_statistics.load(envs.normalizers, saved, frozen=True)
         stack.callback(envs.close)
         limits = (episodes, (spec.evaluation or Evaluation()).max_episode_steps)

@@ -310,8 +310,9 @@ spec:
                     - plain
                     type: string
                   lateRewards:
-                    description: In a parallel game, a step earns rewards until its agent acts again or
-                      the game ends.
+                    description: "In a parallel game, a step earns rewards until its agent acts again\
+                      \ or the game ends.\n\nUnless set, it is switched on when a game first rewards an\
+                      \ agent after its last step."
                     type: boolean
               algorithm:
                 description: The learning algorithm. Set exactly one.

@@ -40,6 +40,11 @@ class RunContext:
         self.env, self.policies = env, dict.fromkeys(policies)
         self.judged = spec.stop.policy or next(iter(policies))
         self.policy_revision = max(policy.spec.revision or 0 for policy in policies.values())
+        self.may_keep_late_rewards = (
+            spec.environment.late_rewards is None
+            and spec.actors.inference == "local"
+            and self.policy_revision > 0
+        )
         self.info_keys = len(info_keys(spec, spec.environment))
         self.evaluation_info_keys = len(info_keys(spec, spec.evaluation_environment))
         self.opponents: OpponentPool | None = None

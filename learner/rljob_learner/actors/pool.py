@@ -70,6 +70,7 @@ class ActorPool:
         """How many actors the learners of lower rank have, and all the others."""
         self._moved_at = self._offered_at = -math.inf
         self._heard_at = time.monotonic()
+        self._warned_of_late_rewards = False
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -155,7 +156,7 @@ class ActorPool:
 
     def take(self, arrived: Arrived) -> Experience:
         """Call it once for each that was in `queue`."""
-        session, experience, starts, last_credit = arrived
+        session, experience, starts, last_credit, _ = arrived
         self._run.flow.consumed(session, last_credit)
         if session not in self._slots:
             return experience
@@ -213,6 +214,8 @@ class ActorPool:
             case Arrived(session):
                 run.flow.add_work(session, -1)
                 self.queue.append(event)
+                if event.dropped_rewards:
+                    self._keep_late_rewards()
             case Evaluated(session):
                 run.flow.add_work(session, -EVALUATION)
                 self.evaluations.append(event)
@@ -220,6 +223,20 @@ class ActorPool:
                     self._redirect(session, "")
             case _:
                 self._remove(event.session)
+
+    def _keep_late_rewards(self) -> None:
+        context, trainer = self._run.context, self._run.trainer
+        if context.may_keep_late_rewards and not trainer.late_rewards:
+            log.info("the game rewards agents after their last step, so lateRewards is now on")
+            trainer.late_rewards = True
+            for session in list(self._slots):
+                self._redirect(session, "")
+        elif not (trainer.late_rewards or self._warned_of_late_rewards):
+            self._warned_of_late_rewards = True
+            log.warning(
+                "the game rewards agents after their last step, which trains nothing without "
+                "environment.lateRewards and local inference"
+            )
 
     def _admit(self, joined: Joined) -> None:
         session, (context, trainer, _, group, flow) = joined.session, self._run
@@ -234,7 +251,7 @@ class ActorPool:
             heapq.heappop(self._free_slots) if self._free_slots else unused
         )
         restart = self.first_restart + self._uses[slot]
-        session.welcome(context, slot, restart, trainer.wrapper_statistics)
+        session.welcome(context, slot, restart, trainer)
         self._uses[slot] += 1
         self.most_uses = max(self.most_uses, self._uses[slot])
         self._ranks.clear()

@@ -11,6 +11,7 @@ from rljob_learner.actors.context import RunContext
 from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec, Experience
+from rljob_learner.trainer import Trainer
 from rljob_learner.weights.snapshot import Encoding, Snapshot
 from rljob_proto import PROTOCOL_VERSION
 from rljob_proto.experience import UnrollCodec
@@ -35,6 +36,7 @@ class Arrived(NamedTuple):
     starts: Starts
     """Those of the judged policy."""
     last_credit: bool
+    dropped_rewards: bool = False
 
 
 class Evaluated(NamedTuple):
@@ -84,8 +86,9 @@ class ActorSession:
     def name(self) -> str:
         return "an actor" if self._hello is None else f"the actor {self.identity!r}"
 
-    def welcome(self, context: RunContext, slot: int, restart: int, wrappers: str) -> None:
-        welcome = pb.Welcome(slot=slot, restart=restart, wrapper_statistics=wrappers)
+    def welcome(self, context: RunContext, slot: int, restart: int, trainer: Trainer) -> None:
+        welcome = pb.Welcome(slot=slot, restart=restart, late_rewards=trainer.late_rewards)
+        welcome.wrapper_statistics = trainer.wrapper_statistics
         welcome.MergeFrom(context.welcome)
         self._codecs = {
             name: UnrollCodec(unroll_spec) for name, unroll_spec in context.unroll_specs.items()
@@ -198,4 +201,4 @@ class ActorSession:
         experience = Experience(
             unrolls, self.number, version, statistics, episodes, (), message.wrapper_statistics
         )
-        return Arrived(self, experience, starts, message.last_credit)
+        return Arrived(self, experience, starts, message.last_credit, message.dropped_rewards)

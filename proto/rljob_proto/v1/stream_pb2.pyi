@@ -71,7 +71,7 @@ class Hello(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., revision: _Optional[int] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., halves: _Optional[bool] = ..., state_space: _Optional[str] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves", "wrapper_statistics")
+    __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves", "wrapper_statistics", "late_rewards")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     RESTART_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
@@ -79,6 +79,7 @@ class Welcome(_message.Message):
     REVISION_FIELD_NUMBER: _ClassVar[int]
     HALVES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
+    LATE_REWARDS_FIELD_NUMBER: _ClassVar[int]
     slot: int
     restart: int
     envs: int
@@ -86,7 +87,8 @@ class Welcome(_message.Message):
     revision: int
     halves: bool
     wrapper_statistics: str
-    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ...) -> None: ...
+    late_rewards: bool
+    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., late_rewards: _Optional[bool] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
     __slots__ = ("version", "data", "last", "opponent", "policies")
@@ -168,7 +170,7 @@ class Episodes(_message.Message):
     def __init__(self, returns: _Optional[_Union[Array, _Mapping]] = ..., lengths: _Optional[_Union[Array, _Mapping]] = ..., infos: _Optional[_Union[Array, _Mapping]] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit", "last_rows_of_second_half", "wrapper_statistics")
+    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit", "last_rows_of_second_half", "wrapper_statistics", "dropped_rewards")
     class UnrollsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -204,6 +206,7 @@ class Experience(_message.Message):
     LAST_CREDIT_FIELD_NUMBER: _ClassVar[int]
     LAST_ROWS_OF_SECOND_HALF_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_REWARDS_FIELD_NUMBER: _ClassVar[int]
     weights_version: int
     unrolls: _containers.MessageMap[str, Unroll]
     episodes: _containers.MessageMap[str, Episodes]
@@ -211,7 +214,8 @@ class Experience(_message.Message):
     last_credit: bool
     last_rows_of_second_half: _containers.MessageMap[str, Arrays]
     wrapper_statistics: str
-    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ..., last_rows_of_second_half: _Optional[_Mapping[str, Arrays]] = ..., wrapper_statistics: _Optional[str] = ...) -> None: ...
+    dropped_rewards: bool
+    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ..., last_rows_of_second_half: _Optional[_Mapping[str, Arrays]] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ...) -> None: ...
 
 class Arrays(_message.Message):
     __slots__ = ("arrays",)

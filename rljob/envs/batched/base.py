@@ -57,6 +57,8 @@ class EnvBatch(ABC):
         """The environments whose episode ended at the last step."""
         self.due: np.ndarray | None = None
         """Where agents take turns, the environments that the next step advances. Write into it."""
+        self.dropped_rewards = False
+        """A game has rewarded an agent after its last step."""
         self.normalizers: list[list[Any]] = []
         """For each environment or vector, its wrappers that keep running statistics."""
         self._simulators: Sequence[Any] = ()

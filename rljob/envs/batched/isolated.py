@@ -22,7 +22,7 @@ class IsolatedBatch(EnvBatch):
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
         steps = self._isolation.call(self._inner.step, actions)
-        self.ended = self._inner.ended
+        self.ended, self.dropped_rewards = self._inner.ended, self._inner.dropped_rewards
         return steps
 
     def set_attributes(self, values: Mapping[str, float]) -> None:

@@ -33,6 +33,8 @@ class Game(ABC):
     def __init__(self, name: str, env: Any, with_state: bool) -> None:
         self.env, self._name, self._with_state = env, name, with_state
         self.over = False
+        self.dropped_rewards = False
+        """An agent has been rewarded after its last step."""
         self.returns: defaultdict[Any, float] = defaultdict(float)
         self._owed: defaultdict[Any, float] = defaultdict(float)
         self._begun: set[Any] = set()

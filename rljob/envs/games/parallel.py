@@ -1,16 +1,12 @@
 """PettingZoo's parallel environments, whose agents may come and go."""
 
 import copy
-import functools
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rljob.envs.batched.base import RESET_RESULT, STEP_RESULT
 from rljob.envs.games.base import Game, Rows
 from rljob.errors import TrainingError
-
-log = logging.getLogger(__name__)
 
 
 class ParallelGame(Game):
@@ -51,8 +47,7 @@ class ParallelGame(Game):
             a: self._at_end(a, observations.get(a), terminations.get(a), infos.get(a), state)
             for a in self._begun.difference(acting)
         }
-        if self.over and any(self._owed.values()):
-            _warn_of_late_rewards(self._name)
+        self.dropped_rewards |= self.over and any(self._owed.values())
         return rows
 
     def _together(self, ended: Rows, moves: Rows) -> Rows:
@@ -89,12 +84,3 @@ class LateRewardsGame(ParallelGame):
             self._deferred = moves
             return ended
         return ended | moves
-
-
-@functools.cache
-def _warn_of_late_rewards(name: str) -> None:
-    log.warning(
-        "%s rewards an agent after its last step, which trains nothing unless you set "
-        "environment.lateRewards",
-        name,
-    )

@@ -1,0 +1,24 @@
+import pytest
+
+import rljob
+from tests.support import train
+
+SCOUT = {"factory": "tests.learning.games:Scout"}
+PPO = {"ppo": {"unrollLength": 8, "batchSize": 64, "epochs": 2, "learningRate": 0.01}}
+SMALL = {"algorithm": PPO, "stop": {"envSteps": 2000, "window": 20}}
+
+
+@pytest.mark.parametrize("setting", [{}, {"lateRewards": True}])
+def test_a_reward_after_an_agents_last_step_is_learned_from_and_counted(tmp_path, setting):
+    result = train(tmp_path, SCOUT | setting, actors={"envsPerActor": 8, "replicas": 2}, **SMALL)
+    assert result.training_return > 0.9
+    assert rljob.Run(tmp_path).evaluate(4)["meanReturn"] == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "inference"), [({"lateRewards": False}, "local"), ({}, "central")]
+)
+def test_the_log_says_once_that_such_rewards_are_lost(tmp_path, caplog, setting, inference):
+    actors = {"envsPerActor": 8, "inference": inference}
+    assert train(tmp_path, SCOUT | setting, actors=actors, **SMALL).training_return <= 0.55
+    assert caplog.text.count("trains nothing without environment.lateRewards") == 1
