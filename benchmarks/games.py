@@ -3,6 +3,9 @@
 import argparse
 import sys
 import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,11 +13,16 @@ from typing import Any
 import numpy as np
 
 import rljob
+from rljob.spec import load_job
+from rljob_cli.run.single_process import SingleProcess
+from rljob_learner.run import Run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 _NAIVE = {"selfPlay.poolSize": 0, "selfPlay.opponents": [{"name": "random", "share": 0}]}
 _POOL = {"selfPlay.opponents": [{"name": "random", "share": 0}]}
 _STAGES, _SAMPLES = 10, 2000
+_NO_MOVE = 3
+_FULL_POOL_STEPS = 100_000
 
 
 def train(example: str, out: Path, changes: dict[str, Any]) -> rljob.Run:
@@ -56,6 +64,62 @@ def kuhn_poker(folder: Path, seed: int) -> None:
         print(f"seed {seed}, {name}:", *(f"{each:.3f}" for each in found), flush=True)
 
 
+def watch(example: str, out: Path, overrides: list[str], look: Callable[[Run], None]) -> None:
+    """Trains, and calls `look` after each round."""
+    process, seen = SingleProcess(load_job(EXAMPLES / f"{example}.yaml", overrides), out), set()
+
+    def interrupted() -> bool:
+        if (run := process.learner.run) and run.budget.env_steps not in seen:
+            seen.add(run.budget.env_steps)
+            look(run)
+        return False
+
+    process.train(interrupted)
+
+
+def rock_paper_scissors(folder: Path, seed: int) -> None:
+    """What the best reply wins from the policy in a game, as a mean over each fifth of the run."""
+
+    def look(found: list[float], run: Run) -> None:
+        policy = run.trainer.policies["default"]
+        inputs = policy.blank_inputs(_SAMPLES)._replace(observation=np.full(_SAMPLES, _NO_MOVE))
+        shares = np.bincount(policy.act(inputs, explore=True).action, minlength=3) / _SAMPLES
+        found.append(max(np.roll(shares, 1) - np.roll(shares, -1)))
+
+    for size in (20, 0):
+        found: list[float] = []
+        overrides = [f"seed={seed}", f"selfPlay.poolSize={size}"]
+        watch("rock-paper-scissors", folder / str(size), overrides, partial(look, found))
+        means = (f"{part.mean():.2f}" for part in np.array_split(found, 5))
+        print(f"seed {seed}, a pool of {size}:", *means, flush=True)
+
+
+def speed(folder: Path, seed: int) -> None:
+    """Both sides' moves in a second of Connect Four, from when the pool is full."""
+    from pettingzoo.classic.connect_four.connect_four import raw_env
+
+    moves, step, rates = [0], raw_env.step, []
+
+    def counted(env: Any, action: Any) -> Any:
+        moves[0] += action is not None
+        return step(env, action)
+
+    def look(samples: list[tuple[int, float]], run: Run) -> None:
+        if run.budget.env_steps > _FULL_POOL_STEPS:
+            samples.append((moves[0], time.process_time()))
+
+    raw_env.step = counted
+    pool = "{snapshotEnvSteps: 2000, opponents: [{name: random, share: 0}]}"
+    for name, self_play, steps in (("pool", pool, 200_000), ("shared", "null", 300_000)):
+        samples: list[tuple[int, float]] = []
+        overrides = [f"seed={seed}", f"selfPlay={self_play}", f"stop.envSteps={steps}"]
+        watch("connect-four", folder / name, overrides, partial(look, samples))
+        made, seconds = np.subtract(samples[-1], samples[0])
+        rates.append(made / seconds)
+    raw_env.step = step
+    print(f"seed {seed}: a pool of 20 runs at {rates[0] / rates[1]:.2f} of one shared policy")
+
+
 def critics(folder: Path, seed: int) -> None:
     for central in (True, False):
         run = train("spread", folder / str(central), {"seed": seed, "model.centralCritic": central})
@@ -64,19 +128,21 @@ def critics(folder: Path, seed: int) -> None:
 
 
 def main() -> None:
+    measures: dict[str, Callable[[Path, int], None]] = {
+        **{name: partial(board_game, name) for name in ("tic-tac-toe", "connect-four")},
+        "kuhn-poker": kuhn_poker,
+        "rock-paper-scissors": rock_paper_scissors,
+        "critics": critics,
+        "speed": speed,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["tic-tac-toe", "connect-four", "kuhn-poker", "critics"])
+    parser.add_argument("what", choices=measures)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     sys.path.insert(0, str(EXAMPLES))
     for seed in range(arguments.seeds):
         with tempfile.TemporaryDirectory() as folder:
-            if arguments.what == "kuhn-poker":
-                kuhn_poker(Path(folder), seed)
-            elif arguments.what == "critics":
-                critics(Path(folder), seed)
-            else:
-                board_game(arguments.what, Path(folder), seed)
+            measures[arguments.what](Path(folder), seed)
 
 
 if __name__ == "__main__":
