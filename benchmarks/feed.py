@@ -36,7 +36,7 @@ class Costs(NamedTuple):
 def unpacker(manifest: Path) -> Callable[[], float]:
     """Times one `lz4.block.decompress` of an unroll of the manifest's frames."""
     spec = load_job(manifest).spec
-    envs = make_native(spec.environment, spec.actors.envs_per_actor or 1, threads=1)
+    envs = make_native(spec.simulator, spec.actors.envs_per_actor or 1, threads=1)
     assert envs is not None
     with contextlib.closing(envs):
         envs.reset(seed=0)

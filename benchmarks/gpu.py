@@ -53,7 +53,7 @@ def failed_tests() -> float:
 
 def simulate(seed: int) -> float:
     """Steps per second of one actor's environments, with no policy."""
-    envs = make_native(load_job(PONG).spec.environment, ENVS_PER_ACTOR, threads=1)
+    envs = make_native(load_job(PONG).spec.simulator, ENVS_PER_ACTOR, threads=1)
     assert envs is not None
     with contextlib.closing(envs):
         envs.reset(seed=seed)

@@ -74,7 +74,7 @@ class Sampler(Generic[P]):
     @cached_property
     def _halves(self) -> list[Half]:
         """Made at the first credit, since the first observations need the first statistics."""
-        halves, keys = [], info_keys(self._spec, self._spec.environment)
+        halves, keys = [], info_keys(self._spec, self._spec.simulator)
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
             envs = self._context.simulators.for_training(half, count, seed)
             wrapper_statistics.load(envs.normalizers, self._first_statistics, frozen=False)
@@ -103,7 +103,7 @@ class Sampler(Generic[P]):
             arrays.write_named(pipeline.take_observed(), own.statistics)
             with self._as_a_fault_of(name):
                 read_statistics(own, pipeline.statistics())
-        keys = len(info_keys(self._spec, self._spec.environment))
+        keys = len(info_keys(self._spec, self._spec.simulator))
         episodes = {
             name: Episodes.join([half.trackers[name].take() for half in self._halves], keys)
             for name in self._policies
@@ -145,5 +145,5 @@ class Sampler(Generic[P]):
         try:
             yield
         except ValueError as error:
-            name = self._spec.environment.name
+            name = self._spec.simulator.name
             raise TrainingError(f"{name}, policy {policy}: {error}") from None

@@ -25,7 +25,7 @@ _EVALUATION, _ALONE = "evaluation", "alone"
 
 class Simulators:
     def __init__(self, spec: Spec) -> None:
-        self._environment, self._evaluated = spec.environment, spec.evaluation_environment
+        self._environment, self._evaluated = spec.simulator, spec.evaluation_environment
         self._checked = self._evaluated == self._environment
         self.attributes: Mapping[str, float] = {}
         """What schedules and callbacks have set in the training environments."""

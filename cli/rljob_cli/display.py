@@ -27,7 +27,7 @@ class View:
     """One job's progress, wherever its metrics come from."""
 
     def __init__(self, name: str, spec: Spec, live: bool = True) -> None:
-        self._title = f"{name}: {spec.algorithm.name} on {spec.environment.name}"
+        self._title = f"{name}: {spec.algorithm.name} on {spec.subject}"
         self._printed_at, self._note = -math.inf, ""
         self._live = None
         # A notebook is no terminal, but it does redraw a line after a carriage return.
@@ -51,16 +51,14 @@ class View:
         if self._live:
             parts: list[RenderableType] = [Text(self._title)]
             if row:
-                spent = stop.share_spent(row["env_steps"], row["seconds"])
+                spent = share_spent(stop, row)
                 parts += [ProgressBar(1, min(1, spent), width=60), Text(f"\n{line(stop, row)}")]
             self._live.update(Group(*parts, *([Text(note)] if note else [])))
             return
         if self._one_line:
             text = note or "starting"
             if row:
-                filled = int(
-                    _BAR_WIDTH * min(1, stop.share_spent(row["env_steps"], row["seconds"]))
-                )
+                filled = int(_BAR_WIDTH * min(1, share_spent(stop, row)))
                 text = f"{'█' * filled:░<{_BAR_WIDTH}} {line(stop, row)} {note}"
             self._width = max(self._width, len(text))
             print(f"\r{text:{self._width}}", end="", flush=True)
@@ -92,16 +90,25 @@ class Display(View):
             self.show(self._stop, row)
 
 
+def share_spent(stop: Stop, row: Mapping[str, float]) -> float:
+    return stop.share_spent(row["env_steps"], row["seconds"], row.get("updates", 0))
+
+
 def line(stop: Stop, row: Mapping[str, float]) -> str:
     rate = row["env_steps_per_second"]
     left = (stop.seconds or math.inf) - row["seconds"]
     if stop.env_steps and rate:
         left = min(left, (stop.env_steps - row["env_steps"]) / rate)
+    if stop.updates and row["updates_per_second"]:
+        left = min(left, (stop.updates - row["updates"]) / row["updates_per_second"])
+    held_out = row.get("held_out_loss")
     parts = [
         f"{row['env_steps']:,.0f} steps",
         f"{rate:,.0f} steps/s",
         f"{row['updates_per_second']:.1f} updates/s",
-        f"return {number(row.get('mean_return'))}",
+        f"return {number(row.get('mean_return'))}"
+        if held_out is None
+        else f"held-out loss {number(held_out)}",
     ]
     if "evaluation_return" in row:
         parts.append(f"evaluated {number(row['evaluation_return'])}")

@@ -24,6 +24,15 @@ Overrides = Annotated[
     typer.Option("--set", metavar="PATH=VALUE", help="Change a field below spec. Repeatable."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="Seeds the episodes.  [default: the run's]")
+]
+Trained = Annotated[
+    str, typer.Argument(metavar="DIR", help="A run's or a policy's folder, as a path or a URI.")
+]
+PolicyName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which policy, if the run has several.")
+]
 Runs = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs, or folders of runs.")]
 
 
@@ -89,10 +98,7 @@ def evaluate(
     ] = None,
     as_json: Json = False,
     overrides: Overrides = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="Seeds the episodes.  [default: the run's]"),
-    ] = None,
+    seed: Seed = None,
     against: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Another run, which takes the other seats.")
     ] = None,
@@ -101,6 +107,74 @@ def evaluate(
     from rljob_cli.evaluate.command import evaluate
 
     evaluate(folder, episodes, video, as_json, overrides or [], seed, against)
+
+
+@app.command()
+def record(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    out: Annotated[Path, typer.Option(metavar="DATASET", help="A new folder.")],
+    episodes: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10**7, help="Episodes to play.")
+    ] = 10,
+    seed: Seed = None,
+    explore: Annotated[
+        bool, typer.Option("--explore", help="Draw the actions as in training.")
+    ] = False,
+) -> None:
+    """Write a policy's episodes as a Minari dataset."""
+    from rljob_cli.record import record
+
+    record(folder, out, episodes, seed, explore)
+
+
+@app.command()
+def export(
+    folder: Trained,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A name that ends in .onnx.")],
+    policy: PolicyName = None,
+) -> None:
+    """Write a policy as one ONNX file, from raw observations to ready actions."""
+    from rljob_cli.export import export
+
+    export(folder, out, policy)
+
+
+@app.command()
+def serve(
+    folder: Trained,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65534, help="For HTTP. 0 takes any free one.")
+    ] = 8000,
+    grpc_port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=65535, help="For gRPC.  [default: the next port]"),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is everywhere.")
+    ] = "127.0.0.1",
+    policy: PolicyName = None,
+    reload_seconds: Annotated[
+        float,
+        typer.Option(
+            metavar="N", min=0, max=1e6, help="How often to look for a newer policy. 0 is never."
+        ),
+    ] = 5,
+    max_sequences: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The most episodes that hold a memory.")
+    ] = 10_000,
+    sequence_seconds: Annotated[
+        float,
+        typer.Option(metavar="N", min=0, help="An idle episode is forgotten after this long."),
+    ] = 600,
+    max_request_mib: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1024, help="The largest request.")
+    ] = 16,
+) -> None:
+    """Answer requests for actions, in the Open Inference Protocol over HTTP and gRPC."""
+    from rljob_cli.serve.command import Options, serve
+
+    limits = (max_sequences, sequence_seconds, max_request_mib)
+    serve(folder, Options(host, port, grpc_port, policy, reload_seconds, *limits))
 
 
 @app.command()

@@ -58,6 +58,8 @@ class _Timed(SingleProcess):
 
 def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
     algorithm = load_job(file, overrides).spec.algorithm
+    if algorithm.is_offline:
+        raise InputError(f"{algorithm.name} has no actors to weigh against its learner")
     settings, where = algorithm.settings, f"algorithm.{algorithm.name}"
     own = ["actors.replicas=1", "actors.autoscale=null", "learner.replicas=1", "evaluation=null"]
     own += ["stop={envSteps: 1e15}", "checkpoint={intervalSeconds: 1e9}"]

@@ -8,7 +8,7 @@ from rljob.spec.job import Stop
 class Budget:
     def __init__(self, limits: Stop) -> None:
         self._limits = limits
-        self.env_steps = 0
+        self.env_steps = self.updates = 0
         self.seconds = 0.0
         """As of the last `tick`, so that one pass of the loop sees one time throughout."""
         self.stop_message: str | None = None
@@ -28,13 +28,14 @@ class Budget:
     @property
     def share(self) -> float:
         """From 0 to 1."""
-        return min(1, self._limits.share_spent(self.env_steps, self.seconds))
+        return min(1, self._limits.share_spent(self.env_steps, self.seconds, self.updates))
 
     @property
     def spent(self) -> bool:
         return self.share == 1 or self.stop_message is not None
 
     @property
-    def out_of_time(self) -> bool:
-        limit = self._limits.seconds
-        return (limit is not None and self.seconds >= limit) or self.stop_message is not None
+    def allows_updates(self) -> bool:
+        """Steps that have been counted are still trained on when `envSteps` is reached."""
+        over = self._limits.share_spent(0, self.seconds, self.updates) >= 1
+        return not over and self.stop_message is None

@@ -9,9 +9,12 @@ from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
 from rljob._runtime.watchdog import Watchdog
-from rljob.envs.agents import agents_from_json, agents_to_json
+from rljob.data.datasets import loading
+from rljob.data.datasets.step_file import StepFile
+from rljob.envs.agents import SOLE_AGENT, agents_from_json, agents_to_json
 from rljob.errors import InputError, StorageError
 from rljob.spec import RLJob
+from rljob.spec.dataset import Dataset
 from rljob.spec.outcome import Progress, Result
 from rljob_learner import loop
 from rljob_learner.actors.pool import ActorPool
@@ -21,7 +24,7 @@ from rljob_learner.run import Run
 from rljob_learner.shutdown import Shutdown
 from rljob_learner.sources.actors import ActorSource
 from rljob_learner.sources.base import EnvSpec, Source
-from rljob_learner.stopping import INTERRUPTED, Interrupt
+from rljob_learner.stopping import INTERRUPTED, Interrupt, Interrupted
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.tracking.tracking import Tracking
 
@@ -44,6 +47,7 @@ class Learner:
         """Only a learner with a process of its own may end it."""
         self.run: Run | None = None
         self.tracking: Tracking | None = None
+        self.dataset: StepFile | None = None
 
     @property
     def progress(self) -> Progress:
@@ -60,6 +64,8 @@ class Learner:
                 result = self._attempt(interrupt)
             finally:
                 group.close()
+                if self.dataset:
+                    self.dataset.close()
             if self.tracking:
                 self.tracking.finish(result, interrupt.deadline())
             if result.phase != "Suspended" or interrupt.requested():
@@ -77,6 +83,8 @@ class Learner:
         try:
             try:
                 result = self._train(interrupt)
+            except Interrupted:
+                result = INTERRUPTED
             except LearnerLost as loss:
                 log.warning("lost another learner, and will wait for its return: %s", loss)
                 return shutdown().after_losing_a_learner()
@@ -89,14 +97,27 @@ class Learner:
             return shutdown().after_error(failure)
 
     def _train(self, interrupt: Interrupt) -> Result:
-        if isinstance(env := self._await_env_spec(interrupt), Result):
+        env = self._await_env_spec(interrupt) if self.job.spec.environment else None
+        if isinstance(env, Result):
             return env
+        if self.job.spec.dataset:
+            env = self._load_dataset(self.job.spec.dataset, env, interrupt)
+        assert env is not None
         self.run = run = Run(self, env, interrupt)
         train = partial(loop.train, run.source, run.trainer, run.publisher, stop=run.stop)
         if self.watchdog is None:
             return train(run.hooks)
         with Liveness(self.watchdog, run.spec, run.budget) as liveness:
             return train([*run.hooks, liveness])
+
+    def _load_dataset(
+        self, settings: Dataset, env: EnvSpec | None, interrupt: Interrupt
+    ) -> EnvSpec:
+        if env and list(env.agents) != [SOLE_AGENT]:
+            raise InputError("a dataset holds the steps of one agent, and the environment has many")
+        agent, rewarded = env and env.agents[SOLE_AGENT], self.job.spec.algorithm.bc is None
+        self.dataset = loading.load(settings, agent, rewarded, interrupt.check)
+        return env or EnvSpec({SOLE_AGENT: self.dataset.spaces})
 
     def _await_env_spec(self, interrupt: Interrupt) -> EnvSpec | Result:
         """The first that any learner's source knows, unless the job stops before that."""

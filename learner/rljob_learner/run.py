@@ -9,7 +9,9 @@ import torch
 
 from rljob._runtime import threads
 from rljob.algorithms import graphs
+from rljob.algorithms.base import OfflineLearning
 from rljob.connectors.pipelines import below
+from rljob.data.datasets.step_file import StepFile
 from rljob.envs.agents import state_from_json
 from rljob.envs.batched.base import seeds
 from rljob.networks.precision import Precision, choose_precision
@@ -30,6 +32,8 @@ from rljob_learner.experiment.schedules import Schedules
 from rljob_learner.loop import Hook
 from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec
+from rljob_learner.sources.dataset import DatasetSource, Sampler
+from rljob_learner.sources.prefill import prefill
 from rljob_learner.stopping import Interrupt, StopCondition
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.health import HealthMonitor
@@ -81,7 +85,11 @@ class Run:
         learner.tracking = tracking = Tracking(job, folder.root)
         at_once = learner.in_one_thread or trainer.synchronous
         self.publisher = publisher = WeightsPublisher(
-            policies, spec.learner.max_weights_age, stopwatch, at_once
+            policies,
+            spec.learner.max_weights_age,
+            stopwatch,
+            at_once,
+            collects=not spec.algorithm.is_offline,
         )
         self.opponents = opponents = None
         if spec.self_play and self.stats.standings:
@@ -104,11 +112,14 @@ class Run:
             self.checkpoints.restore(checkpoint)
         if opponents:
             opponents.after(None)
+        self.inference, self.source = None, learner.source
+        if learner.dataset:
+            self._use_dataset(learner, learner.dataset, env, interrupt)
         publisher.publish(trainer)
-        context = RunContext(spec, env, policies, device, precision, group.is_leader)
-        context.opponents = opponents
-        actors.open(context, trainer, publisher, group)
-        self.inference, self.source = context.inference, learner.source
+        if spec.environment:
+            context = RunContext(spec, env, policies, device, precision, group.is_leader)
+            context.opponents, self.inference = opponents, context.inference
+            actors.open(context, trainer, publisher, group)
         if trainer.synchronous:
             share = int(min(spec.actors.replicas // group.size, context.most_actors))
             self.source = self.source.in_rounds(self.budget, share, spec.actors.straggler_seconds)
@@ -128,7 +139,12 @@ class Run:
                 self.checkpoints.save_best,
                 callbacks.after_evaluation,
             )
-        hooks: list[Hook | None] = [actors, opponents, evaluator, self.checkpoints]
+        hooks: list[Hook | None] = [
+            actors if spec.environment else None,
+            opponents,
+            evaluator,
+            self.checkpoints,
+        ]
         hooks += [callbacks, self.reporter]
         self.hooks = [hook for hook in hooks if hook is not None]
         conditions = (self.stats, evaluator, actors.failures, interrupt)
@@ -141,6 +157,18 @@ class Run:
             folder.begin(job)
         self.checkpoints.after(None)
         self.budget.start_clock()
+
+    def _use_dataset(
+        self, learner: "Learner", file: StepFile, env: EnvSpec, interrupt: Interrupt
+    ) -> None:
+        [policy], [learning] = self.trainer.policies.values(), self.trainer.learnings.values()
+        if not isinstance(learning, OfflineLearning):
+            return prefill(learning, policy, file, interrupt.check)
+        sampler = Sampler(file, policy, self.spec.seed)
+        if not (self.trainer.updates or policy.spec.pretrained or self.spec.checkpoint.init_from):
+            sampler.learn_statistics()
+        learning.held_out = sampler.held_out()
+        self.source = DatasetSource(sampler, env, self.budget, self.source, learner.stopwatch)
 
 
 def _graph_mode(spec: Spec, device: torch.device) -> graphs.Mode:

@@ -17,6 +17,10 @@ INTERRUPTED = Result(phase="Suspended", reason="Interrupted", message="training 
 _GRACE_SHARE = 0.85
 
 
+class Interrupted(BaseException):
+    """Leaves work that comes before the training loop."""
+
+
 class Interrupt:
     """A request from outside to stop, and the grace period that follows it."""
 
@@ -32,6 +36,10 @@ class Interrupt:
 
     def result(self) -> Result | None:
         return INTERRUPTED if self.requested() else None
+
+    def check(self) -> None:
+        if self.requested():
+            raise Interrupted
 
     def overdue(self) -> bool:
         return self.requested() and time.monotonic() > self._deadline

@@ -61,7 +61,7 @@ class Trainer:
         self._scheduled: dict[str, float] = {}
         self.paced = all(learning.paced for learning in self.learnings.values())
         self.synchronous = any(learning.synchronous for learning in self.learnings.values())
-        self.trained_steps = self.updates = self.policy_lag = 0
+        self.trained_steps = self.policy_lag = 0
         self.wrapper_statistics = ""
         self.late_rewards = False
         """The run has switched `environment.lateRewards` on by itself."""
@@ -69,6 +69,10 @@ class Trainer:
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
         self._bounds = {name: ActionBounds(policy) for name, policy in policies.items()}
+
+    @property
+    def updates(self) -> int:
+        return self.budget.updates
 
     @property
     def wants_data(self) -> bool:
@@ -132,7 +136,7 @@ class Trainer:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.budget.env_steps, self.trained_steps = state["env_steps"], state["trained_steps"]
-        self.updates = state["updates"]
+        self.budget.updates = state["updates"]
         self.wrapper_statistics = state.get("wrapper_statistics", "")
         self.late_rewards = state.get("late_rewards", False)
         self.schedules.overrides = state.get("overrides", {})
@@ -164,14 +168,14 @@ class Trainer:
 
     def _may_update(self) -> bool:
         # Paced updates run out by themselves, once the last steps of the budget are trained on.
-        return not (self.budget.out_of_time if self.paced else self.budget.spent)
+        return self.budget.allows_updates if self.paced else not self.budget.spent
 
     def _update(self, policies: Collection[str]) -> Update | None:
         steps = None
         for name in policies:
             if (update := self.learnings[name].update(self.budget.share)) is not None:
                 steps = (steps or 0) + int(update.trained_steps)
-                self.updates += bool(update.trained_steps)
+                self.budget.updates += bool(update.trained_steps)
                 self._metrics[name] |= update.metrics
         self.trained_steps += steps or 0
         return None if steps is None else Update(steps)

@@ -23,13 +23,13 @@ _LONGEST_DEVICE = 100
 
 
 def with_progress(
-    status: Status, observed: Observed, learner_job: Object | None, now: datetime
+    job: RLJob, status: Status, observed: Observed, learner_job: Object | None, now: datetime
 ) -> Status:
     pods = observed.pods_of(learner_job)
     if (learner_job and is_suspended(learner_job)) or any(map(is_on_lost_node, pods)):
         return report.at_rest(status)
     new = _with_reading(status, observed, now) if any(map(is_running, pods)) else status
-    if not all(any(map(is_running, each)) for each in (pods, observed.pods("actor"))):
+    if not (any(map(is_running, pods)) and _has_actors(job, observed)):
         return changed(new, last_progress_time=None)
     before, after = (
         (each.env_steps, each.updates) if each else (0, 0)
@@ -50,7 +50,7 @@ def state(
     if learner_job and is_suspended(learner_job) and not refusal:
         return "Pending", report.QUEUED
     learning = sum(map(is_running, observed.pods_of(learner_job))) >= replicas
-    acting = any(map(is_running, observed.pods("actor")))
+    acting = _has_actors(job, observed)
     running = learning and (acting or status.phase == "Running")
     problem = (
         claim_loss.judge(job, status, observed)
@@ -60,12 +60,18 @@ def state(
         or stalls.judge(status, now)
     )
     ordinary = report.TRAINING if running else report.STARTING
-    cause = problem or (ordinary if wanted_actors(job, status) else report.NO_ACTORS)
+    starved = job.spec.environment and not wanted_actors(job, status)
+    cause = problem or (report.NO_ACTORS if starved else ordinary)
     return "Running" if running else "Pending", cause
 
 
 def wanted_actors(job: RLJob, status: Status) -> int:
     return status.autoscaler.replicas if status.autoscaler else job.spec.actors.replicas
+
+
+def _has_actors(job: RLJob, observed: Observed) -> bool:
+    """One runs, or the job needs none."""
+    return job.spec.environment is None or any(map(is_running, observed.pods("actor")))
 
 
 def _with_reading(status: Status, observed: Observed, now: datetime) -> Status:

@@ -303,7 +303,7 @@ class _Pass:
         if refusal and refusal.invalid and not (status.start_time or observed.deployment):
             return self._finish(status, "Failed", refusal.cause)
 
-        status = assessment.with_progress(status, observed, learner_job, self.now)
+        status = assessment.with_progress(run.job, status, observed, learner_job, self.now)
         if cause := actor_failure.judge(status.actor_crashes, observed.pods("actor")):
             return self._finish(status, "Failed", cause)
         observed = replace(observed, refusal=refusal)

@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, SupportsFloat
 
 import torch
@@ -82,6 +82,10 @@ class Learning(ABC):
     def update(self, budget_spent: float) -> Update | None:
         """Makes one update, or returns None to wait for data. `budget_spent` runs from 0 to 1."""
 
+    def add_logged(self, unroll: Unroll, stream: Hashable) -> None:
+        """Takes an unroll of `spec.dataset`, before any actor's, if it has a `replay`."""
+        self.add(unroll, stream)
+
     def change_settings(self, settings: Any) -> None:
         """Is called between updates, when a schedule or a callback has changed a value."""
         self.settings = settings
@@ -111,6 +115,14 @@ class Learning(ABC):
         }
 
 
+class OfflineLearning(Learning):
+    """Each unroll is one batch, drawn from a dataset. Its `valid` rows are those to train on."""
+
+    paced = False
+    held_out: Sequence[Unroll] = ()
+    """Batches that are never trained on."""
+
+
 class Algorithm(ABC):
     """Ties a network to the classes that act with it and train it.
 
@@ -130,6 +142,8 @@ class Algorithm(ABC):
     """For `model.centralCritic`: only its critic reads the observation's part `~state`."""
     double_precision: ClassVar[bool] = False
     """Its network takes `float64` for a Box that `float32` would round, images aside."""
+    _critic_warmup_updates: ClassVar[int | None] = None
+    """The default after `_adopt`. It is None if it cannot adopt a policy."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -140,6 +154,11 @@ class Algorithm(ABC):
 
     def check_actions(self, space: Space) -> None:  # noqa: B027
         """May raise `rljob.InputError`. Unlike a network's, this space has the real bounds."""
+
+    def _adopt(self, network: Any, pretrained: Any) -> None:
+        """Takes the policy of a network that `bc` or `iql` has trained with the same model."""
+        network.backbone.load_state_dict(pretrained.backbone.state_dict())
+        network.policy.load_state_dict(pretrained.policy.state_dict())
 
     def lanes_per_actor(self) -> int:
         """How many agents an actor steps at once, unless the manifest says."""

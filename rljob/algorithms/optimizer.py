@@ -33,7 +33,10 @@ _MOMENTS = {
 
 
 class Optimizer:
-    """`factors` multiplies the learning rate of the network's submodules of those names."""
+    """`factors` multiplies the learning rate of the network's submodules of those names.
+
+    `other_factor` multiplies that of all others, and may change between steps.
+    """
 
     def __init__(
         self,
@@ -42,6 +45,7 @@ class Optimizer:
         max_gradient_norm: float = math.inf,
         factors: Mapping[str, float] = {},
         epsilon: float | None = None,
+        other_factor: Tensor | None = None,
     ) -> None:
         self._kind, self._max_norm = kind, max_gradient_norm
         self._options = _SHARED | _OPTIONS[kind] | {"eps": epsilon or _EPSILON}
@@ -52,9 +56,10 @@ class Optimizer:
             name: {key: torch.zeros_like(p) for key in _MOMENTS[kind]} | {"step": p.new_zeros(())}
             for name, p in named.items()
         }
-        self._groups: dict[float, list[tuple[Tensor, ...]]] = {}
+        self._groups: dict[Tensor | float, list[tuple[Tensor, ...]]] = {}
+        other = 1 if other_factor is None else other_factor
         for name, parameter in named.items():
-            group = self._groups.setdefault(factors.get(name.partition(".")[0], 1), [])
+            group = self._groups.setdefault(factors.get(name.partition(".")[0], other), [])
             group.append((parameter, *self._state[name].values()))
 
     def step(self, loss: Tensor, learning_rate: Tensor | float) -> Tensor:
@@ -82,7 +87,8 @@ class Optimizer:
                 continue
             parameters, *moments, steps = map(list[Any], zip(*moving, strict=True))
             gradients = [parameter.grad for parameter in parameters]
-            rate = learning_rate if factor == 1 else learning_rate * factor
+            plain = not isinstance(factor, Tensor) and factor == 1
+            rate = learning_rate if plain else learning_rate * factor
             # A traced step cannot read a rate, or divide by one of 0, so it is scaled afterwards.
             moved = list(map(torch.zeros_like, parameters)) if traced else parameters
             own: dict[str, Any] = {

@@ -96,14 +96,14 @@ def needs_double(part: Any) -> bool:
 
 def _encode(before: Any, after: Any, batch: np.ndarray) -> np.ndarray:
     if isinstance(before, Text):
-        return np.array(list(map(_tokenizer(after.shape[0], after.buckets), batch)))
+        return np.array(list(map(tokenizer(after.shape[0], after.buckets), batch)))
     if isinstance(before, _CHOICES):
         batch = batch - before.start
     return np.asarray(batch, after.dtype)
 
 
 @functools.cache
-def _tokenizer(words: int, buckets: int) -> Any:
+def tokenizer(words: int, buckets: int) -> Any:
     @functools.lru_cache(maxsize=4096)
     def tokenize(text: str) -> np.ndarray:
         tokens = np.zeros(words, np.int32)

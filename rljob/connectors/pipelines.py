@@ -25,7 +25,7 @@ from rljob.spaces import Tree
 
 ACTION_MASK = "action_mask"
 
-_FORGETFUL = (
+FORGETFUL = (
     ClipRewards,
     EncodeObservations,
     FlattenObservations,
@@ -50,25 +50,25 @@ class AgentPipeline:
     """
 
     def __init__(self, specs: Iterable[ConnectorSpec], context: Context) -> None:
-        self._masked = _has_mask(context)
+        self.masked = _has_mask(context)
         self.observation_space: Space = context.observation_space
-        if self._masked:
-            self.observation_space = spaces.from_tree(_unmasked(spaces.as_tree(context[0])))
+        if self.masked:
+            self.observation_space = spaces.from_tree(unmasked(spaces.as_tree(context[0])))
         self.connectors: list[AgentConnector] = []
         for name, parameters in specs:
             context = context._replace(observation_space=self.observation_space)
             self.connectors.append(build(AgentConnector, name, parameters, context))  # type: ignore[type-abstract]
             self.observation_space = self.connectors[-1].observation_space
-        self.has_memory: bool = any(type(each) not in _FORGETFUL for each in self.connectors)
+        self.has_memory: bool = any(type(each) not in FORGETFUL for each in self.connectors)
         """Whether a result may depend on earlier steps of the episode."""
 
     def __call__(self, inputs: Inputs, memory: Memory, *, learn: bool = False) -> Inputs:
         """Takes and gives arrays [B, ...]. With `learn`, the connectors also gather statistics."""
-        if self._masked:
+        if self.masked:
             leaves = optree.tree_leaves(inputs.observation[ACTION_MASK])
             masks = [leaf.reshape(len(leaf), -1).astype(bool) for leaf in leaves]
             mask = masks[0] if len(masks) == 1 else np.concatenate(masks, axis=1)
-            inputs = inputs._replace(observation=_unmasked(inputs.observation), action_mask=mask)
+            inputs = inputs._replace(observation=unmasked(inputs.observation), action_mask=mask)
         for index, connector in enumerate(self.connectors):
             if learn:
                 connector.observe(inputs)
@@ -176,6 +176,6 @@ def _has_mask(context: Context) -> bool:
     return True
 
 
-def _unmasked(observation: dict[str, Any]) -> dict[str, Any]:
+def unmasked(observation: dict[str, Any]) -> dict[str, Any]:
     """Where the mask is the whole observation, the network sees it too."""
     return {key: part for key, part in observation.items() if key != ACTION_MASK} or observation

@@ -19,6 +19,8 @@ _LARGEST = 1e100
 _FIRST_EPSILON = 1e-12
 EPSILON = 1e-60
 """A deviation of 1e-30 is standardised in full, and its reciprocal fits single precision."""
+SETTLED_SAMPLES = 1e30
+"""Moments that stand for this many samples are not moved by more."""
 
 
 class Moments(NamedTuple):
@@ -117,6 +119,11 @@ class NormalizeObservations(AgentConnector):
             i: 1 / np.sqrt(m.variance + floor(m.mean, self._epsilon))
             for i, m in self._moments.items()
         }
+
+    def settle(self) -> None:
+        """Keeps the statistics as they are for good."""
+        samples = np.array(SETTLED_SAMPLES)
+        self._moments = {i: each._replace(samples=samples) for i, each in self._moments.items()}
 
     def observe(self, inputs: Inputs) -> None:
         leaves = optree.tree_leaves(inputs.observation)

@@ -28,6 +28,7 @@ class _Part(Protocol):
     def sample(self) -> Tensor: ...
     def mode(self) -> Tensor: ...
     def log_prob(self, value: Tensor) -> Tensor: ...
+    def smoothed_log_prob(self, value: Tensor, smoothing: float) -> Tensor: ...
     def entropy(self) -> Tensor: ...
 
 
@@ -64,6 +65,11 @@ class _Choices:
             return self._logs[0].gather(0, value.movedim(-1, 0)).squeeze(0)
         return _total([logs.gather(0, value[None, ..., i])[0] for i, logs in enumerate(self._logs)])
 
+    def smoothed_log_prob(self, value: Tensor, smoothing: float) -> Tensor:
+        allowed = [logs > _FORBIDDEN / 2 for logs in self._logs]
+        means = [(logs * a).sum(0) / a.sum(0) for logs, a in zip(self._logs, allowed, strict=True)]
+        return self.log_prob(value).lerp(_total(means), smoothing)
+
     def entropy(self) -> Tensor:
         return -_total([(logs.exp() * logs).sum(0) for logs in self._logs])
 
@@ -80,6 +86,9 @@ class _Switches:
 
     def log_prob(self, value: Tensor) -> Tensor:
         return (value * self._logits - nn.functional.softplus(self._logits)).sum(-1)
+
+    def smoothed_log_prob(self, value: Tensor, smoothing: float) -> Tensor:
+        return self.log_prob(value * (1 - smoothing) + smoothing / 2)
 
     def entropy(self) -> Tensor:
         return -self.log_prob(self._logits.sigmoid())
@@ -98,6 +107,9 @@ class _Gaussian:
     def log_prob(self, value: Tensor) -> Tensor:
         standard = (value - self._mean) * (-self._log_deviation).exp()
         return -(standard.square() / 2 + self._log_deviation + _LOG_SQRT_2PI).sum(-1)
+
+    def smoothed_log_prob(self, value: Tensor, smoothing: float) -> Tensor:
+        return self.log_prob(value) - smoothing**2 / 2 * (-2 * self._log_deviation).exp().sum()
 
     def entropy(self) -> Tensor:
         return (self._log_deviation + 0.5 + _LOG_SQRT_2PI).sum().expand(self._mean.shape[:-1])
@@ -119,17 +131,26 @@ class ActionDistribution:
 
     def log_prob(self, action: Tree) -> Tensor:
         """The log-probability [...] of the whole action, in nats."""
-        each = zip(self._parts, self._shapes, optree.tree_leaves(action), strict=True)
-        return _total(
-            [
-                part.log_prob(leaf.reshape(*leaf.shape[: leaf.ndim - len(shape)], -1))
-                for part, shape, leaf in each
-            ]
-        )
+        return _total([part.log_prob(value) for part, value in self._with_values(action)])
+
+    def smoothed_log_prob(self, action: Tree, smoothing: float) -> Tensor:
+        """Its expectation if the action were noisy.
+
+        A choice is then random with the probability `smoothing`, and a continuous element has
+        Gaussian noise of that deviation.
+        """
+        return _total([p.smoothed_log_prob(v, smoothing) for p, v in self._with_values(action)])
 
     def entropy(self) -> Tensor:
         """The entropy [...] of the whole action, in nats."""
         return _total([part.entropy() for part in self._parts])
+
+    def _with_values(self, action: Tree) -> list[tuple[_Part, Tensor]]:
+        each = zip(self._parts, self._shapes, optree.tree_leaves(action), strict=True)
+        return [
+            (part, leaf.reshape(*leaf.shape[: leaf.ndim - len(shape)], -1))
+            for part, shape, leaf in each
+        ]
 
     def _nested(self, flat: list[Tensor]) -> Tree:
         each = zip(flat, self._shapes, strict=True)
@@ -139,11 +160,19 @@ class ActionDistribution:
 class ActionHead(nn.Module):
     """From features [..., size] to a distribution.
 
-    A Box's deviation is learned apart from them, and starts at `deviation`, or else at 0.61.
+    A Box's deviation is learned apart from them, and starts at `deviation`, or else at 0.61. With
+    `tanh_mean`, its mean stays between -1 and 1.
     """
 
-    def __init__(self, size: int, action_space: Space, deviation: float | None = None) -> None:
+    def __init__(
+        self,
+        size: int,
+        action_space: Space,
+        deviation: float | None = None,
+        tanh_mean: bool = False,
+    ) -> None:
         super().__init__()
+        self._tanh_mean = tanh_mean
         self._spaces, self._structure = optree.tree_flatten(spaces.as_tree(action_space))
         self._shapes = [part.shape for part in self._spaces]
         self._choices = [spaces.choices(part) for part in self._spaces]
@@ -172,7 +201,8 @@ class ActionHead(nn.Module):
         parts: list[_Part] = []
         for space, sizes, output in zip(self._spaces, self._choices, outputs, strict=True):
             if isinstance(space, Box):
-                parts.append(_Gaussian(output, next(log_deviations)))
+                mean = output.tanh() if self._tanh_mean else output
+                parts.append(_Gaussian(mean, next(log_deviations)))
             elif isinstance(space, MultiBinary):
                 parts.append(_Switches(output))
             else:

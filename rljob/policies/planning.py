@@ -6,19 +6,21 @@ from collections.abc import Mapping
 
 import optree
 from gymnasium import Space
+from gymnasium.spaces import Box
 
 from rljob import spaces
 from rljob._runtime.imports import import_module
 from rljob._runtime.isolation import Isolation
 from rljob.algorithms import base as algorithms
 from rljob.connectors import AgentPipeline, Context, defaults, registry
+from rljob.connectors.actions import is_bounded
 from rljob.connectors.pipelines import below
 from rljob.envs.agents import SOLE_AGENT, AgentSpaces
 from rljob.envs.atari import is_atari
 from rljob.envs.games import extras
 from rljob.errors import InputError, suggestion
 from rljob.networks import torsos
-from rljob.policies import policy_files, sizes
+from rljob.policies import policy_files, pretrained, sizes
 from rljob.policies.spec import REVISION, PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec import RLJob
@@ -53,6 +55,11 @@ def plan(
         earlier = (stored or {}).get(policy.name)
         if policy.init_from:
             built[policy.name] = _inherit(spec, policy, members, context, earlier)
+        elif not policy.frozen and (source := pretrained.source_of(spec, earlier)):
+            started = policy.model_copy(update={"init_from": source})
+            built[policy.name] = _inherit(spec, started, members, context, earlier)
+            given = (policy.model or spec.model, policy.connectors or spec.connectors)
+            pretrained.check_manifest(*given, built[policy.name].spec, "checkpoint.initFrom")
         else:
             context = _extended(spec, policy.model or spec.model, context, members, state)
             own = earlier.revision or 0 if earlier else revision
@@ -122,13 +129,15 @@ def _create(
     connectors = defaults.complete(
         given,
         context,
-        atari=is_atari(spec.environment),
+        atari=bool(spec.environment and is_atari(spec.environment)),
         recurrent=(model.core or algorithm.model_defaults.core).type != "none",
         normalize=not algorithm.replays,
         upgrade=defaults.Upgrade(model.torso, algorithm.double_precision) if revision else None,
     )
     seen = AgentPipeline(defaults.specs(connectors.agent), context).observation_space
     model = torsos.complete(model, seen, algorithm.model_defaults, tables=revision > 0)
+    if spec.algorithm.is_offline and model.tanh_mean is None and _spans_one(connectors, context):
+        model = model.model_copy(update={"tanh_mean": True})
     sizes.check_memory(model, seen, spec.algorithm.settings.share(spec.learner.replicas).batch_size)
     policy_spec = PolicySpec(
         name=policy.name,
@@ -144,10 +153,17 @@ def _create(
     return TorchPolicy(policy_spec)
 
 
+def _spans_one(connectors: Connectors, context: Context) -> bool:
+    """Whether there are continuous actions, all of which go from -1 to 1 in the model's units."""
+    boxes = [part for part in spaces.parts(context.action_space) if isinstance(part, Box)]
+    normalized = any(each.name == "NormalizeActions" for each in connectors.action or ())
+    return normalized and all(is_bounded(box).all() for box in boxes)
+
+
 def _import_registrations(spec: Spec, given: Connectors) -> None:
     """A connector may be registered by the environment's module, which a learner seldom needs."""
     names = [connector.name for connector in (*(given.agent or ()), *(given.action or ()))]
-    module, _, _ = spec.environment.name.rpartition(":")
+    module, _, _ = spec.environment.name.rpartition(":") if spec.environment else ("", "", "")
     if module and not all(":" in name or registry.is_registered(name) for name in names):
         Isolation().call(import_module, module)
 
@@ -162,16 +178,31 @@ def _inherit(
         names = ", ".join(each.name for each in policy_specs)
         raise InputError(f"{source} has no policy named {policy.name}, only {names}")
     changes = {"name": policy.name, "agents": members, "frozen": policy.frozen}
-    trained = {} if policy.frozen else {"algorithm": spec.algorithm}
-    built = TorchPolicy(named[0].model_copy(update=changes | trained))
+    stored, algorithm = named[0], spec.algorithm
+    # Its weights are taken as they are only by the algorithm that made them.
+    adopts = (
+        not policy.frozen
+        and stored.algorithm.is_offline
+        and stored.algorithm.name != algorithm.name
+    )
+    if not policy.frozen and (stored.pretrained or stored.algorithm.is_offline):
+        changes["pretrained"] = True
+        if adopts or (earlier and "criticWarmupUpdates" in earlier.algorithm.settings.to_dict()):
+            algorithm = pretrained.with_warmup(algorithm)
+    trained = {} if policy.frozen else {"algorithm": algorithm}
+    built = TorchPolicy(stored.model_copy(update=changes | trained))
     if named[0].model.agent_id and members != named[0].agents:
         raise InputError(f"{source} knows the ids of {_some(named[0].agents)}, and no others")
     _, seen, action_space = built.group
     for theirs, ours in zip((extras.own_space(seen), action_space), context, strict=True):
         if theirs != ours:
-            raise InputError(f"{source} was trained on {theirs}, but {members[0]} has {ours}")
+            hint = ": give that run this environment too" if stored.algorithm.is_offline else ""
+            raise InputError(f"{source} was trained on {theirs}, but {members[0]} has {ours}{hint}")
     if weights is not None:
-        built.load_stored_weights(below(weights, named[0].name), source)
+        holder = TorchPolicy(stored) if adopts else built
+        holder.load_stored_weights(below(weights, stored.name), source)
+        if adopts:
+            pretrained.adopt(built, holder, (policy.model or spec.model).initial_deviation)
     return built
 
 

@@ -256,8 +256,7 @@ def load_torch_policies(folder: Location | Folder) -> dict[str, TorchPolicy]:
 
 def load_opponent(run: Location, against: TorchPolicy) -> dict[str, TorchPolicy]:
     """A run's policies, which must be able to take any seat in the games of `against`."""
-    folder = Folder(run)
-    policies = load_torch_policies(folder if policy_files.exists(folder) else folder / runs.POLICY)
+    policies = load_torch_policies(runs.policy_folder(Folder(run)))
     theirs, ours = (
         {
             agent: (own_space(each.group.observation_space), each.group.action_space)

@@ -15,7 +15,7 @@ from rljob.policies.spec import PolicySpec, Weights
 from rljob.storage.folders import Folder, Location
 
 FORMAT_VERSION = 1
-_DESCRIPTION = "policy.json"
+DESCRIPTION = "policy.json"
 WEIGHTS = "weights.safetensors"
 
 
@@ -32,16 +32,16 @@ def save(
     }
     folder, metadata = Folder(location), {**(notes or {}), "sha256": _checksum(weights)}
     folder.write(WEIGHTS, _with_sorted_header(safetensors.numpy.save(weights, metadata)))
-    folder.write(_DESCRIPTION, json.dumps(description, indent=2).encode())
+    folder.write(DESCRIPTION, json.dumps(description, indent=2).encode())
 
 
 def exists(folder: Folder) -> bool:
-    return folder.read(_DESCRIPTION) is not None
+    return folder.read(DESCRIPTION) is not None
 
 
 def is_whole(folder: Folder) -> bool:
     try:
-        return bool(folder.read(_DESCRIPTION) and load_weights(folder))
+        return bool(folder.read(DESCRIPTION) and load_weights(folder))
     except InputError:
         return False
 
@@ -49,10 +49,10 @@ def is_whole(folder: Folder) -> bool:
 def load(location: Location | Folder) -> tuple[list[PolicySpec], Weights]:
     folder = Folder(location)
     try:
-        if (description := folder.read(_DESCRIPTION)) is None:
+        if (description := folder.read(DESCRIPTION)) is None:
             hint = f"; did you mean {folder / 'policy'}?" if exists(folder / "policy") else ""
-            raise InputError(f"{folder} is not a policy folder: it has no {_DESCRIPTION}{hint}")
-        return _policy_specs(description, f"{folder}/{_DESCRIPTION}"), load_weights(folder)[0]
+            raise InputError(f"{folder} is not a policy folder: it has no {DESCRIPTION}{hint}")
+        return _policy_specs(description, f"{folder}/{DESCRIPTION}"), load_weights(folder)[0]
     except StorageError as error:
         raise InputError(str(error)) from None
 

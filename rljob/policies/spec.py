@@ -38,3 +38,5 @@ class PolicySpec(Section):
     connectors: Connectors
     revision: int | None = Field(None, ge=1, le=REVISION)
     """The defaults that it was made with and keeps. None stands for those of the first release."""
+    pretrained: bool | None = None
+    """It began as a policy of `bc` or `iql`, whose model and connectors it keeps."""

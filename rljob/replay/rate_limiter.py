@@ -1,5 +1,8 @@
 """Holding the replay ratio."""
 
+import contextlib
+from collections.abc import Iterator
+
 from rljob.replay.buffer import Replay
 
 # A trained policy forgets on a replay as small as a new one can start from.
@@ -43,6 +46,13 @@ class RateLimiter:
         earning = max(0, min(steps, self._replay.env_steps - self._starts))
         self.env_steps += earning
         self._owed += self.wanted_ratio * earning
+
+    @contextlib.contextmanager
+    def without_updates(self) -> Iterator[None]:
+        """The steps that are added within it earn none."""
+        before = self.env_steps, self._owed
+        yield
+        self.env_steps, self._owed = before
 
     def count_update(self, trained_steps: int) -> None:
         self.updates += 1

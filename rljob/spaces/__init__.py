@@ -28,6 +28,7 @@ from rljob.spaces.trees import (
     is_table as is_table,
     map_parts as map_parts,
     mask_size as mask_size,
+    named_parts as named_parts,
     parts as parts,
 )
 

@@ -42,6 +42,12 @@ def parts(space: Space) -> list[Any]:
     return list(optree.tree_leaves(as_tree(space)))
 
 
+def named_parts(space: Space, root: str) -> dict[str, Any]:
+    """The same, by their paths from `root` with dots."""
+    paths, found, _ = optree.tree_flatten_with_path(as_tree(space))
+    return {".".join([root, *map(str, p)]): part for p, part in zip(paths, found, strict=True)}
+
+
 def map_parts(function: Callable[[Any], Space], space: Space) -> Space:
     return from_tree(optree.tree_map(function, as_tree(space)))
 

@@ -30,7 +30,7 @@ class Wrapper(Section):  # type: ignore[no-redef]
 
 
 class Environment(Section):  # type: ignore[no-redef]
-    """What to train on."""
+    """A simulator."""
 
     id: Name | None = None
     """A Gymnasium id. `my_module:MyEnv-v0` imports the module first."""
@@ -123,6 +123,11 @@ class Model(Section):  # type: ignore[no-redef]
     """Normalise the dense layer of each image network before its ReLU. It is off unless set."""
     initial_deviation: float | None = Field(None, ge=1e-6, le=100)
     """The noise that PPO, IMPALA and APPO start with in continuous actions, which span -1 to 1."""
+    tanh_mean: bool | None = None
+    """The mean of a continuous action passes through a tanh, as it always does in SAC.
+
+    It is off unless set, except that `bc` and `iql` use it where the actions have bounds.
+    """
     central_critic: bool | None = None
     """The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy does not."""
     agent_id: bool | None = None

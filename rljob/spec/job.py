@@ -5,9 +5,9 @@ import operator
 import re
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from rljob.errors import suggestion
+from rljob.errors import InputError, suggestion
 from rljob.spec.agents import (
     Connectors,
     Environment,
@@ -17,6 +17,7 @@ from rljob.spec.agents import (
     PolicyName,
 )
 from rljob.spec.algorithms import Algorithm
+from rljob.spec.dataset import Dataset
 from rljob.spec.experiment import Callback, Schedule, Tracking
 from rljob.spec.metadata import Metadata
 from rljob.spec.resources import Resources
@@ -43,6 +44,8 @@ LIVE_FIELDS = (
     "ttlSecondsAfterFinished",
 )
 _SELF_PLAY_METRIC = "^(rating$|win_rate/|loss_rate/)"
+_OFFLINE = "(has(self.algorithm.bc) || has(self.algorithm.iql))"
+_OFFLINE_EVALUATION = {"intervalEnvSteps": 250_000}
 _MAX_ACTORS = 10_000
 _MAX_INT32 = 2**31 - 1
 
@@ -157,6 +160,8 @@ class Stop(Section):
 
     env_steps: int | None = Field(None, ge=1, le=MAX_COUNT)
     """The budget in env steps."""
+    updates: int | None = Field(None, ge=1, le=MAX_COUNT)
+    """The budget in updates."""
     seconds: float | None = Field(None, gt=0)
     """The budget in seconds of training."""
     mean_return: float | None = None
@@ -172,9 +177,9 @@ class Stop(Section):
 
     rules = (
         Rule(
-            "set a budget: envSteps, seconds or both",
-            "has(self.envSteps) || has(self.seconds)",
-            lambda self: self.env_steps is not None or self.seconds is not None,
+            "set a budget: envSteps, updates or seconds",
+            "has(self.envSteps) || has(self.updates) || has(self.seconds)",
+            lambda self: bool(self.env_steps or self.updates or self.seconds),
         ),
     )
 
@@ -184,9 +189,10 @@ class Stop(Section):
         targets = {f"win_rate/{name}": rate for name, rate in (self.win_rates or {}).items()}
         return targets | ({} if self.rating is None else {"rating": self.rating})
 
-    def share_spent(self, env_steps: float, seconds: float) -> float:
-        """Of the budget that is nearer its end."""
-        return max(env_steps / (self.env_steps or math.inf), seconds / (self.seconds or math.inf))
+    def share_spent(self, env_steps: float, seconds: float, updates: float = 0) -> float:
+        """Of the budget that is nearest its end."""
+        pairs = ((env_steps, self.env_steps), (seconds, self.seconds), (updates, self.updates))
+        return max(spent / (budget or math.inf) for spent, budget in pairs)
 
 
 class Code(Section):
@@ -243,7 +249,9 @@ def _schedulable(algorithm: str) -> Rule:
 class Spec(Section):
     """What to train, and how."""
 
-    environment: Environment
+    environment: Environment | None = None
+    """What to train on. `bc` and `iql` only evaluate in it, and can do without."""
+    dataset: Dataset | None = None
     algorithm: Algorithm
     model: Model = Model()
     connectors: Connectors = Connectors()
@@ -277,6 +285,48 @@ class Spec(Section):
 
     rules = (
         Rule(
+            "environment is required, except by bc and iql",
+            f"has(self.environment) || {_OFFLINE}",
+            lambda self: self.environment is not None or self.algorithm.is_offline,
+        ),
+        Rule(
+            "bc and iql need a dataset",
+            f"has(self.dataset) || !{_OFFLINE}",
+            lambda self: self.dataset is not None or not self.algorithm.is_offline,
+        ),
+        Rule(
+            "ppo, appo and impala have no replay for a dataset: clone it with bc, and start from "
+            "that run with checkpoint.initFrom",
+            "!has(self.dataset) || "
+            "!(has(self.algorithm.ppo) || has(self.algorithm.appo) || has(self.algorithm.impala))",
+            lambda self: not (self.dataset and self.algorithm.name in ("ppo", "appo", "impala")),
+        ),
+        Rule(
+            "a dataset trains one policy on one learner, without policies or selfPlay",
+            "!has(self.dataset) || "
+            "self.learner.replicas == 1 && !has(self.policies) && !has(self.selfPlay)",
+            lambda self: (
+                self.dataset is None
+                or (self.learner.replicas == 1 and not (self.policies or self.self_play))
+            ),
+        ),
+        Rule(
+            "the actors of bc and iql only evaluate, so they take neither autoscale nor central "
+            "inference",
+            f"!{_OFFLINE} || !has(self.actors.autoscale) && self.actors.inference == 'local'",
+            lambda self: (
+                not self.algorithm.is_offline
+                or (self.actors.autoscale is None and self.actors.inference == "local")
+            ),
+        ),
+        Rule(
+            "evaluation and stop.meanReturn need an environment",
+            "has(self.environment) || !has(self.evaluation) && !has(self.stop.meanReturn)",
+            lambda self: bool(
+                self.environment or (self.evaluation is None and self.stop.mean_return is None)
+            ),
+        ),
+        Rule(
             "each of policies needs a name of its own",
             "!has(self.policies) || "
             "self.policies.all(p, self.policies.exists_one(q, q.name == p.name))",
@@ -305,7 +355,8 @@ class Spec(Section):
             "!has(self.evaluation) || !has(self.evaluation.metric) || has(self.selfPlay) && "
             f"self.evaluation.metric.matches('{_SELF_PLAY_METRIC}') || self.evaluation.metric in ("
             "has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics) "
-            "? self.evaluation.environment.infoMetrics : self.environment.infoMetrics)",
+            "? self.evaluation.environment.infoMetrics "
+            ": has(self.environment) ? self.environment.infoMetrics : [])",
             lambda self: (
                 self.evaluation is None
                 or self.evaluation.metric in (None, *self.evaluation_environment.info_metrics)
@@ -366,6 +417,35 @@ class Spec(Section):
         ),
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _offline_defaults(cls, data: Any) -> Any:
+        """Offline, actors can only evaluate, and with no environment there are none."""
+        match data:
+            case {"algorithm": {"bc": dict()} | {"iql": dict()}}:
+                actors = data.get("actors", {})
+                if data.get("environment") is None and isinstance(actors, dict):
+                    return data | {"actors": actors | {"replicas": 0}}
+                if data.get("evaluation") is None:
+                    return data | {"evaluation": _OFFLINE_EVALUATION}
+        return data
+
+    @property
+    def subject(self) -> str:
+        """The name of what it trains on."""
+        return self.dataset.uri if self.dataset and not self.environment else self.simulator.name
+
+    @property
+    def simulator(self) -> Environment:
+        """The environment, for work that cannot do without one."""
+        if self.environment is None:
+            raise InputError("the job has no spec.environment to play in")
+        return self.environment
+
+    @property
+    def info_metrics(self) -> list[str]:
+        return self.environment.info_metrics if self.environment else []
+
     @property
     def wants_state(self) -> bool:
         models = (self.model, *(policy.model for policy in self.policies or ()))
@@ -378,7 +458,7 @@ class Spec(Section):
     @property
     def evaluation_environment(self) -> Environment:
         changes = self.evaluation and self.evaluation.environment
-        return changes.over(self.environment) if changes else self.environment
+        return changes.over(self.simulator) if changes else self.simulator
 
 
 class RLJob(Section):

@@ -27,7 +27,10 @@ class Checkpoint(Section):
     keep: int = Field(3, ge=1, le=10_000)
     """How many of the latest checkpoints are kept."""
     init_from: Folder | None = None
-    """An earlier run's folder, as a path or an fsspec URI. Only its weights are taken."""
+    """An earlier run's folder, as a path or an fsspec URI. Only its weights are taken.
+
+    A run of `bc` or `iql` also gives its model and connectors.
+    """
     resume_from: Folder | None = None
     """An earlier run's folder, as a path or an fsspec URI. Training carries on from it."""
 

@@ -66,6 +66,12 @@ class Folder:
             return bytes(self._files.cat_file(f"{self._root}/{name}"))
         return None
 
+    def stamp(self, name: str) -> str | None:
+        """It changes when the file does. None if there is no such file."""
+        with self._doing("read", name), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return str(self._files.ukey(f"{self._root}/{name}"))
+        return None
+
     def names(self) -> list[str]:
         with self._doing("list", ""), contextlib.suppress(FileNotFoundError):
             return sorted(map(posixpath.basename, self._files.ls(self._root, detail=False)))

@@ -72,6 +72,11 @@ class ProgressReader:
         return rows
 
 
+def policy_folder(folder: Folder) -> Folder:
+    """Of a run's folder, or that itself if it is a policy's."""
+    return folder / POLICY if (folder / POLICY).stamp("policy.json") else folder
+
+
 def result_of(folder: Folder) -> Result | None:
     """None if it is absent or damaged. A run comes to its result again from its checkpoint."""
     with contextlib.suppress(ValidationError):
@@ -103,7 +108,7 @@ def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
     from rljob.envs import wrapper_statistics
     from rljob.envs.make import make_one
 
-    env = make_one(job_of(Path(path)).spec.environment, **kwargs)
+    env = make_one(job_of(Path(path)).spec.simulator, **kwargs)
     if wrappers := wrapper_statistics.normalizers(env):
         saved = policy_notes(Path(path)).get(wrapper_statistics.NOTE, "")
         wrapper_statistics.load([wrappers], saved, frozen=True)

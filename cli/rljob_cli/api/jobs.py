@@ -36,7 +36,8 @@ class BuiltJob(NamedTuple):
     def only_here(self) -> list[str]:
         """The names of what it needs that no other process could import."""
         names = [path.partition(":")[2] for path in _local_paths(self.job)]
-        environments = (self.job.spec.environment, self.job.spec.evaluation_environment)
+        spec = self.job.spec
+        environments = (spec.environment, spec.evaluation_environment) if spec.environment else ()
         return list(
             dict.fromkeys([*names, *(e.name for e in environments if _registered_here(e.id))])
         )
@@ -46,7 +47,7 @@ def build(source: JobSource | None, changes: Mapping[str, Any] | None, **keyword
     """`keywords` are fields of `spec`, or `env` or `steps`. `changes` come last, by their paths."""
     objects: dict[str, Any] = {}
     manifest = _manifest(source, partial(plain, objects=objects))
-    if source is None:
+    if source is None and "dataset" not in keywords:
         for needed in ("env", "steps"):
             if needed not in keywords and _FIELDS[needed].partition(".")[0] not in keywords:
                 raise InputError(f"give a manifest, or at least env and steps: {needed} is missing")
@@ -175,6 +176,6 @@ def _name(spec: Any) -> str:
     environment = spec.get("environment") if isinstance(spec, dict) else None
     named = environment if isinstance(environment, dict) else {}
     words = re.findall(
-        "[a-z0-9]+", str(named.get("id") or named.get("factory")).split(":")[-1].lower()
+        "[a-z0-9]+", str(named.get("id") or named.get("factory") or "").split(":")[-1].lower()
     )
     return "-".join(words).lstrip("0123456789-")[:LONGEST_JOB_NAME].rstrip("-") or "job"

@@ -41,7 +41,7 @@ def spec_to_play(job: RLJob, changes: Mapping[str, Any]) -> Spec:
     """Its environment is that of the run's evaluations, with the changes made by their paths."""
     manifest, spec = job.to_dict(), job.spec
     manifest["spec"] |= {
-        "environment": spec.evaluation_environment.to_dict(),
+        "environment": spec.evaluation_environment.to_dict() if spec.environment else {},
         "evaluation": {"maxEpisodeSteps": (spec.evaluation or Evaluation()).max_episode_steps},
     }
     for given, value in changes.items():
@@ -50,6 +50,8 @@ def spec_to_play(job: RLJob, changes: Mapping[str, Any]) -> Spec:
             hint = "use --seed" if path == "seed" else f"only {', '.join(_CHANGEABLE)} do"
             raise InputError(f"{given:.80} does not change how a saved policy is played: {hint}")
         set_value(manifest, path, value)
+    if not manifest["spec"]["environment"]:
+        raise InputError("the run has no environment, so name one, as in environment.id=ID")
     return parse_job(manifest).spec
 
 
@@ -77,7 +79,7 @@ def _play(
     spec: Spec, folder: Path, episodes: int, first_seed: int, video: Path | None
 ) -> dict[str, Episodes]:
     policies, notes = load_torch_policies(folder / runs.POLICY), runs.policy_notes(folder)
-    environment = spec.environment.with_late_rewards(runs.LATE_REWARDS in notes)
+    environment = spec.simulator.with_late_rewards(runs.LATE_REWARDS in notes)
     groups = {name: policy.group for name, policy in policies.items()}
     seed, isolation = np.random.SeedSequence([first_seed, _SEED_STREAM]), Isolation()
     isolation.seed(seeds(seed, 1)[0])
@@ -129,7 +131,7 @@ def _opponents(settings: SelfPlay, policy: TorchPolicy) -> Opponents:
 
 
 def _scores(spec: Spec, played: Episodes, episodes: int) -> dict[str, Any]:
-    returns, keys = played.returns.tolist(), spec.environment.info_metrics
+    returns, keys = played.returns.tolist(), spec.info_metrics
     columns = (column[np.isfinite(column)].tolist() for column in played.infos.T)
     infos = {
         key: {"mean": fmean(values), "interval": interval(values)}

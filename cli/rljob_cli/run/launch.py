@@ -13,7 +13,7 @@ from rljob.storage.folders import Folder
 from rljob_cli.run import out_folder, processes
 
 _FINISHED = ("TargetReached", "BudgetSpent", "StoppedByCallback", "TargetNotReached")
-_LEARNED_WITH = ("environment", "algorithm", "schedules", "seed")
+_LEARNED_WITH = ("environment", "dataset", "algorithm", "schedules", "seed")
 
 
 class Launcher(NamedTuple):
@@ -21,7 +21,7 @@ class Launcher(NamedTuple):
     children: processes.Children = processes.Children()
 
     def check(self, job: RLJob, folder: Path) -> None:
-        if job.spec.actors.replicas == 0:
+        if job.spec.actors.replicas == 0 and job.spec.environment:
             raise InputError("spec.actors.replicas is 0, so nothing would be trained")
         if folder.parts and folder.parts[0].endswith(":"):
             raise InputError("--out is a folder on this machine; storage.uri is for a cluster")

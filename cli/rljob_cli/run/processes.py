@@ -16,7 +16,7 @@ from typing import IO, NamedTuple
 from rljob._runtime import threads
 from rljob.errors import StorageError
 from rljob.spec import RLJob, dump_job
-from rljob.spec.algorithms import Soft
+from rljob.spec.algorithms import Offline, Soft
 from rljob.spec.outcome import ExitStatus, Result
 from rljob.storage import runs
 from rljob.storage.folders import Folder
@@ -121,9 +121,9 @@ def train(
                 start_new_session=True,
             )
 
-        count = max(spec.actors.replicas, len(addresses))
-        # With an update for each step, the actors wait nearly all the time.
-        busy = 0 if isinstance(spec.algorithm.settings, Soft) else count
+        count = max(spec.actors.replicas, len(addresses)) if spec.environment else 0
+        # With an update for each step, or with no step to take, actors wait nearly all the time.
+        busy = 0 if isinstance(spec.algorithm.settings, Soft | Offline) else count
         spare = min(8, max(1, (threads.machine_cores() - busy) // len(addresses)))
         shared = (f"--out={folder}", f"--peers={','.join(addresses)}")
         learners: list[Process] = []

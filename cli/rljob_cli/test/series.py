@@ -35,9 +35,7 @@ def list_presets(suite: bool) -> None:
         job = load_job(path)
         if (target := job.spec.stop.mean_return) is not None:
             quick = "yes" if presets.is_quick(job) else ""
-            rows.add_row(
-                name, job.spec.algorithm.name, job.spec.environment.name, f"{target:g}", quick
-            )
+            rows.add_row(name, job.spec.algorithm.name, job.spec.subject, f"{target:g}", quick)
     Console().print(rows)
 
 

@@ -18,7 +18,7 @@ from rljob.storage.folders import Folder
 from rljob_cli import sweep
 from rljob_cli.analysis.intervals import spelled
 from rljob_cli.cluster.jobs import as_written
-from rljob_cli.display import last_line, number
+from rljob_cli.display import last_line, number, share_spent
 from rljob_cli.run import out_folder
 from rljob_cli.tune.ranges import Range
 from rljob_cli.tune.runners import LOGS, Runner, Watch, log_of
@@ -147,7 +147,7 @@ class _Searcher:
 
         def watch(row: Mapping[str, float]) -> bool:
             nonlocal part, pruned
-            reached = int(_PARTS * self._spec.stop.share_spent(row["env_steps"], row["seconds"]))
+            reached = int(_PARTS * share_spent(self._spec.stop, row))
             if part < reached < _PARTS - 1 and self._column in row:
                 part = reached
                 if part > trial.user_attrs.get("reported", 0):

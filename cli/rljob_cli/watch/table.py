@@ -64,7 +64,9 @@ class Table:
 def _cells(job: Job) -> Sequence[str]:
     stop, progress, metrics = job.spec.stop, job.status.progress, ["-"] * 4
     if progress:
-        spent = stop.share_spent(progress.env_steps, job.seconds(datetime.now(UTC)))
+        spent = stop.share_spent(
+            progress.env_steps, job.seconds(datetime.now(UTC)), progress.updates
+        )
         metrics = [
             f"{progress.env_steps:,}",
             f"{min(1, spent):.0%}",

@@ -69,11 +69,25 @@ spec:
           spec:
             description: What to train, and how.
             required:
-            - environment
             - algorithm
             - stop
             type: object
             x-kubernetes-validations:
+            - message: environment is required, except by bc and iql
+              rule: has(self.environment) || (has(self.algorithm.bc) || has(self.algorithm.iql))
+            - message: bc and iql need a dataset
+              rule: has(self.dataset) || !(has(self.algorithm.bc) || has(self.algorithm.iql))
+            - message: 'ppo, appo and impala have no replay for a dataset: clone it with bc, and start
+                from that run with checkpoint.initFrom'
+              rule: '!has(self.dataset) || !(has(self.algorithm.ppo) || has(self.algorithm.appo) || has(self.algorithm.impala))'
+            - message: a dataset trains one policy on one learner, without policies or selfPlay
+              rule: '!has(self.dataset) || self.learner.replicas == 1 && !has(self.policies) && !has(self.selfPlay)'
+            - message: the actors of bc and iql only evaluate, so they take neither autoscale nor central
+                inference
+              rule: '!(has(self.algorithm.bc) || has(self.algorithm.iql)) || !has(self.actors.autoscale)
+                && self.actors.inference == ''local'''
+            - message: evaluation and stop.meanReturn need an environment
+              rule: has(self.environment) || !has(self.evaluation) && !has(self.stop.meanReturn)
             - message: each of policies needs a name of its own
               rule: '!has(self.policies) || self.policies.all(p, self.policies.exists_one(q, q.name ==
                 p.name))'
@@ -127,10 +141,19 @@ spec:
               rule: '!has(self.schedules) || !has(self.algorithm.ddppo) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
                 || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.targetRate'',
                 ''algorithm.temperature'', ''algorithm.targetEntropy'', ''algorithm.updatesPerStep''])'
+            - message: of bc's settings, schedules can change only learningRate
+              rule: '!has(self.schedules) || !has(self.algorithm.bc) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate''])'
+            - message: of iql's settings, schedules can change only learningRate, discount, expectile,
+                inverseTemperature
+              rule: '!has(self.schedules) || !has(self.algorithm.iql) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.expectile'',
+                ''algorithm.inverseTemperature''])'
             - message: evaluation.metric must be one of infoMetrics
               rule: '!has(self.evaluation) || !has(self.evaluation.metric) || has(self.selfPlay) && self.evaluation.metric.matches(''^(rating$|win_rate/|loss_rate/)'')
                 || self.evaluation.metric in (has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics)
-                ? self.evaluation.environment.infoMetrics : self.environment.infoMetrics)'
+                ? self.evaluation.environment.infoMetrics : has(self.environment) ? self.environment.infoMetrics
+                : [])'
             - message: selfPlay trains one policy for every seat, so it cannot have policies
               rule: '!(has(self.selfPlay) && has(self.policies))'
             - message: selfPlay needs actors.inference to be local, since actors run the opponents
@@ -179,7 +202,9 @@ spec:
                 must not be below learner.replicas
               rule: 'has(self.actors.autoscale) ? self.actors.autoscale.minReplicas >= self.learner.replicas
                 : self.actors.replicas == 0 || self.actors.replicas >= self.learner.replicas'
-            - rule: 'self.environment == oldSelf.environment && self.algorithm == oldSelf.algorithm &&
+            - rule: '(has(self.environment) ? has(oldSelf.environment) && self.environment == oldSelf.environment
+                : !has(oldSelf.environment)) && (has(self.dataset) ? has(oldSelf.dataset) && self.dataset
+                == oldSelf.dataset : !has(oldSelf.dataset)) && self.algorithm == oldSelf.algorithm &&
                 self.model == oldSelf.model && self.connectors == oldSelf.connectors && (has(self.policies)
                 ? has(oldSelf.policies) && self.policies == oldSelf.policies : !has(oldSelf.policies))
                 && (has(self.selfPlay) ? has(oldSelf.selfPlay) && self.selfPlay == oldSelf.selfPlay :
@@ -207,30 +232,32 @@ spec:
                 && self.storage == oldSelf.storage && self.seed == oldSelf.seed && (has(self.image) ?
                 has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)) && (has(self.code)
                 ? has(oldSelf.code) && self.code == oldSelf.code : !has(oldSelf.code))'
-              messageExpression: '(!(self.environment == oldSelf.environment) ? ''environment'' : !(self.algorithm
-                == oldSelf.algorithm) ? ''algorithm'' : !(self.model == oldSelf.model) ? ''model'' : !(self.connectors
-                == oldSelf.connectors) ? ''connectors'' : !((has(self.policies) ? has(oldSelf.policies)
-                && self.policies == oldSelf.policies : !has(oldSelf.policies))) ? ''policies'' : !((has(self.selfPlay)
-                ? has(oldSelf.selfPlay) && self.selfPlay == oldSelf.selfPlay : !has(oldSelf.selfPlay)))
-                ? ''selfPlay'' : !(self.actors.device == oldSelf.actors.device) ? ''actors.device'' :
-                !((has(self.actors.envsPerActor) ? has(oldSelf.actors.envsPerActor) && self.actors.envsPerActor
-                == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor))) ? ''actors.envsPerActor''
-                : !(self.actors.inference == oldSelf.actors.inference) ? ''actors.inference'' : !(self.actors.stepTimeoutSeconds
-                == oldSelf.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds'' : !((has(self.actors.stragglerSeconds)
-                ? has(oldSelf.actors.stragglerSeconds) && self.actors.stragglerSeconds == oldSelf.actors.stragglerSeconds
-                : !has(oldSelf.actors.stragglerSeconds))) ? ''actors.stragglerSeconds'' : !(self.learner.device
-                == oldSelf.learner.device) ? ''learner.device'' : !(self.learner.replicas == oldSelf.learner.replicas)
-                ? ''learner.replicas'' : !((has(self.learner.queueSize) ? has(oldSelf.learner.queueSize)
-                && self.learner.queueSize == oldSelf.learner.queueSize : !has(oldSelf.learner.queueSize)))
-                ? ''learner.queueSize'' : !((has(self.learner.maxWeightsAge) ? has(oldSelf.learner.maxWeightsAge)
-                && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge : !has(oldSelf.learner.maxWeightsAge)))
-                ? ''learner.maxWeightsAge'' : !((has(self.learner.updateTimeoutSeconds) ? has(oldSelf.learner.updateTimeoutSeconds)
-                && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds : !has(oldSelf.learner.updateTimeoutSeconds)))
-                ? ''learner.updateTimeoutSeconds'' : !((has(self.learner.cudaGraphs) ? has(oldSelf.learner.cudaGraphs)
-                && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs : !has(oldSelf.learner.cudaGraphs)))
-                ? ''learner.cudaGraphs'' : !((has(self.learner.compile) ? has(oldSelf.learner.compile)
-                && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile))) ?
-                ''learner.compile'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
+              messageExpression: '(!((has(self.environment) ? has(oldSelf.environment) && self.environment
+                == oldSelf.environment : !has(oldSelf.environment))) ? ''environment'' : !((has(self.dataset)
+                ? has(oldSelf.dataset) && self.dataset == oldSelf.dataset : !has(oldSelf.dataset))) ?
+                ''dataset'' : !(self.algorithm == oldSelf.algorithm) ? ''algorithm'' : !(self.model ==
+                oldSelf.model) ? ''model'' : !(self.connectors == oldSelf.connectors) ? ''connectors''
+                : !((has(self.policies) ? has(oldSelf.policies) && self.policies == oldSelf.policies :
+                !has(oldSelf.policies))) ? ''policies'' : !((has(self.selfPlay) ? has(oldSelf.selfPlay)
+                && self.selfPlay == oldSelf.selfPlay : !has(oldSelf.selfPlay))) ? ''selfPlay'' : !(self.actors.device
+                == oldSelf.actors.device) ? ''actors.device'' : !((has(self.actors.envsPerActor) ? has(oldSelf.actors.envsPerActor)
+                && self.actors.envsPerActor == oldSelf.actors.envsPerActor : !has(oldSelf.actors.envsPerActor)))
+                ? ''actors.envsPerActor'' : !(self.actors.inference == oldSelf.actors.inference) ? ''actors.inference''
+                : !(self.actors.stepTimeoutSeconds == oldSelf.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds''
+                : !((has(self.actors.stragglerSeconds) ? has(oldSelf.actors.stragglerSeconds) && self.actors.stragglerSeconds
+                == oldSelf.actors.stragglerSeconds : !has(oldSelf.actors.stragglerSeconds))) ? ''actors.stragglerSeconds''
+                : !(self.learner.device == oldSelf.learner.device) ? ''learner.device'' : !(self.learner.replicas
+                == oldSelf.learner.replicas) ? ''learner.replicas'' : !((has(self.learner.queueSize) ?
+                has(oldSelf.learner.queueSize) && self.learner.queueSize == oldSelf.learner.queueSize
+                : !has(oldSelf.learner.queueSize))) ? ''learner.queueSize'' : !((has(self.learner.maxWeightsAge)
+                ? has(oldSelf.learner.maxWeightsAge) && self.learner.maxWeightsAge == oldSelf.learner.maxWeightsAge
+                : !has(oldSelf.learner.maxWeightsAge))) ? ''learner.maxWeightsAge'' : !((has(self.learner.updateTimeoutSeconds)
+                ? has(oldSelf.learner.updateTimeoutSeconds) && self.learner.updateTimeoutSeconds == oldSelf.learner.updateTimeoutSeconds
+                : !has(oldSelf.learner.updateTimeoutSeconds))) ? ''learner.updateTimeoutSeconds'' : !((has(self.learner.cudaGraphs)
+                ? has(oldSelf.learner.cudaGraphs) && self.learner.cudaGraphs == oldSelf.learner.cudaGraphs
+                : !has(oldSelf.learner.cudaGraphs))) ? ''learner.cudaGraphs'' : !((has(self.learner.compile)
+                ? has(oldSelf.learner.compile) && self.learner.compile == oldSelf.learner.compile : !has(oldSelf.learner.compile)))
+                ? ''learner.compile'' : !(self.learner.precision == oldSelf.learner.precision) ? ''learner.precision''
                 : !((has(self.evaluation) ? has(oldSelf.evaluation) && self.evaluation == oldSelf.evaluation
                 : !has(oldSelf.evaluation))) ? ''evaluation'' : !((has(self.schedules) ? has(oldSelf.schedules)
                 && self.schedules == oldSelf.schedules : !has(oldSelf.schedules))) ? ''schedules'' : !((has(self.callbacks)
@@ -246,7 +273,7 @@ spec:
                 can'''
             properties:
               environment:
-                description: What to train on.
+                description: What to train on. `bc` and `iql` only evaluate in it, and can do without.
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of id, factory
@@ -314,14 +341,55 @@ spec:
                       \ or the game ends.\n\nUnless set, it is switched on when a game first rewards an\
                       \ agent after its last step."
                     type: boolean
+              dataset:
+                description: Logged steps. `bc` and `iql` train on them, and any replay is filled with
+                  them first.
+                required:
+                - uri
+                type: object
+                properties:
+                  uri:
+                    description: A Minari dataset's folder, or Parquet or CSV files, as a path, a pattern
+                      or an fsspec URI.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  columns:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    default: {}
+                    description: The column or list of columns for each field, such as `reward`, that
+                      has another name.
+                    type: object
+                  decimal:
+                    default: .
+                    description: The decimal mark in CSV files.
+                    enum:
+                    - .
+                    - ','
+                    type: string
+                  actions:
+                    description: For a table and no environment. Unless set, actions that are all whole
+                      are discrete.
+                    enum:
+                    - discrete
+                    - continuous
+                    type: string
+                  heldOut:
+                    default: 0.1
+                    description: The share of the episodes that `bc` and `iql` only measure a loss on.
+                    maximum: 0.5
+                    minimum: 0
+                    type: number
               algorithm:
                 description: The learning algorithm. Set exactly one.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of ppo, impala, appo, dqn, apex, r2d2, sac, ddppo, custom
+                - message: set exactly one of ppo, impala, appo, dqn, apex, r2d2, sac, ddppo, bc, iql,
+                    custom
                   rule: '[has(self.ppo), has(self.impala), has(self.appo), has(self.dqn), has(self.apex),
-                    has(self.r2d2), has(self.sac), has(self.ddppo), has(self.custom)].filter(x, x).size()
-                    == 1'
+                    has(self.r2d2), has(self.sac), has(self.ddppo), has(self.bc), has(self.iql), has(self.custom)].filter(x,
+                    x).size() == 1'
                 properties:
                   ppo:
                     description: 'PPO: in each round all actors collect with the same weights, and then
@@ -410,6 +478,13 @@ spec:
                         default: true
                         description: Standardise the advantages of each batch.
                         type: boolean
+                      criticWarmupUpdates:
+                        description: "Updates that train only the critic. The policy's learning rate then\
+                          \ rises over as many.\n\nUnless set, there are some only if the policy starts\
+                          \ from one of `bc` or `iql`."
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
                       epochs:
                         default: 10
                         description: Passes over each round's steps.
@@ -531,6 +606,13 @@ spec:
                         default: true
                         description: Standardise the advantages of each batch.
                         type: boolean
+                      criticWarmupUpdates:
+                        description: "Updates that train only the critic. The policy's learning rate then\
+                          \ rises over as many.\n\nUnless set, there are some only if the policy starts\
+                          \ from one of `bc` or `iql`."
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
                       rhoClip:
                         default: 1.0
                         description: V-trace's ρ̄, the largest importance weight of a step.
@@ -633,6 +715,13 @@ spec:
                         default: true
                         description: Standardise the advantages of each batch.
                         type: boolean
+                      criticWarmupUpdates:
+                        description: "Updates that train only the critic. The policy's learning rate then\
+                          \ rises over as many.\n\nUnless set, there are some only if the policy starts\
+                          \ from one of `bc` or `iql`."
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
                       rhoClip:
                         default: 1.0
                         description: V-trace's ρ̄, the largest importance weight of a step.
@@ -1128,6 +1217,13 @@ spec:
                         maximum: 1000
                         minimum: 0
                         type: number
+                      criticWarmupUpdates:
+                        description: "Updates that train only the critic. The policy's learning rate then\
+                          \ rises over as many.\n\nUnless set, there are some only if the policy starts\
+                          \ from one of `bc` or `iql`."
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
                   ddppo:
                     description: 'DDPPO: SAC''s networks, trained by back-propagating through a learned
                       world model.'
@@ -1208,6 +1304,13 @@ spec:
                         maximum: 1000
                         minimum: 0
                         type: number
+                      criticWarmupUpdates:
+                        description: "Updates that train only the critic. The policy's learning rate then\
+                          \ rises over as many.\n\nUnless set, there are some only if the policy starts\
+                          \ from one of `bc` or `iql`."
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
                       horizon:
                         default: 3
                         description: Imagined steps in a rollout, at first.
@@ -1347,6 +1450,138 @@ spec:
                             maximum: 1000000
                             minimum: 1
                             type: integer
+                  bc:
+                    description: 'Behaviour cloning: the policy learns to take the logged actions.'
+                    type: object
+                    properties:
+                      unrollLength:
+                        default: 32
+                        description: With an LSTM, the steps in a row that are drawn together. Otherwise
+                          each is drawn alone.
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                      batchSize:
+                        default: 256
+                        description: Steps drawn for each update.
+                        maximum: 16777216
+                        minimum: 1
+                        type: integer
+                      learningRate:
+                        default: 0.001
+                        description: Adam's learning rate.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      learningRateSchedule:
+                        default: linear
+                        description: '`linear` lowers the policy''s learning rate to zero over the budget
+                          in `stop`.'
+                        enum:
+                        - linear
+                        - constant
+                        type: string
+                      maxGradientNorm:
+                        default: 10.0
+                        description: A longer gradient of the policy is scaled down to this norm.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      smoothing:
+                        default: 0.05
+                        description: "The label smoothing of a choice, or the least deviation of a continuous\
+                          \ action.\n\nIt leaves the policy something to explore with, should it be trained\
+                          \ further."
+                        exclusiveMaximum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                  iql:
+                    description: 'Implicit Q-learning: cloning that favours the logged actions which turned
+                      out well.'
+                    type: object
+                    properties:
+                      unrollLength:
+                        default: 32
+                        description: With an LSTM, the steps in a row that are drawn together. Otherwise
+                          each is drawn alone.
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                      batchSize:
+                        default: 256
+                        description: Steps drawn for each update.
+                        maximum: 16777216
+                        minimum: 1
+                        type: integer
+                      learningRate:
+                        default: 0.001
+                        description: Adam's learning rate.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      learningRateSchedule:
+                        default: linear
+                        description: '`linear` lowers the policy''s learning rate to zero over the budget
+                          in `stop`.'
+                        enum:
+                        - linear
+                        - constant
+                        type: string
+                      maxGradientNorm:
+                        default: 10.0
+                        description: A longer gradient of the policy is scaled down to this norm.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      smoothing:
+                        default: 0.05
+                        description: "The label smoothing of a choice, or the least deviation of a continuous\
+                          \ action.\n\nIt leaves the policy something to explore with, should it be trained\
+                          \ further."
+                        exclusiveMaximum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      discount:
+                        default: 0.99
+                        description: Weight of a reward one step later.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      expectile:
+                        default: 0.7
+                        description: A state's value is this expectile of its logged actions' values.
+                          At 0.5 it is their mean.
+                        exclusiveMaximum: true
+                        maximum: 1
+                        minimum: 0.5
+                        type: number
+                      inverseTemperature:
+                        default: 3.0
+                        description: The β of the weight exp(β × advantage). At 0, the policy is a clone.
+                        minimum: 0
+                        type: number
+                      maxWeight:
+                        default: 100.0
+                        description: The limit of that weight.
+                        minimum: 1
+                        type: number
+                      normalizeAdvantages:
+                        default: true
+                        description: Divide the advantages by their deviation in the batch, so that β
+                          suits any reward's scale.
+                        type: boolean
+                      targetRate:
+                        default: 0.005
+                        description: The share of the way that the target critics move to the critics
+                          at each update.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                   custom:
                     description: An algorithm of your own.
                     required:
@@ -1413,6 +1648,11 @@ spec:
                     maximum: 100
                     minimum: 1.0e-06
                     type: number
+                  tanhMean:
+                    description: "The mean of a continuous action passes through a tanh, as it always\
+                      \ does in SAC.\n\nIt is off unless set, except that `bc` and `iql` use it where\
+                      \ the actions have bounds."
+                    type: boolean
                   centralCritic:
                     description: The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy
                       does not.
@@ -1552,6 +1792,11 @@ spec:
                           maximum: 100
                           minimum: 1.0e-06
                           type: number
+                        tanhMean:
+                          description: "The mean of a continuous action passes through a tanh, as it always\
+                            \ does in SAC.\n\nIt is off unless set, except that `bc` and `iql` use it\
+                            \ where the actions have bounds."
+                          type: boolean
                         centralCritic:
                           description: The critic of PPO, IMPALA or APPO also sees `env.state()`. The
                             policy does not.
@@ -2139,11 +2384,16 @@ spec:
                 description: When training ends.
                 type: object
                 x-kubernetes-validations:
-                - message: 'set a budget: envSteps, seconds or both'
-                  rule: has(self.envSteps) || has(self.seconds)
+                - message: 'set a budget: envSteps, updates or seconds'
+                  rule: has(self.envSteps) || has(self.updates) || has(self.seconds)
                 properties:
                   envSteps:
                     description: The budget in env steps.
+                    maximum: 9007199254740992
+                    minimum: 1
+                    type: integer
+                  updates:
+                    description: The budget in updates.
                     maximum: 9007199254740992
                     minimum: 1
                     type: integer
@@ -2205,8 +2455,8 @@ spec:
                     minimum: 1
                     type: integer
                   initFrom:
-                    description: An earlier run's folder, as a path or an fsspec URI. Only its weights
-                      are taken.
+                    description: "An earlier run's folder, as a path or an fsspec URI. Only its weights\
+                      \ are taken.\n\nA run of `bc` or `iql` also gives its model and connectors."
                     maxLength: 4096
                     minLength: 1
                     type: string

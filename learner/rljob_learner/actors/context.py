@@ -41,11 +41,11 @@ class RunContext:
         self.judged = spec.stop.policy or next(iter(policies))
         self.policy_revision = max(policy.spec.revision or 0 for policy in policies.values())
         self.may_keep_late_rewards = (
-            spec.environment.late_rewards is None
+            spec.simulator.late_rewards is None
             and spec.actors.inference == "local"
             and self.policy_revision > 0
         )
-        self.info_keys = len(info_keys(spec, spec.environment))
+        self.info_keys = len(info_keys(spec, spec.simulator))
         self.evaluation_info_keys = len(info_keys(spec, spec.evaluation_environment))
         self.opponents: OpponentPool | None = None
         simulators = spec.actors.envs_per_actor or 1

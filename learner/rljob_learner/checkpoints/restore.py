@@ -38,7 +38,7 @@ def identity(spec: Spec, policies: Mapping[str, TorchPolicy]) -> dict[str, Any]:
     }
     custom = spec.algorithm.custom
     algorithm = custom.name if custom else spec.algorithm.name
-    task = spec.environment.to_dict()
+    task = spec.environment.to_dict() if spec.environment else {}
     environment = {key: task.get(key) for key in ("id", "factory", "kwargs", "wrappers")}
     return {"environment": environment, "algorithm": algorithm, "policies": described}
 
@@ -71,7 +71,7 @@ def initial_revision(spec: Spec) -> int:
     if not spec.checkpoint.init_from:
         return REVISION
     with _blaming_the_manifest():
-        stored, _ = policy_files.load(_policy_folder(Folder(spec.checkpoint.init_from)))
+        stored, _ = policy_files.load(runs.policy_folder(Folder(spec.checkpoint.init_from)))
     return min((each.revision or 0 for each in stored if not each.frozen), default=REVISION)
 
 
@@ -125,10 +125,6 @@ def _most_updates(run: Folder) -> int:
     )
 
 
-def _policy_folder(source: Folder) -> Folder:
-    return source if policy_files.exists(source) else source / runs.POLICY
-
-
 def _policy_specs_of_format_1(spec: Spec, state: Mapping[str, Any], source: Folder) -> list[str]:
     """Its identity lacks only the algorithms, of which a frozen policy has its own."""
     saved = {}
@@ -150,11 +146,11 @@ def _blaming_the_manifest() -> Iterator[None]:
 
 
 def _take_weights(source: Folder, policies: Mapping[str, TorchPolicy]) -> None:
-    folder = _policy_folder(source)
+    folder = runs.policy_folder(source)
     stored, weights = policy_files.load(folder)
     names = [each.name for each in stored]
     for name, policy in policies.items():
-        if not policy.spec.frozen:
+        if not (policy.spec.frozen or policy.spec.pretrained):
             if name not in names and len(names) > 1:
                 raise InputError(f"{folder} has no policy named {name}, only {', '.join(names)}")
             own = below(weights, name if name in names else names[0])

@@ -37,7 +37,7 @@ class EpisodeStats:
         self.judged = spec.stop.policy or policies[0]
         self._returns = {name: self._window() for name in policies}
         self._lengths = self._window()
-        self._infos = {key: self._window() for key in spec.environment.info_metrics}
+        self._infos = {key: self._window() for key in spec.info_metrics}
         self._cohorts: deque[Cohort] = deque()
         """The fewest of the latest that hold a window of episodes."""
         self._in_cohorts = 0
@@ -69,7 +69,7 @@ class EpisodeStats:
         self._lengths.extend(judged.lengths.tolist())
         if self.standings:
             self.standings.add(judged.infos[:, -len(GAME_KEYS) :])
-        for key, column in zip(self._spec.environment.info_metrics, judged.infos.T, strict=False):
+        for key, column in zip(self._spec.info_metrics, judged.infos.T, strict=False):
             self._infos[key].extend(column[np.isfinite(column)].tolist())
         if self.episodes >= _EPISODES_BEFORE_WARNING:
             self.warn_of_missing_info()

@@ -81,7 +81,8 @@ class Evaluator:
         """Evaluating in an actor's only environment cuts its episode off, so one must end first."""
         waited = self._trainer.budget.env_steps - self._stats.evaluated_at
         ended = self._stats.episodes > self._episodes_before
-        return self._actors.lends_environments and not ended and waited < self._longest
+        online = not self._trainer.policies[self._stats.judged].spec.algorithm.is_offline
+        return self._actors.lends_environments and online and not ended and waited < self._longest
 
     def _finish(self, evaluated: Evaluated) -> None:
         if self._underway is None or self._underway.session is not evaluated.session:

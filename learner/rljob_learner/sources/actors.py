@@ -22,7 +22,7 @@ class ActorSource(Source):
 
     def env_spec(self) -> EnvSpec | None:
         if self._pool.env_spec is None:
-            self._receive(POLL_SECONDS)
+            self.receive(POLL_SECONDS)
         return self._pool.env_spec
 
     def next(self, wait: bool) -> Sequence[Experience]:
@@ -30,14 +30,15 @@ class ActorSource(Source):
         self._stopwatch.switch("sending")
         pool.grant_credit()
         if not pool.queue:
-            self._receive(POLL_SECONDS if wait else 0)
+            self.receive(POLL_SECONDS if wait else 0)
         count = min(1, len(pool.queue)) if wait else len(pool.queue)
         return [pool.take(pool.queue.popleft()) for _ in range(count)]
 
     def in_rounds(self, budget: Budget, actors: int, straggler_seconds: float | None) -> Source:
-        return RoundSource(self._pool, self._receive, budget, actors, straggler_seconds)
+        return RoundSource(self._pool, self.receive, budget, actors, straggler_seconds)
 
-    def _receive(self, timeout: float) -> None:
+    def receive(self, timeout: float) -> None:
+        """Handles the actors' messages, after waiting up to `timeout` for the first."""
         self._stopwatch.switch("waiting")
         self._before_waiting()
         self._pool.poll(timeout)

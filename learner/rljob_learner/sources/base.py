@@ -1,5 +1,6 @@
 """The interface between the training loop and whatever feeds it."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
@@ -57,6 +58,10 @@ class Source(ABC):
         It is called only once the weights that are due have been published, so a synchronous
         source can collect with the newest.
         """
+
+    def receive(self, timeout: float) -> None:
+        """Attends to whatever feeds it, without asking for experience."""
+        time.sleep(timeout)
 
     def in_rounds(self, budget: Budget, actors: int, straggler_seconds: float | None) -> "Source":
         """The source for an algorithm that takes only what its newest weights have collected."""

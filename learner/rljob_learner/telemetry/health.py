@@ -72,7 +72,9 @@ class HealthMonitor:
         self._recent = {name: deque[Mapping[str, float]](maxlen=_REPORTS) for name in self._returns}
         self._onsets: dict[tuple[str, str], _Onset] = {}
         self._evaluations, self._poor_evaluations = stats.evaluations, 0
-        self._evaluates_alike = spec.evaluation_environment == spec.environment
+        self._evaluates_alike = (
+            bool(spec.evaluation) and spec.evaluation_environment == spec.environment
+        )
         self._attributes: dict[str, float] = {}
         self.symptoms: frozenset[str] = frozenset()
         """Those that have been reported. Replaced whole, so that the HTTP thread can read it."""

@@ -20,6 +20,7 @@ class WeightsPublisher:
     """Publishes as often as is cheap, and at the latest when the weights are `max_age` updates old.
 
     If it is `synchronous`, it publishes at every chance and uses no thread, so a run repeats.
+    If no actor `collects`, weights are published only to be checked, saved and evaluated.
     """
 
     latest: Snapshot
@@ -30,10 +31,12 @@ class WeightsPublisher:
         max_age: int | None,
         stopwatch: Stopwatch,
         synchronous: bool,
+        collects: bool = True,
     ) -> None:
         self._encoder, self._stopwatch = Encoder(policies), stopwatch
         self.frozen = self._encoder.frozen
-        self._max_age = 1 if synchronous else max_age or DEFAULT_MAX_AGE
+        self._collects = collects
+        self._max_age = 1 if synchronous and collects else max_age or DEFAULT_MAX_AGE
         self._submit = _at_once if synchronous else ThreadPoolExecutor(1, "weights").submit
         self._version: int | None = None
         self._published_at = 0.0
@@ -47,7 +50,7 @@ class WeightsPublisher:
         latest = self.latest
         if trainer.wants_data and (age := trainer.updates - latest.version):
             affordable = self._published_at + latest.used_bytes / _BYTES_PER_SECOND
-            if age >= self._max_age or time.monotonic() >= affordable:
+            if age >= self._max_age or (self._collects and time.monotonic() >= affordable):
                 self.publish(trainer)
         self._check(trainer, wait=False)
 

@@ -13,6 +13,7 @@ class Impala(Algorithm):
     acting = SampledActing
     learning: ClassVar[type[Learning]] = ImpalaLearning
     central_critic = True
+    _critic_warmup_updates = 200
     # A small network's forward pass costs hardly more for several times the lanes.
     batches_per_unroll = 4
 

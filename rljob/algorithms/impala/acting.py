@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from rljob.algorithms.base import Acting
 from rljob.algorithms.impala.network import ActorCritic
 from rljob.connectors import Inputs, Outputs
@@ -7,7 +9,7 @@ class SampledActing(Acting):
     """Explores by sampling the policy, and records the sample's probability."""
 
     network: ActorCritic
-    unused = ("value", "value_backbone")
+    unused: ClassVar[tuple[str, ...]] = ("value", "value_backbone")
     _captured_settings = ()
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:

@@ -12,6 +12,7 @@ from rljob.algorithms.impala.losses import Moments, moments, policy_gradient, vt
 from rljob.algorithms.impala.network import ActorCritic
 from rljob.algorithms.impala.rate_decay import ConstantRewardDecay
 from rljob.algorithms.optimizer import Optimizer
+from rljob.algorithms.warmup import critic_warmup
 from rljob.data.batches import Batches
 from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
@@ -46,12 +47,14 @@ class PolicyGradientLearning(Learning):
         super().__init__(network, settings)
         # A policy that outruns its critic climbs the critic's errors.
         factors = dict.fromkeys(("value", "value_backbone"), settings.critic_rate_factor)
+        self.warmup = critic_warmup(settings.critic_warmup_updates, self.device)
         self.optimizer = Optimizer(
             network,
             settings.optimizer,
             settings.max_gradient_norm,
             factors,
             settings.optimizer_epsilon,
+            self.warmup.policy_factor if self.warmup else None,
         )
         self._decay = ConstantRewardDecay(self.device) if network.revision else None
         self._deviation = {}
@@ -69,6 +72,11 @@ class PolicyGradientLearning(Learning):
     def decayed(self, rate: Tensor, outcomes: Moments, new_steps: float) -> Tensor:
         """A run of the first release goes on without the decay."""
         return rate * self._decay.factor(outcomes, new_steps) if self._decay else rate
+
+    def descend(self, loss: Tensor, learning_rate: Tensor) -> Tensor:
+        if self.warmup:
+            self.warmup.count_update()
+        return self.optimizer.step(loss, learning_rate)
 
     def diagnostics(
         self, log_ratios: Tensor, weights: Tensor, values: Tensor, targets: Tensor, valid: Tensor
@@ -156,7 +164,7 @@ class ImpalaLearning(PolicyGradientLearning):
         entropy = (policy.entropy() * each_chosen).sum()
         loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
 
-        norm = self.optimizer.step(loss, learning_rate)
+        norm = self.descend(loss, learning_rate)
         self.network.value.follow(means[0], variances[0])
         scalars = (policy_loss.detach(), value_loss.detach(), entropy.detach(), norm)
         return scalars, (log_ratios.detach(), each_chosen, values.detach()[:-1], targets, valid)

@@ -28,7 +28,10 @@ class ActorCritic(nn.Module):
         central = spec.model.central_critic
         self.backbone = _WithoutState(spec) if central else Backbone(spec)
         self.policy = ActionHead(
-            self.backbone.size, spec.action_space, spec.model.initial_deviation
+            self.backbone.size,
+            spec.action_space,
+            spec.model.initial_deviation,
+            bool(spec.model.tanh_mean),
         )
         # A small network learns more steadily when the two losses do not compete for it.
         small = spec.model.torso == "mlp" and not spec.model.recurrent

@@ -8,6 +8,7 @@ _STEPS_PER_ROUND = 2048
 
 class Ppo(Impala):
     learning = PpoLearning
+    _critic_warmup_updates = 400
 
     def lanes_per_actor(self) -> int:
         steps = max(_STEPS_PER_ROUND, self.settings.batch_size)

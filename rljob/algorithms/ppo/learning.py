@@ -125,7 +125,7 @@ class PpoLearning(PolicyGradientLearning):
         with torch.set_grad_enabled(self._rewards_entropy):
             entropy = (policy.entropy() * weights).sum()
         loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
-        norm = self.optimizer.step(loss, learning_rate)
+        norm = self.descend(loss, learning_rate)
         losses = (policy_loss.detach(), value_loss.detach(), entropy.detach())
         return _Trained(*losses, norm, log_ratios.detach(), weights)
 

@@ -87,6 +87,10 @@ class PrioritisedQLearning(Learning):
         self._epsilons_are_stale = False
         self._epsilons = (min(least, float(epsilons.min())), max(most, float(epsilons.max())))
 
+    def add_logged(self, unroll: Unroll, stream: Hashable) -> None:
+        with self.rate_limiter.without_updates():
+            self.add(unroll, stream)
+
     def change_settings(self, settings: QLearning) -> None:
         super().change_settings(settings)
         self.rate_limiter.wanted_ratio = settings.replay_ratio

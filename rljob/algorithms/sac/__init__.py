@@ -1,6 +1,6 @@
 """Soft actor-critic (Haarnoja et al. 2018)."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from gymnasium import Space
 from gymnasium.spaces import Box
@@ -22,6 +22,7 @@ class Sac(Algorithm):
     learning: ClassVar[type[Learning]] = SacLearning
     model_defaults = ModelDefaults((128, 128), "relu")
     replays = double_precision = True
+    _critic_warmup_updates = 3000
 
     def check_actions(self, space: Space) -> None:
         for part in spaces.parts(space):
@@ -43,6 +44,11 @@ class Sac(Algorithm):
                 "add the connector StackFrames, or use appo"
             )
         return SoftActorCritic(spec, self.settings.temperature)
+
+    def _adopt(self, network: SoftActorCritic, pretrained: Any) -> None:
+        if not pretrained.spec.model.tanh_mean:
+            raise InputError(f"{self._name} can start only from a policy with model.tanhMean")
+        network.adopt(pretrained.backbone.torso, pretrained.policy)
 
     def most_lanes(self, settings: spec.Soft) -> int:
         return most_lanes(settings.capacity, settings.unroll_length, 1)

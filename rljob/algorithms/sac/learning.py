@@ -12,6 +12,7 @@ from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.optimizer import Optimizer, backward
 from rljob.algorithms.sac.network import SoftActorCritic
+from rljob.algorithms.warmup import critic_warmup
 from rljob.data.unroll import Unroll
 from rljob.replay import RateLimiter, Replay
 from rljob.spaces import Tree
@@ -70,7 +71,13 @@ class SoftLearning(Learning):
         # Listed once, since a walk through the modules costs as much as the step itself.
         self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
         self._copied = [*zip(self.target.buffers(), network.critics.buffers(), strict=True)]
-        self.policy_optimizer = Optimizer(network.policy, "adam", settings.max_gradient_norm)
+        self.warmup = warmup = critic_warmup(settings.critic_warmup_updates, self.device)
+        self.policy_optimizer = Optimizer(
+            network.policy,
+            "adam",
+            settings.max_gradient_norm,
+            other_factor=warmup.policy_factor if warmup else None,
+        )
         self.critic_optimizer = Optimizer(network.critics, "adam")
         self.step = Graphed(self._step)
         self._hold_temperature()
@@ -84,6 +91,10 @@ class SoftLearning(Learning):
         if not self.rate_limiter.refilling:
             self.network.standardizer.observe(unroll.observation, unroll.valid)
         self.rate_limiter.count_added(unroll.steps)
+
+    def add_logged(self, unroll: Unroll, stream: Hashable) -> None:
+        with self.rate_limiter.without_updates():
+            self.add(unroll, stream)
 
     def change_settings(self, settings: spec.Soft) -> None:
         super().change_settings(settings)
@@ -114,6 +125,8 @@ class SoftLearning(Learning):
         if self._learns_temperature:
             policy_loss = policy_loss + log_temperature * (losses.entropy - self._target_entropy)
         backward(policy_loss + losses.critics, self.policy_optimizer, self.critic_optimizer)
+        if self.warmup:
+            self.warmup.count_update()
         norm = self.policy_optimizer.apply(settings.learning_rate)
         self.critic_optimizer.apply(settings.learning_rate)
         self._follow_critics()

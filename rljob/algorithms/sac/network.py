@@ -4,7 +4,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rljob.networks import NetworkSpec
+from rljob.networks import ActionHead, NetworkSpec
 from rljob.networks.dense import linear
 from rljob.networks.encoding.flat import Flattener
 from rljob.networks.encoding.standardizer import Standardizer
@@ -82,3 +82,13 @@ class SoftActorCritic(nn.Module):
         self.policy = Policy(self.standardizer.spec, self.actions.size, temperature)
         self.critics = Critics(self.standardizer.spec, self.actions.size)
         self.register_buffer("trained", torch.tensor(False))
+
+    @torch.no_grad()
+    def adopt(self, torso: Torso, head: ActionHead) -> None:
+        """Acts as they do, if the head's mean passes through a tanh."""
+        outputs, log_deviations = self.policy.outputs, torch.cat(list(head.log_deviations))
+        self.policy.torso.load_state_dict(torso.state_dict())
+        outputs.weight.copy_(torch.cat([head.outputs.weight, 0 * head.outputs.weight]))
+        outputs.bias.copy_(torch.cat([head.outputs.bias, log_deviations]))
+        self.standardizer.switch_off()
+        self.trained.fill_(True)

@@ -99,7 +99,8 @@ class Image(Encoder):
         self.register_buffer("settled", torch.tensor(False))
 
     def forward(self, batch: Tensor) -> Tensor:
-        pieces = batch.split(self._piece) if batch.is_cpu else (batch,)
+        exporting = torch.compiler.is_exporting()
+        pieces = batch.split(self._piece) if batch.is_cpu and not exporting else (batch,)
         with torch.autocast(batch.device.type, torch.bfloat16) if self.reduced else nullcontext():
             features = [self._encode(piece) for piece in pieces]
         return (features[0] if len(features) == 1 else torch.cat(features)).float()
@@ -130,7 +131,7 @@ class Image(Encoder):
 
     def _channels_last(self, batch: Tensor) -> Tensor:
         """Convolutions are fastest with channels last in memory, and bytes are cheapest to move."""
-        return batch.movedim(self._axes, (1, 2)).reshape(len(batch), *self._pixels).contiguous()
+        return batch.movedim(self._axes, (1, 2)).reshape(-1, *self._pixels).contiguous()
 
 
 class Instruction(Encoder):
@@ -156,7 +157,7 @@ class Instruction(Encoder):
     def _read(self, texts: Tensor) -> Tensor:
         lengths = texts.count_nonzero(dim=1)
         states, _ = self.lstm(self.embedding(texts))
-        last: Tensor = states[torch.arange(len(texts), device=texts.device), lengths - 1]
+        last: Tensor = states[torch.arange(texts.shape[0], device=texts.device), lengths - 1]
         return last * (lengths > 0)[:, None]
 
 

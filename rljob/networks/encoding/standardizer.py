@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from rljob import spaces
-from rljob.connectors.running import EPSILON, Moments, floor, needs_normalizing
+from rljob.connectors.running import EPSILON, SETTLED_SAMPLES, Moments, floor, needs_normalizing
 from rljob.data.transfers import upload
 from rljob.networks.backbone import NetworkSpec
 from rljob.networks.torsos import picture_parts
@@ -44,6 +44,12 @@ class Standardizer(nn.Module):
         for index, part in zip(self._indices, self.parts, strict=True):
             leaves[index] = part(leaves[index])
         return structure.unflatten(leaves)
+
+    def switch_off(self) -> None:
+        """For observations that a connector has standardised. Its first moments change nothing."""
+        part: Any
+        for part in self.parts:
+            part.samples.fill_(SETTLED_SAMPLES)
 
     def observe(self, observation: Tree, valid: np.ndarray) -> None:
         """Takes an unroll's observations, as arrays."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rljob.errors import InputError, suggestion
 from rljob.spec.algorithms.base import Settings
+from rljob.spec.algorithms.offline import Bc, Iql, Offline
 from rljob.spec.algorithms.policy_gradients import ActorCritic, Appo, Impala, PolicyGradient, Ppo
 from rljob.spec.algorithms.q_learning import Apex, DistributedQLearning, Dqn, QLearning, R2d2
 from rljob.spec.algorithms.soft import Ddppo, Sac, Soft
@@ -17,11 +18,14 @@ __all__ = [
     "Algorithm",
     "Apex",
     "Appo",
+    "Bc",
     "Custom",
     "Ddppo",
     "DistributedQLearning",
     "Dqn",
     "Impala",
+    "Iql",
+    "Offline",
     "PolicyGradient",
     "Ppo",
     "QLearning",
@@ -61,15 +65,23 @@ class Algorithm(Section):
     r2d2: R2d2 | None = Field(None, alias="r2d2")
     sac: Sac | None = None
     ddppo: Ddppo | None = None
+    bc: Bc | None = None
+    iql: Iql | None = None
     custom: Custom | None = None
 
     rules = (
-        exactly_one_of("ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac", "ddppo", "custom"),
+        exactly_one_of(
+            "ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac", "ddppo", "bc", "iql", "custom"
+        ),
     )
 
     @property
     def name(self) -> str:
         return next(name for name, settings in self if settings is not None)
+
+    @property
+    def is_offline(self) -> bool:
+        return isinstance(self.settings, Offline)
 
     @property
     def settings(self) -> Settings:

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from rljob.spec.algorithms.base import OptimizerEpsilon, OptimizerName, Settings
-from rljob.spec.section import Fraction, Rule
+from rljob.spec.section import MAX_COUNT, Fraction, Rule
 
 
 class PolicyGradient(Settings):
@@ -31,6 +31,11 @@ class PolicyGradient(Settings):
     """The λ of GAE or V-trace. Lower values trust the value estimates more."""
     normalize_advantages: bool = True
     """Standardise the advantages of each batch."""
+    critic_warmup_updates: int | None = Field(None, ge=0, le=MAX_COUNT)
+    """Updates that train only the critic. The policy's learning rate then rises over as many.
+
+    Unless set, there are some only if the policy starts from one of `bc` or `iql`.
+    """
 
     schedulable: ClassVar[tuple[str, ...]] = (
         "learningRate",

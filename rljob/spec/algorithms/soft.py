@@ -34,6 +34,11 @@ class Soft(Settings):
     """Env steps, with uniformly random actions, before the first update."""
     updates_per_step: float = Field(1.0, gt=0, le=1000)
     """Updates per env step after that, held by making either side wait."""
+    critic_warmup_updates: int | None = Field(None, ge=0, le=MAX_COUNT)
+    """Updates that train only the critic. The policy's learning rate then rises over as many.
+
+    Unless set, there are some only if the policy starts from one of `bc` or `iql`.
+    """
 
     schedulable: ClassVar[tuple[str, ...]] = (
         "learningRate",

@@ -28,7 +28,7 @@ def start(tmp_path):
         run = Run(learner, pool.env_spec, Interrupt(lambda: False))
 
         def update():
-            run.trainer.updates += 1
+            run.trainer.budget.updates += 1
             run.publisher.offer(run.trainer)
 
         pool.update = update

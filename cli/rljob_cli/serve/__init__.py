@@ -1,0 +1,1 @@
+"""`rljob serve`: a policy behind the Open Inference Protocol."""

@@ -1,0 +1,170 @@
+"""Answering all the requests that have come meanwhile with one pass of the network.
+
+No request waits for others to join it. The passes run on a thread of their own, so that health
+checks are answered however slow the network is. Only that thread touches a model's state.
+"""
+
+import asyncio
+import logging
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from http import HTTPStatus
+from itertools import accumulate, pairwise
+
+from rljob.errors import InputError
+from rljob_cli.serve.metrics import Metrics
+from rljob_cli.serve.model import Model, Tensors
+from rljob_cli.serve.protocol import Refusal, Request
+from rljob_cli.serve.sequences import Sequence, Sequences, Step, flag
+
+log = logging.getLogger(__name__)
+
+MOST_ROWS = 4096
+"""Of a request, and of a pass."""
+_MOST_WAITING, _MOST_WAITING_BYTES = 10_000, 2**29
+
+
+@dataclass
+class _Call:
+    inputs: Tensors
+    rows: int
+    size: int
+    explore: bool
+    step: Step | None
+    future: "asyncio.Future[Tensors]"
+    sequence: Sequence | None = None
+    result: Tensors | Refusal | None = None
+
+
+class Batcher:
+    def __init__(self, model: Model, sequences: Sequences, metrics: Metrics) -> None:
+        self.model, self._sequences, self._metrics = model, sequences, metrics
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[_Call] = deque()
+        self._bytes, self._busy = 0, False
+        self._work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        threading.Thread(target=self._do_work, name="inference", daemon=True).start()
+
+    async def infer(self, request: Request) -> Tensors:
+        if (rows := self.model.rows(request)) > MOST_ROWS:
+            message = f"a request may have {MOST_ROWS} rows, and this has {rows}"
+            raise Refusal(message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        if len(self._waiting) >= _MOST_WAITING or self._bytes >= _MOST_WAITING_BYTES:
+            raise Refusal("too many requests are waiting", HTTPStatus.TOO_MANY_REQUESTS)
+        step = Step.of(request.parameters) if self.model.has_memory else None
+        size, explore = (
+            sum(a.nbytes for a in request.inputs.values()),
+            flag(request.parameters, "explore"),
+        )
+        call = _Call(request.inputs, rows, size, explore, step, self._loop.create_future())
+        self._waiting.append(call)
+        self._bytes += size
+        if not self._busy:
+            # After the other requests that this turn of the loop has read.
+            self._busy = True
+            self._loop.call_soon(self._dispatch)
+        outputs = await call.future
+        return {name: outputs[name] for name in request.outputs} if request.outputs else outputs
+
+    def between_passes(self, function: Callable[[], None]) -> None:
+        self._work.put(function)
+
+    def replace(self, newer: Model) -> None:
+        """With the same network, open episodes keep their memory, as they do in training.
+
+        With another, they end with the policy that they began with.
+        """
+        own, theirs = (
+            m.torch_policy.spec.model_dump(exclude={"algorithm"}) for m in (self.model, newer)
+        )
+        if own == theirs and type(self.model.torch_policy.algorithm) is type(
+            newer.torch_policy.algorithm
+        ):
+            self.model.torch_policy.load_weights(newer.torch_policy.weights())
+        else:
+            self.model = newer
+
+    def _dispatch(self) -> None:
+        """A sequence's requests go into separate passes, in the order in which they came."""
+        calls, rows, ids = list[_Call](), 0, set[int | str]()
+        while self._waiting and rows + (call := self._waiting[0]).rows <= MOST_ROWS:
+            if call.step:
+                if call.step.id in ids:
+                    break
+                ids.add(call.step.id)
+            calls.append(self._waiting.popleft())
+            rows, self._bytes = rows + call.rows, self._bytes - call.size
+        self._busy = bool(calls)
+        if calls:
+            self._work.put(lambda: self._answer(calls))
+
+    def _deliver(self, calls: list[_Call]) -> None:
+        self._dispatch()
+        for call in calls:
+            if call.future.cancelled():
+                continue
+            if isinstance(call.result, dict):
+                call.future.set_result(call.result)
+            else:
+                call.future.set_exception(call.result or _failure("see the server's log"))
+
+    def _do_work(self) -> None:
+        while True:
+            try:
+                self._work.get()()
+            except Exception:
+                log.exception("the inference thread met an error")
+
+    def _answer(self, calls: list[_Call]) -> None:
+        try:
+            groups: dict[tuple[Model, bool], list[_Call]] = {}
+            reserved = 0
+            for call in calls:
+                try:
+                    if call.step:
+                        call.sequence = self._sequences.find(
+                            call.step, call.rows, self.model, reserved
+                        )
+                        reserved += call.rows * call.step.starts
+                except Refusal as refusal:
+                    call.result = refusal
+                    continue
+                model = call.sequence.model if call.sequence else self.model
+                groups.setdefault((model, call.explore), []).append(call)
+            for (model, _), group in groups.items():
+                self._run(model, group)
+        finally:
+            self._loop.call_soon_threadsafe(self._deliver, calls)
+
+    def _run(self, model: Model, calls: list[_Call]) -> None:
+        lanes = [lane for call in calls if call.sequence for lane in call.sequence.lanes]
+        try:
+            outputs = model.act([call.inputs for call in calls], lanes or None, calls[0].explore)
+        except InputError as error:
+            # Nothing has changed yet, and the others must not suffer for one request's value.
+            if len(calls) > 1:
+                self._run(model, calls[: len(calls) // 2])
+                return self._run(model, calls[len(calls) // 2 :])
+            calls[0].result = Refusal(str(error))
+            return None
+        except Exception as error:
+            log.exception("the policy failed")
+            for call in calls:
+                call.result = _failure(f"{type(error).__name__}: {error!s:.200}")
+                if call.step and call.sequence:
+                    self._sequences.commit(call.step._replace(ends=True), call.sequence)
+            return None
+        ends = list(accumulate((call.rows for call in calls), initial=0))
+        self._metrics.batch_rows.observe(ends[-1])
+        for call, (start, end) in zip(calls, pairwise(ends), strict=True):
+            call.result = {name: array[start:end] for name, array in outputs.items()}
+            if call.step and call.sequence:
+                self._sequences.commit(call.step, call.sequence)
+        return None
+
+
+def _failure(cause: str) -> Refusal:
+    return Refusal(f"the policy failed: {cause}", HTTPStatus.INTERNAL_SERVER_ERROR)

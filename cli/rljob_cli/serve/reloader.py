@@ -1,0 +1,66 @@
+"""Taking up a newer policy from the folder."""
+
+import contextlib
+import logging
+import threading
+
+from rljob.errors import InputError, StorageError
+from rljob.policies import policy_files
+from rljob.policies.policy import load_torch_policies
+from rljob.policies.signature import one_policy
+from rljob.storage.folders import Folder
+from rljob_cli.serve.batcher import Batcher
+from rljob_cli.serve.metrics import Metrics
+from rljob_cli.serve.model import Model
+
+log = logging.getLogger(__name__)
+
+
+class Reloader:
+    def __init__(self, folder: Folder, name: str | None, metrics: Metrics) -> None:
+        self._folder, self._name, self._metrics = folder, name, metrics
+        self._stamps = self._current_stamps()
+        self.first, env_steps = self._load()
+        metrics.env_steps.set(env_steps)
+
+    def follow(self, batcher: Batcher, seconds: float, stopped: threading.Event) -> None:
+        """Whatever goes wrong, the policy that is served stays."""
+        complaint = ""
+        while not stopped.wait(seconds):
+            try:
+                self._reload(batcher)
+                complaint = ""
+            except Exception as error:
+                if complaint != (complaint := str(error)):
+                    self._metrics.reloads.labels("refused").inc()
+                    log.warning("keeping the policy that is served: %s", error)
+
+    def _reload(self, batcher: Batcher) -> None:
+        if (stamps := self._current_stamps()) == self._stamps:
+            return
+        newer, env_steps = self._load()
+        own = batcher.model
+        if (newer.description, newer.has_memory) != (own.description, own.has_memory):
+            self._stamps = stamps
+            raise InputError(f"{self._folder} has other inputs, outputs or memory than before")
+
+        def swap() -> None:
+            batcher.replace(newer)
+            self._metrics.env_steps.set(env_steps)
+            self._metrics.reloads.labels("loaded").inc()
+            log.info("serving the policy of step %d", env_steps)
+
+        self._stamps = stamps
+        batcher.between_passes(swap)
+
+    def _load(self) -> tuple[Model, int]:
+        policy = one_policy(load_torch_policies(self._folder), self._name)
+        # A first pass is slow, and may fail.
+        policy.act(policy.blank_inputs(1), explore=False)
+        notes: dict[str, str] = {}
+        with contextlib.suppress(InputError, StorageError):
+            notes = policy_files.load_weights(self._folder)[1]
+        return Model(policy), int(notes.get("envSteps", 0))
+
+    def _current_stamps(self) -> list[str | None]:
+        return list(map(self._folder.stamp, (policy_files.DESCRIPTION, policy_files.WEIGHTS)))

@@ -1,0 +1,77 @@
+import copy
+from collections.abc import Hashable
+from operator import itemgetter
+
+import numpy as np
+import optree
+import torch
+from torch import Tensor
+
+from rljob.algorithms.bc.learning import BcLearning
+from rljob.algorithms.iql.losses import advantage_weights, expectile_loss
+from rljob.algorithms.iql.network import IqlNetwork
+from rljob.algorithms.optimizer import Optimizer
+from rljob.data.unroll import Unroll
+from rljob.spec import algorithms as spec
+
+
+class IqlLearning(BcLearning):
+    metrics = (*BcLearning.metrics, "value_loss", "mean_q")
+    network: IqlNetwork
+    settings: spec.Iql
+
+    def __init__(self, network: IqlNetwork, settings: spec.Iql) -> None:
+        super().__init__(network, settings)
+        self.critic_optimizer = Optimizer(network.critics, "adam")
+        self.target = copy.deepcopy(network.critics).requires_grad_(False)
+        self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
+        self._copied = [*zip(self.target.buffers(), network.critics.buffers(), strict=True)]
+        self._scale_is_known = False
+
+    def add(self, unroll: Unroll, actor: Hashable) -> None:
+        """Values are learned in units of the largest reward of the first batch that has one."""
+        super().add(unroll, actor)
+        if not self._scale_is_known:
+            scale = self.network.critics.reward_scale
+            if not scale:
+                scale.fill_(float(np.abs(unroll.reward).max()))
+            self._scale_is_known = bool(scale)
+
+    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[Tensor, ...]:
+        settings, critics = self.settings, self.network.critics
+        now, later, action = (
+            optree.tree_map(itemgetter(row), tree)
+            for row, tree in ((0, batch.observation), (1, batch.observation), (0, batch.action))
+        )
+        usable = batch.valid[0] & batch.extras["has_outcome"][0]
+        each = usable / usable.sum().clamp(min=1)
+        scale = torch.where(critics.reward_scale > 0, critics.reward_scale, 1)
+
+        with torch.no_grad():
+            following = settings.discount * ~batch.terminated[0] * critics.v(critics.encoder(later))
+            targets = batch.reward[0] / scale + following
+            logged = self.target.q(self.target.encoder(now), action).amin(0)
+        features = critics.encoder(now)
+        q, advantages = critics.q(features, action), logged - critics.v(features.detach())
+        q_loss = ((q - targets).square() * each).sum()
+        v_loss = (expectile_loss(advantages, settings.expectile) * each).sum()
+        self.critic_optimizer.step(q_loss + v_loss, settings.learning_rate)
+
+        with torch.no_grad():
+            self._follow_critics()
+            spread = (advantages.square() * each).sum().sqrt() + 1e-8
+            advantages = (
+                advantages / spread if settings.normalize_advantages else advantages * scale
+            )
+            weights = advantage_weights(
+                advantages, settings.inverse_temperature, settings.max_weight
+            )
+            weights = weights * each / (weights * each).sum().clamp(min=1e-30)
+        cloned = self.clone(batch, weights[None], learning_rate)
+        return (*cloned, q_loss.detach() * scale.square() / 2, (logged * each).sum() * scale)
+
+    def _follow_critics(self) -> None:
+        for follower, leader in self._followed:
+            follower.lerp_(leader, self.settings.target_rate)
+        for statistic, current in self._copied:
+            statistic.copy_(current)

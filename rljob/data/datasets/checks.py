@@ -1,0 +1,69 @@
+"""Whether logged values lie in their spaces."""
+
+from typing import Any
+
+import numpy as np
+import optree
+from gymnasium.spaces import Box, MultiBinary, Text
+
+from rljob import spaces
+from rljob.connectors.pipelines import ACTION_MASK
+from rljob.envs.agents import AgentSpaces
+from rljob.spaces import Tree
+
+# A log may round a value that lay on a bound, as with 3.1416.
+_ROUNDING = 1e-4
+
+
+class BadValue(ValueError):
+    def __init__(self, row: int, element: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row, self.element = row, element
+
+
+def conform(part: Any, values: np.ndarray, bounded: bool = True) -> np.ndarray:
+    """Values [N, ...] in the part's type and shape. Bounds of floats count only if `bounded`."""
+    if isinstance(part, Text):
+        lengths = np.array(list(map(len, values)))[:, None]
+        _require(lengths <= part.max_length, lengths, f"characters long, unlike {part}")
+        return values
+    flat = values.reshape(len(values), -1)
+    _require(np.isfinite(flat), flat, "which is not finite")
+    if isinstance(part, Box):
+        low, high = part.low.ravel().astype(float), part.high.ravel().astype(float)
+    elif isinstance(part, MultiBinary):
+        low, high = np.zeros(1), np.ones(1)
+    else:
+        low = np.ravel(part.start)
+        high = low + spaces.choices(part) - 1
+    if part.dtype.kind == "f":
+        _require(abs(flat) <= np.finfo(part.dtype).max, flat, f"which does not fit {part.dtype}")
+        low, high = low - _ROUNDING * (1 + abs(low)), high + _ROUNDING * (1 + abs(high))
+    else:
+        _require(flat % 1 == 0, flat, f"which is not whole, as {part} needs")
+    if bounded or part.dtype.kind != "f":
+        _require((flat >= low) & (flat <= high), flat, f"outside {part}")
+    return flat.astype(part.dtype).reshape(len(flat), *part.shape)
+
+
+def check_masks(agent: AgentSpaces, observation: Tree, action: Tree) -> None:
+    if not (isinstance(observation, dict) and ACTION_MASK in observation):
+        return
+    leaves = optree.tree_leaves(observation[ACTION_MASK])
+    mask = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
+    if mask.shape[1] != spaces.mask_size(agent.action):
+        return
+    offset = 0
+    for part, leaf in zip(spaces.parts(agent.action), optree.tree_leaves(action), strict=True):
+        if sizes := spaces.choices(part):
+            chosen = (leaf - part.start).reshape(len(leaf), -1)
+            places = chosen.astype(np.int64) + offset + np.cumsum([0, *sizes[:-1]])
+            allowed = np.take_along_axis(mask, places, axis=1).astype(bool)
+            _require(allowed, leaf.reshape(len(leaf), -1), f"which {ACTION_MASK} forbids")
+            offset += sum(sizes)
+
+
+def _require(good: np.ndarray, values: np.ndarray, problem: str) -> None:
+    if not good.all():
+        row, element = np.argwhere(~good)[0].tolist()
+        raise BadValue(row, element, f"{values[row, element]:g}, {problem}")

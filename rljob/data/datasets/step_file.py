@@ -1,0 +1,112 @@
+"""A dataset's episodes in a temporary file, from which any rows can be read at random.
+
+Memory holds only the rows that are asked for, so a dataset may be as large as the disk.
+"""
+
+import os
+import tempfile
+from typing import Any, NamedTuple
+
+import numpy as np
+import optree
+from gymnasium.spaces import Box
+
+from rljob import spaces
+from rljob.data.datasets.records import RecordLayout
+from rljob.envs.agents import AgentSpaces
+from rljob.spaces import Tree
+
+FLAG: Any = Box(0, 1, (), bool)  # type: ignore[arg-type]
+NUMBER = Box(-np.inf, np.inf, (), np.float64)
+# A longer episode is held out in pieces, so that a log of one episode has a held-out loss too.
+_HELD_OUT_STEPS = 1000
+
+
+class Steps(NamedTuple):
+    """N steps in the order of their episodes. The last episode may go on in the next ones."""
+
+    observation: Tree
+    action: Tree
+    reward: np.ndarray
+    terminated: np.ndarray
+    last: np.ndarray
+    """The step ends its episode."""
+    next_observation: Tree
+    """It is read only for an episode's last step. None if the dataset has none."""
+
+
+class Rows(NamedTuple):
+    """As in an unroll, an episode's last observation has a row of its own, which is not `valid`."""
+
+    observation: Tree
+    action: Tree
+    """That which was taken at this row, in the environment's units."""
+    reward: Any
+    """That which came with the observation."""
+    terminated: Any
+    """This row's step ended the episode, and not by a time limit."""
+    first: Any
+    valid: Any
+    has_outcome: Any
+    """The step was terminal, or the observation after it is known."""
+    held_out: Any
+
+
+class StepFile:
+    def __init__(self, agent: AgentSpaces, held_out: float) -> None:
+        self.spaces, self._share = agent, held_out
+        self._layout = RecordLayout(Rows(*map(spaces.as_tree, agent), NUMBER, *[FLAG] * 5))
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.rows = self.steps = self.episodes = self.held_out_steps = 0
+        self.row_bytes = self._layout.dtype.itemsize
+        self._age, self._reward, self._pieces = 0, 0.0, 0
+        """Of the episode that goes on: its steps so far, and its last reward."""
+
+    def append(self, steps: Steps) -> None:
+        count, last = len(steps.last), steps.last
+        first = np.r_[self._age == 0, last[:-1]]
+        index = np.arange(count)
+        ages = index - np.maximum.accumulate(np.where(first, index, -self._age))
+        pieces = self._pieces + np.cumsum(ages % _HELD_OUT_STEPS == 0)
+        held_out = np.floor(pieces * self._share + 1e-9) > np.floor(
+            (pieces - 1) * self._share + 1e-9
+        )
+        knows_next = steps.next_observation is not None
+        rows = Rows(
+            observation=steps.observation,
+            action=steps.action,
+            reward=np.r_[self._reward, steps.reward[:-1]] * ~first,
+            terminated=steps.terminated,
+            first=first,
+            valid=np.ones(count, bool),
+            has_outcome=~last | steps.terminated | knows_next,
+            held_out=held_out,
+        )
+        records = self._layout.pack(rows)
+        after = steps.next_observation if knows_next else steps.observation
+        ending = optree.tree_map(lambda leaf: leaf[last], (after, steps.action, steps.reward))
+        closing = self._layout.pack(Rows(*ending, *[np.zeros(last.sum(), bool)] * 5))
+        np.insert(records, np.flatnonzero(last) + 1, closing).tofile(self._file)
+
+        self._age, self._reward = (0 if last[-1] else int(ages[-1]) + 1), steps.reward[-1]
+        self._pieces = int(pieces[-1])
+        self.rows, self.steps = self.rows + count + len(closing), self.steps + count
+        self.episodes += len(closing)
+        self.held_out_steps += int(held_out.sum())
+
+    def read(self, starts: np.ndarray, length: int) -> Rows:
+        """Arrays [length, len(starts), ...]. Beyond either end, the nearest row stands in."""
+        size, file, span = self.row_bytes, self._file.fileno(), min(length, self.rows)
+        inside = starts.clip(0, self.rows - span)
+        data = b"".join([os.pread(file, span * size, start) for start in (inside * size).tolist()])
+        records = np.frombuffer(data, self._layout.dtype).reshape(len(starts), span).T
+        if span < length or (inside != starts).any():
+            wanted = (starts - inside + np.arange(length)[:, None]).clip(0, span - 1)
+            records = np.take_along_axis(records, wanted, axis=0)
+        rows: Rows = self._layout.unpack(records)
+        if span < length or (inside != starts).any():
+            rows.valid[starts + np.arange(length)[:, None] < 0] = False
+        return rows
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,1 @@
+"""A policy as one ONNX file, from raw observations to actions that are ready for use."""

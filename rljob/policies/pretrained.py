@@ -1,0 +1,68 @@
+"""Starting an online algorithm from a policy that `bc` or `iql` has trained."""
+
+import math
+
+from rljob.algorithms import base as algorithms
+from rljob.connectors.pipelines import below
+from rljob.connectors.running import NormalizeObservations
+from rljob.errors import InputError
+from rljob.policies import policy_files
+from rljob.policies.spec import PolicySpec
+from rljob.policies.torch_policy import TorchPolicy
+from rljob.spec.agents import Connectors, Model
+from rljob.spec.algorithms import Algorithm
+from rljob.spec.job import Spec
+from rljob.storage import runs
+from rljob.storage.folders import Folder
+
+
+def source_of(spec: Spec, earlier: PolicySpec | None) -> str | None:
+    """The policy folder that `checkpoint.initFrom` names, if it was trained offline."""
+    if earlier:
+        return str(spec.checkpoint.init_from) if earlier.pretrained else None
+    if spec.checkpoint.init_from is None:
+        return None
+    folder = runs.policy_folder(Folder(spec.checkpoint.init_from))
+    [first, *_], _ = policy_files.load(folder)
+    return str(folder) if first.algorithm.is_offline or first.pretrained else None
+
+
+def check_manifest(model: Model, connectors: Connectors, source: PolicySpec, where: str) -> None:
+    """What the manifest says of them must be true of the policy that it starts from."""
+    default, theirs = Model().to_dict(), source.model.to_dict()
+    for name, value in model.to_dict().items():
+        if name != "initialDeviation" and value not in (default.get(name), theirs.get(name)):
+            raise InputError(
+                f"{where} brings its own model, in which {name} is {theirs.get(name, 'unset')}: "
+                f"leave model.{name} out"
+            )
+    for kind in ("agent", "action"):
+        names = [each.name for each in getattr(source.connectors, kind)]
+        if any(each.name not in names for each in getattr(connectors, kind) or ()):
+            raise InputError(f"{where} brings its own connectors: leave connectors.{kind} out")
+
+
+def with_warmup(algorithm: Algorithm) -> Algorithm:
+    """With the default of `criticWarmupUpdates` filled in."""
+    settings, default = algorithm.settings, algorithms.load(algorithm)._critic_warmup_updates
+    if default is None or getattr(settings, "critic_warmup_updates", 0) is not None:
+        return algorithm
+    settings = settings.model_copy(update={"critic_warmup_updates": default})
+    return algorithm.model_copy(update={algorithm.name: settings})
+
+
+def adopt(policy: TorchPolicy, source: TorchPolicy, deviation: float | None) -> None:
+    """Makes `policy` act as `source` does, and explore with that `deviation` if one is given."""
+    if policy.algorithm._critic_warmup_updates is None and not policy.spec.algorithm.is_offline:
+        raise InputError(
+            f"{policy.spec.algorithm.name} cannot start from a policy of "
+            f"{source.spec.algorithm.name}: use ppo, appo, impala or sac, or give it the dataset"
+        )
+    for each in source.network.policy.log_deviations if deviation else ():  # type: ignore[union-attr]
+        each.detach().fill_(math.log(deviation or 1))
+    policy.algorithm._adopt(policy.network, source.network)
+    policy.agent_pipeline.load_statistics(below(source.weights(), "connectors"))
+    for connector in policy.agent_pipeline.connectors if policy.algorithm.replays else ():
+        # What a replay holds must not go out of date.
+        if isinstance(connector, NormalizeObservations):
+            connector.settle()

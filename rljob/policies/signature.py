@@ -1,0 +1,54 @@
+"""A policy's inputs and outputs as named tensors, for an exported file and for the server."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import optree
+from gymnasium.spaces import Box, Discrete
+
+from rljob import spaces
+from rljob.envs.games import extras
+from rljob.errors import InputError, suggestion
+from rljob.policies.torch_policy import TorchPolicy
+from rljob.spaces import Tree
+
+AGENT, REWARD = "agent", "reward"
+
+
+class Signature:
+    """Each tensor is named by its path, and has the batch as its first axis."""
+
+    def __init__(self, policy: TorchPolicy) -> None:
+        agents, seen, self.action_space = policy.group
+        self.observation_space = extras.own_space(seen)
+        self._observed = spaces.named_parts(self.observation_space, "observation")
+        self._structure = optree.tree_structure(spaces.as_tree(self.observation_space))
+        self.inputs, self.outputs = (
+            dict(self._observed),
+            spaces.named_parts(self.action_space, "action"),
+        )
+        if (len(self.inputs), len(self.outputs)) != (
+            self._structure.num_leaves,
+            len(spaces.parts(self.action_space)),
+        ):
+            raise InputError("two parts of a space have the same path, as a key has a dot in it")
+        if extras.has(seen, extras.AGENT):
+            self.inputs[AGENT] = Discrete(len(agents))
+        if policy.spec.model.recurrent:
+            self.inputs[REWARD] = Box(-np.inf, np.inf, (), np.float32)
+
+    def observation(self, tensors: Mapping[str, Any]) -> Tree:
+        return self._structure.unflatten([tensors[name] for name in self._observed])
+
+    def named(self, actions: Tree) -> dict[str, Any]:
+        return dict(zip(self.outputs, optree.tree_leaves(actions), strict=True))
+
+
+def one_policy(policies: Mapping[str, TorchPolicy], name: str | None) -> TorchPolicy:
+    if name is None and len(policies) == 1:
+        return next(iter(policies.values()))
+    if name is None or name not in policies:
+        hint = suggestion(name or "", policies)
+        raise InputError(f"choose one of the policies {', '.join(policies)} with --policy{hint}")
+    return policies[name]

@@ -1,0 +1,23 @@
+"""Logged steps to learn from."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from rljob.spec.section import Section
+from rljob.spec.storage import Folder
+
+
+class Dataset(Section):
+    """Logged steps. `bc` and `iql` train on them, and any replay is filled with them first."""
+
+    uri: Folder
+    """A Minari dataset's folder, or Parquet or CSV files, as a path, a pattern or an fsspec URI."""
+    columns: dict[str, Any] = Field(default_factory=dict)
+    """The column or list of columns for each field, such as `reward`, that has another name."""
+    decimal: Literal[".", ","] = "."
+    """The decimal mark in CSV files."""
+    actions: Literal["discrete", "continuous"] | None = None
+    """For a table and no environment. Unless set, actions that are all whole are discrete."""
+    held_out: float = Field(0.1, ge=0, le=0.5)
+    """The share of the episodes that `bc` and `iql` only measure a loss on."""

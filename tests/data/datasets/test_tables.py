@@ -1,0 +1,174 @@
+import gzip
+import random
+import re
+from operator import itemgetter
+
+import fsspec
+import numpy as np
+import optree
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text
+
+from rljob.data.datasets import tables
+from rljob.data.datasets.loading import load
+from rljob.envs.agents import AgentSpaces
+from rljob.errors import InputError
+from rljob.spec.dataset import Dataset
+
+SPACES = AgentSpaces(Box(0, 9, (2,)), Discrete(3, start=1))
+HEADER = "episode,step,observation_0,observation_1,action,reward,terminated"
+LINES = [
+    "a,0,0.5,1,1,10,false",
+    "a,1,1.5,2,2,20,false",
+    "a,2,2.5,3,3,30,true",
+    "b,9,3.5,4,1,40,false",
+    "b,10,4.5,5,2,50,false",
+]
+CLEAN = "\n".join([HEADER, *LINES, ""])
+
+
+def read(path, agent=SPACES, **settings):
+    file = load(Dataset(uri=str(path), **settings), agent)
+    rows = optree.tree_map(lambda leaf: leaf[:, 0].tolist(), file.read(np.array([0]), file.rows))
+    file.close()
+    return rows, file.spaces
+
+
+def read_text(folder, text, agent=SPACES, **settings):
+    (folder / "log.csv").write_bytes(text.encode())
+    return read(folder / "log.csv", agent, **settings)
+
+
+def test_each_episode_ends_in_a_row_of_its_own(tmp_path):
+    rows, _ = read_text(tmp_path, CLEAN)
+    assert [seen[0] for seen in rows.observation] == [0.5, 1.5, 2.5, 2.5, 3.5, 4.5, 4.5]
+    assert rows.reward == [0, 10, 20, 30, 0, 40, 50]
+    assert rows.first == [1, 0, 0, 0, 1, 0, 0]
+    assert rows.valid == [1, 1, 1, 0, 1, 1, 0]
+    assert rows.terminated == [0, 0, 1, 0, 0, 0, 0]
+    assert rows.has_outcome == [1, 1, 1, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", ", ", " , ")),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n", "\n,,,,,,\n  \n"),
+        CLEAN.strip(),
+        "\ufeff" + CLEAN,
+        "Orders, spring 2026\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        re.sub("[^,\n]+", r'"\g<0>"', CLEAN),
+        CLEAN.replace(HEADER, HEADER.title()).replace("false", "FALSE").replace("true", "Yes"),
+        CLEAN.replace(",1,10,", ",1.0,1e1,"),
+        re.sub(r"(\d\.5),(\d)", r'"[\1, \2]"', CLEAN).replace("_0,observation_1", ""),
+        re.sub(r"(?m)^(\w),(\d+),", lambda m: f"{m[1]},2026-01-{int(m[2]) + 1:02},", CLEAN),
+        "\n".join([HEADER, *(LINES[i] for i in (4, 2, 0, 3, 1))]),
+    ],
+)
+def test_a_log_as_people_save_it_gives_the_same_steps(tmp_path, text):
+    assert read_text(tmp_path, text) == read_text(tmp_path, CLEAN)
+
+
+def test_a_decimal_comma_is_a_setting(tmp_path):
+    european = CLEAN.replace(",", ";").replace(".", ",")
+    assert read_text(tmp_path, european, decimal=",") == read_text(tmp_path, CLEAN)
+    with pytest.raises(InputError, match=r"row 2: observation_0 is '0,5'.* dataset.decimal"):
+        read_text(tmp_path, european)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("1.5", "nan", "log.csv, row 3: observation_0 is nan, which is not finite"),
+        ("4.5,5", "4.5,9.1", r"log.csv, row 6: observation_1 is 9.1, outside Box"),
+        ("4,1,40", "4,4,40", r"row 5: action is 4, outside Discrete\(3, start=1\)"),
+        ("4,1,40", "4,1.5,40", "row 5: action is 1.5, which is not whole"),
+        ("b,9,3.5", "\n \n,,\nb,9,", "row 8: observation_0 is empty"),
+        (",30,", ",$30,", r"row 4: reward is '\$30', which is not a number"),
+        ("b,10", "b,9", "row 6: the episode b has the same step at .*row 5"),
+        ("b,10", "b,01/02/2026", "row 6: step is '01/02/2026', .* nor a date"),
+        ("b,", "a,", "row 5: the episode a goes on, although it ended at .*row 4"),
+        ("40,false", "40", "Row #5: Expected 7 columns"),
+        ("reward", "profit", "no column holds reward: .* The columns are episode, step"),
+        ("observation_1", "action", "two columns are named action"),
+        ("observation_1", "other", r"observation has 1 numbers in 1 column, and Box.* needs 2"),
+        (CLEAN, HEADER + "\n", "has no steps"),
+        (CLEAN, "", "log.csv is empty"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_and_row(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path, CLEAN.replace(old, new))
+
+
+def test_without_ids_an_episode_ends_at_its_flag_and_disorder_is_refused(tmp_path):
+    without = CLEAN.replace("episode,", "shop,")
+    assert read_text(tmp_path, without) == read_text(tmp_path, CLEAN)
+    with pytest.raises(InputError, match=r"row 6: its step is not after .*columns\.episode"):
+        read_text(tmp_path, without.replace("b,10", "c,0"))
+
+
+def test_nested_spaces_take_a_field_for_each_part(tmp_path):
+    agent = AgentSpaces(
+        Dict(note=Text(9), level=Box(0, 9, ()), action_mask=MultiBinary(2)), Discrete(2)
+    )
+    text = 'observation.note,depth,left,right,action,reward\n"a, b",3,1,0,0,1\n,4,0,1,1,1\n'
+    columns = {"observation.level": "depth", "observation.action_mask": ["left", "right"]}
+    seen = read_text(tmp_path, text, agent, columns=columns)[0].observation
+    assert (seen["note"], seen["level"]) == (["a, b", "", ""], [3, 4, 4])
+    with pytest.raises(InputError, match="row 3: action is 0, which action_mask forbids"):
+        read_text(tmp_path, text.replace("1,1,1", "1,0,1"), agent, columns=columns)
+    with pytest.raises(InputError, match=r"did you mean observation\.level\?"):
+        read_text(tmp_path, text, agent, columns={"observation.levels": "depth"})
+
+
+@pytest.mark.parametrize(
+    ("settings", "space"),
+    [
+        ({}, Discrete(3, start=1)),
+        ({"actions": "continuous"}, Box(1, 3, (1,))),
+        ({"columns": {"action": "observation_0"}}, Box(0.5, 4.5, (1,))),
+        ({"columns": {"action": ["action", "step"]}}, MultiDiscrete([3, 11], start=[1, 0])),
+    ],
+)
+def test_with_no_environment_the_spaces_follow_from_the_values(tmp_path, settings, space):
+    assert read_text(tmp_path, CLEAN, None, **settings)[1] == (Box(-np.inf, np.inf, (2,)), space)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_in_any_order_and_any_files_give_the_logged_episodes(seed, monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_BYTES", 1000 * seed + 1)
+    dice = random.Random(seed)
+    lengths = [dice.randint(1, 9) for _ in range(10)]
+    steps = [
+        {"episode": e, "step": t, "observation": [e, t], "next_observation": [e, t + 1]}
+        | {"action": 1 + t % 3, "reward": t + 1.0}
+        for e, length in enumerate(lengths)
+        for t in range(length)
+    ]
+    dice.shuffle(steps)
+    root = f"memory://logs-{seed}"
+    with fsspec.open(f"{root}/day=1/a.parquet", "wb") as file:
+        pyarrow.parquet.write_table(pa.Table.from_pylist(steps[::2]), file, row_group_size=3)
+    lines = [steps[0], *(map('"{}"'.format, each.values()) for each in steps[1::2])]
+    with fsspec.open(f"{root}/day=2/b.csv.gz", "wb") as file:
+        file.write(gzip.compress("\n".join(map(",".join, lines)).encode()))
+    fsspec.filesystem("memory").pipe(f"{root}/._b.csv", b"\0")
+
+    rows, _ = read(root, heldOut=0.2)
+    wanted = [[e, t] for e, length in enumerate(lengths) for t in range(length + 1)]
+    assert rows.observation == wanted
+    assert rows.reward == list(map(itemgetter(1), wanted))
+    assert rows.has_outcome == rows.valid
+    assert {e for (e, _), held in zip(wanted, rows.held_out, strict=True) if held} == {4, 9}
+
+
+def test_a_missing_dataset_is_named(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        read(tmp_path / "logs")
