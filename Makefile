@@ -32,11 +32,12 @@ generate: .venv/dev.stamp
 bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks.workloads $(if $(PEERS),--peers $(PEERS))
 
-peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp)
+peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp d3rlpy.stamp)
 
 .venv/peers/sb3.stamp: PACKAGES = 'stable-baselines3==2.9.*' 'gymnasium[box2d,mujoco]'
 .venv/peers/sample-factory.stamp: PACKAGES = 'sample-factory==2.1.*' 'numpy<2'
 .venv/peers/rllib.stamp: PACKAGES = 'ray[rllib]==2.61.*'
+.venv/peers/d3rlpy.stamp: PACKAGES = 'd3rlpy==2.8.*' 'gymnasium[mujoco]'
 .venv/peers/%.stamp:
 	$(PYTHON) -m venv .venv/peers/$*
 	.venv/peers/$*/bin/pip install --quiet torch==2.13.0

@@ -40,10 +40,13 @@ nav:
       - tutorials/first-job.md
       - tutorials/own-environment.md
       - tutorials/first-cluster-job.md
+      - tutorials/from-logs-to-a-server.md
   - How-to guides:
       - how-to/choose-an-algorithm.md
       - how-to/size-a-job.md
       - how-to/use-a-policy.md
+      - how-to/export-and-serve.md
+      - how-to/learn-from-logs.md
       - how-to/resume.md
       - how-to/troubleshoot.md
       - Experiment:
@@ -82,6 +85,7 @@ nav:
           - concepts/algorithms/r2d2.md
           - concepts/algorithms/sac.md
           - concepts/algorithms/ddppo.md
+          - concepts/algorithms/bc-and-iql.md
       - concepts/fault-tolerance.md
       - concepts/security.md
       - concepts/architecture.md
@@ -113,4 +117,5 @@ nav:
   - Benchmarks:
       - benchmarks/speed.md
       - benchmarks/learning.md
+      - benchmarks/offline-and-serving.md
       - benchmarks/cluster.md

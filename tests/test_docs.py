@@ -2,11 +2,13 @@
 
 - a block with `title="name"` is written to that file;
 - `python` is executed, and sees the names of the page's earlier blocks;
-- `sh` has its `rljob` commands run, which must succeed.
+- `sh` has its `rljob` commands run, which must succeed. A server takes a free port in place of
+  its own, and runs until the page ends.
 
 On every page, any other `yaml` block is a fragment of `spec`, which must be valid.
 """
 
+import contextlib
 import importlib
 import os
 import re
@@ -18,6 +20,7 @@ from pathlib import Path
 import pytest
 
 from rljob.spec.parsing.documents import read_documents
+from tests.cli.serve.support import serving
 from tests.support import job
 
 ROOT = Path(__file__).parents[1]
@@ -60,8 +63,12 @@ def test_a_pages_examples_run(page, tmp_path):
 
 
 def run_page(page):
-    path, text = DOCS / page, PAGES[page]
-    names = {"__name__": "__main__"}
+    with contextlib.ExitStack() as servers:
+        run_blocks(DOCS / page, PAGES[page], servers)
+
+
+def run_blocks(path, text, servers):
+    names, addresses = {"__name__": "__main__"}, {}
     for block in BLOCK.finditer(text):
         language, title, body = block.groups()
         line = text.count("\n", 0, block.start(3))
@@ -70,10 +77,15 @@ def run_page(page):
             Path(title).write_text(body)
             importlib.invalidate_caches()
         elif language == "python":
+            for written, actual in addresses.items():
+                body = body.replace(written, actual)
             exec(compile("\n" * line + body, path, "exec"), names)
         elif language == "sh":
             for command in body.replace("\\\n", "").splitlines():
-                if command.startswith("rljob "):
+                if served := re.fullmatch(r"rljob serve (\S+) --port (\d+)", command):
+                    server = servers.enter_context(serving(served[1]))
+                    addresses[f"127.0.0.1:{served[2]}"] = server.addresses["http"]
+                elif command.startswith("rljob "):
                     run_command(shlex.split(command, comments=True))
 
 

@@ -28,10 +28,10 @@ def titles(names=(), ignored=(), algorithms=(), seeds=1):
     return [trial.title for trial in presets.choose(names, ignored, algorithms, seeds)]
 
 
-def test_by_default_each_built_in_algorithm_runs_once_with_seed_0():
+def test_by_default_each_algorithm_that_needs_no_dataset_runs_once_with_seed_0():
     chosen = [trial.job.spec for trial in presets.choose([], [], [], 1)]
     assert sorted(spec.algorithm.name for spec in chosen) == sorted(
-        Algorithm.model_fields.keys() - {"custom"}
+        Algorithm.model_fields.keys() - {"custom", "bc", "iql"}
     )
     assert {spec.seed for spec in chosen} == {0}
 

@@ -26,6 +26,10 @@ def learners(count, algorithm):
     return manifest(algorithm=algorithm, learner=pods, actors=pods)
 
 
+def offline(algorithm="{bc: {}}", **spec):
+    return manifest(**{"algorithm": algorithm, "dataset": "{uri: logs}"} | spec)
+
+
 def impala(settings):
     return manifest(algorithm=f"{{impala: {settings}}}")
 
@@ -112,6 +116,11 @@ EXPORTED = manifest(
 ) + ("status: {phase: Running, actors: {replicas: 1, desired: 1, selector: a=b}}\n")
 
 GOOD = {
+    "no-simulator": offline(environment=None, stop="{updates: 9}"),
+    "evaluated-offline": offline("{iql: {}}", stop="{updates: 9, meanReturn: 1}"),
+    "filled-replay": offline(
+        "{sac: {}}", dataset="{uri: a, columns: {action: b, observation: [c]}}"
+    ),
     "minimal": manifest(),
     "ppo": manifest(algorithm="{ppo: {unrollLength: 100, batchSize: 64, targetKl: 0.02}}"),
     "appo": manifest(algorithm="{appo: {}}"),
@@ -269,6 +278,12 @@ BAD = {
     "part-of-a-sequence": (manifest(algorithm="{r2d2: {batchSize: 40}}"), "multiple of sequence"),
     "null-algorithm": (manifest(algorithm="{impala: }"), "one with {} is set"),
     "algorithm-as-text": (manifest(algorithm="impala"), "did you mean {impala: ...}?"),
+    "no-environment": (manifest(environment=None), "environment is required"),
+    "no-dataset": (offline(dataset=None), "bc and iql need a dataset"),
+    "dataset-without-replay": (offline("{ppo: {}}"), "have no replay"),
+    "dataset-on-two-learners": (offline(learner="{replicas: 2}"), "on one learner"),
+    "offline-central": (offline(actors="{inference: central}"), "only evaluate"),
+    "evaluation-of-nothing": (offline(environment=None, evaluation="{}"), "need an environment"),
     "no-stop": (manifest(stop=None), "spec.stop: required"),
     "no-budget": (manifest(stop="{meanReturn: 475}"), "spec.stop: set a budget"),
     "id-and-factory": (manifest(environment="{id: A-v0, factory: 'a:b'}"), "exactly one of id"),

@@ -73,7 +73,7 @@ class HealthMonitor:
         self._onsets: dict[tuple[str, str], _Onset] = {}
         self._evaluations, self._poor_evaluations = stats.evaluations, 0
         self._evaluates_alike = (
-            bool(spec.evaluation) and spec.evaluation_environment == spec.environment
+            bool(spec.environment) and spec.evaluation_environment == spec.environment
         )
         self._attributes: dict[str, float] = {}
         self.symptoms: frozenset[str] = frozenset()

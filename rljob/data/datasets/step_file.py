@@ -16,7 +16,7 @@ from rljob.data.datasets.records import RecordLayout
 from rljob.envs.agents import AgentSpaces
 from rljob.spaces import Tree
 
-FLAG: Any = Box(0, 1, (), bool)  # type: ignore[arg-type]
+FLAG: Any = Box(0, 1, (), bool)
 NUMBER = Box(-np.inf, np.inf, (), np.float64)
 # A longer episode is held out in pieces, so that a log of one episode has a held-out loss too.
 _HELD_OUT_STEPS = 1000
@@ -55,7 +55,8 @@ class Rows(NamedTuple):
 class StepFile:
     def __init__(self, agent: AgentSpaces, held_out: float) -> None:
         self.spaces, self._share = agent, held_out
-        self._layout = RecordLayout(Rows(*map(spaces.as_tree, agent), NUMBER, *[FLAG] * 5))
+        seen, acted = map(spaces.as_tree, agent)
+        self._layout = RecordLayout(Rows(seen, acted, NUMBER, FLAG, FLAG, FLAG, FLAG, FLAG))
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.rows = self.steps = self.episodes = self.held_out_steps = 0
         self.row_bytes = self._layout.dtype.itemsize

@@ -1,68 +1,33 @@
 """A real server, asked by Triton's clients and by hand."""
 
-import contextlib
 import re
 import shutil
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 import optree
 import pytest
 import tritonclient.grpc
 import tritonclient.http
-import urllib3
-from prometheus_client.parser import text_string_to_metric_families
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 import rljob
 from rljob import spaces
 from rljob.policies import policy_files
+from tests.cli.serve.support import serving
 from tests.learning.envs import Jumble
+from tests.monitoring import manual
 from tests.support import train
 
-INFER = "/v2/models/policy/infer"
 SEEN = {"name": "observation", "datatype": "FP32", "shape": [1, 3], "data": [1, 0, 0.5]}
 SMALL = {"actors": {"envsPerActor": 2}, "stop": {"envSteps": 1}}
 CLIENTS = {"http": tritonclient.http, "grpc": tritonclient.grpc}
 
 
-class Server(NamedTuple):
-    folder: object
-    addresses: dict
-    pool: object
-
-    def post(self, path=INFER, **body):
-        return self.pool.request("POST", path, **body)
-
-    def metric(self, name, **labels):
-        families = text_string_to_metric_families(
-            self.pool.request("GET", "/metrics").data.decode()
-        )
-        samples = (sample for family in families for sample in family.samples)
-        return sum(
-            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
-        )
-
-    def client(self, protocol):
-        return CLIENTS[protocol].InferenceServerClient(self.addresses[protocol])
-
-
-@contextlib.contextmanager
-def serving(folder, *flags):
-    command = [sys.executable, "-m", "rljob_cli", "serve", folder, "--port=0", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            found = re.findall(r"127\.0\.0\.1:\d+", process.stdout.readline())
-            pool = urllib3.connection_from_url(f"http://{found[0]}", maxsize=16, retries=False)
-            yield Server(folder, dict(zip(CLIENTS, found, strict=True)), pool)
-        finally:
-            process.terminate()
-        assert process.wait() == 0
+def client_of(server, protocol):
+    return CLIENTS[protocol].InferenceServerClient(server.addresses[protocol])
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +53,7 @@ def infer(server, protocol, arrays, **options):
             CLIENTS[protocol].InferInput(name, array.shape, np_to_triton_dtype(array.dtype))
         )
         inputs[-1].set_data_from_numpy(array)
-    with server.client(protocol) as client:
+    with client_of(server, protocol) as client:
         return client.infer("policy", inputs, **options)
 
 
@@ -106,7 +71,7 @@ def test_a_stock_client_gets_the_policys_actions(plain, protocol):
     np.testing.assert_allclose(
         infer(plain, protocol, {"observation": seen}).as_numpy("action"), wanted, 1e-5
     )
-    with plain.client(protocol) as client:
+    with client_of(plain, protocol) as client:
         assert [client.is_server_live(), client.is_server_ready()] == [True, True]
         assert [client.is_model_ready(name) for name in ("policy", "other")] == [True, False]
         as_json = {"as_json": True} if protocol == "grpc" else {}
@@ -201,6 +166,10 @@ def test_a_newer_policy_is_taken_up_and_a_damaged_one_is_not_and_no_request_fail
             done.set()
         assert [each.exception() for each in asking] == [None, None]
     assert reloads("loaded") >= 2
+    served = re.findall(
+        r"^rljob_\w+(?<!_created)\b", plain.pool.request("GET", "/metrics").data.decode(), re.M
+    )
+    assert set(map(manual.as_listed, served)) == manual.SERVER_METRICS
 
 
 def named(observation, reward):
