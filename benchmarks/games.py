@@ -32,9 +32,12 @@ def train(example: str, out: Path, changes: dict[str, Any]) -> rljob.Run:
 
 def board_game(example: str, folder: Path, seed: int) -> None:
     """The saved policy plays 1,000 games in each seat against each of the example's opponents."""
-    run = train(example, folder, {"seed": seed})
-    assert run.result is not None
-    print(f"seed {seed}, {run.result.seconds:.0f} s:", run.evaluate(2000)["opponents"], flush=True)
+    start, run = time.process_time(), train(example, folder, {"seed": seed})
+    print(
+        f"seed {seed}, {time.process_time() - start:.0f} s of one core:",
+        run.evaluate(2000)["opponents"],
+        flush=True,
+    )
 
 
 def exploitability(policy: rljob.Policy) -> float:

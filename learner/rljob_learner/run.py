@@ -119,6 +119,7 @@ class Run:
         if spec.environment:
             context = RunContext(spec, env, policies, device, precision, group.is_leader)
             context.opponents, self.inference = opponents, context.inference
+            trainer.late_rewards &= context.may_keep_late_rewards
             actors.open(context, trainer, publisher, group)
         if trainer.synchronous:
             share = int(min(spec.actors.replicas // group.size, context.most_actors))
@@ -157,6 +158,7 @@ class Run:
             folder.begin(job)
         self.checkpoints.after(None)
         self.budget.start_clock()
+        self.reporter.start_rates()
 
     def _use_dataset(
         self, learner: "Learner", file: StepFile, env: EnvSpec, interrupt: Interrupt

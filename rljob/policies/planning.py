@@ -196,13 +196,16 @@ def _inherit(
     _, seen, action_space = built.group
     for theirs, ours in zip((extras.own_space(seen), action_space), context, strict=True):
         if theirs != ours:
-            hint = ": give that run this environment too" if stored.algorithm.is_offline else ""
+            hint = ": give both jobs the same environment" if stored.algorithm.is_offline else ""
             raise InputError(f"{source} was trained on {theirs}, but {members[0]} has {ours}{hint}")
     if weights is not None:
         holder = TorchPolicy(stored) if adopts else built
         holder.load_stored_weights(below(weights, stored.name), source)
+        deviation = (policy.model or spec.model).initial_deviation
         if adopts:
-            pretrained.adopt(built, holder, (policy.model or spec.model).initial_deviation)
+            pretrained.adopt(built, holder, deviation)
+        elif built.spec.pretrained and not policy.frozen:
+            pretrained.set_deviation(built, deviation)
     return built
 
 

@@ -6,6 +6,7 @@ from rljob.algorithms import base as algorithms
 from rljob.connectors.pipelines import below
 from rljob.connectors.running import NormalizeObservations
 from rljob.errors import InputError
+from rljob.networks import ActionHead
 from rljob.policies import policy_files
 from rljob.policies.spec import PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
@@ -58,11 +59,17 @@ def adopt(policy: TorchPolicy, source: TorchPolicy, deviation: float | None) -> 
             f"{policy.spec.algorithm.name} cannot start from a policy of "
             f"{source.spec.algorithm.name}: use ppo, appo, impala or sac, or give it the dataset"
         )
-    for each in source.network.policy.log_deviations if deviation else ():  # type: ignore[union-attr]
-        each.detach().fill_(math.log(deviation or 1))
+    set_deviation(source, deviation)
     policy.algorithm._adopt(policy.network, source.network)
     policy.agent_pipeline.load_statistics(below(source.weights(), "connectors"))
-    for connector in policy.agent_pipeline.connectors if policy.algorithm.replays else ():
-        # What a replay holds must not go out of date.
+    for connector in policy.agent_pipeline.connectors:
+        # New statistics would change the policy's actions as surely as new weights.
         if isinstance(connector, NormalizeObservations):
             connector.settle()
+
+
+def set_deviation(policy: TorchPolicy, deviation: float | None) -> None:
+    for head in policy.network.modules():
+        if deviation and isinstance(head, ActionHead):
+            for each in head.log_deviations:
+                each.detach().fill_(math.log(deviation))

@@ -10,10 +10,11 @@ from gymnasium import Space
 from gymnasium.spaces import Discrete, MultiDiscrete
 
 from rljob import spaces
-from rljob._runtime.imports import import_object
+from rljob._runtime.imports import explain, import_object
 from rljob.connectors.pipelines import ACTION_MASK
-from rljob.envs.games.base import Row
-from rljob.errors import InputError
+from rljob.data.datasets.checks import BadValue, check_masks
+from rljob.envs.games.base import Game, Row
+from rljob.errors import InputError, TrainingError
 from rljob.spec.self_play import Opponent
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def fixed_id(index: int) -> int:
 
 class Move(NamedTuple):
     env: int
+    """The game's place in its batch."""
+    game: Game
     agent: Any
     row: Row
 
@@ -47,29 +50,63 @@ class PolicyPlayer:
     def __init__(self, policies: Mapping[str, "TorchPolicy"]) -> None:
         from rljob.policies.policy import Policy
 
-        self._policy, self._actings = Policy(policies), [each.acting for each in policies.values()]
+        self._policy, self._policies = Policy(policies), list(policies.values())
 
     def act(self, moves: Sequence[Move]) -> list[Any]:
-        envs, agents, rows = zip(*moves, strict=True)
-        positions = [acting.positions for acting in self._actings]
-        for acting in self._actings:
-            acting.positions = None
+        import torch
+
+        _, games, agents, rows = zip(*moves, strict=True)
+        positions = [each.acting.positions for each in self._policies]
+        for each in self._policies:
+            # Otherwise Q-learning's ε would depend on a game's place in the batch.
+            count = sum(str(agent) in each.group.agents for agent in agents)
+            each.acting.positions = torch.full((count,), 0.5)
         seen, rewards = [row.observation for row in rows], [row.reward for row in rows]
-        for env, agent, row in moves:
+        for _, game, agent, row in moves:
             if row.first:
-                self._policy.reset(env, agent)
-        actions = self._policy.act_batch(seen, envs, agents, explore=True, rewards=rewards)
-        for acting, before in zip(self._actings, positions, strict=True):
-            acting.positions = before
+                self._policy.reset(id(game), agent)
+        ids = list(map(id, games))
+        actions = self._policy.act_batch(seen, ids, agents, explore=True, rewards=rewards)
+        for each, before in zip(self._policies, positions, strict=True):
+            each.acting.positions = before
         return actions
 
 
-class FunctionPlayer:
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function = function
+class RandomPlayer:
+    def __init__(self, space: Space) -> None:
+        self._space = space
 
     def act(self, moves: Sequence[Move]) -> list[Any]:
-        return [self._function(move.row.observation) for move in moves]
+        return [random_action(self._space, move.row.observation) for move in moves]
+
+
+class FunctionPlayer:
+    """A game may take an illegal move for a loss, which would pass for the policy's skill."""
+
+    def __init__(self, name: str, function: Callable[[Any], Any], space: Space) -> None:
+        self._name, self._function, self._space = name, function, space
+        self._check = spaces.Checker(space, "its action")
+
+    def act(self, moves: Sequence[Move]) -> list[Any]:
+        seen = [move.row.observation for move in moves]
+        try:
+            actions = list(map(self._function, seen))
+        except Exception as error:
+            raise TrainingError(f"the opponent {self._name} failed:\n{explain(error)}") from error
+        try:
+            self._check(batch := spaces.stack(self._space, actions, "its action"))
+            if isinstance(seen[0], Mapping) and ACTION_MASK in seen[0]:
+                masks = [each[ACTION_MASK] for each in seen]
+                mask = optree.tree_map(lambda *each: np.stack(each), *masks, is_leaf=_is_list)
+                check_masks(self._space, {ACTION_MASK: mask}, batch)
+        except ValueError as error:
+            whose = "its action is " * isinstance(error, BadValue)
+            raise TrainingError(f"the opponent {self._name}: {whose}{error}") from None
+        return actions
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list)
 
 
 def random_action(space: Space, observation: Any) -> Any:
@@ -102,10 +139,10 @@ class Opponents:
         self._weights, self._in_play = {CURRENT: 1}, []
         for index, each in enumerate(self._fixed):
             if each.function:
-                self.players[fixed_id(index)] = FunctionPlayer(import_object(each.function))
+                function = import_object(each.function)
+                self.players[fixed_id(index)] = FunctionPlayer(each.name, function, action_space)
             elif not each.run:
-                play = FunctionPlayer(lambda observation: random_action(action_space, observation))
-                self.players[fixed_id(index)] = play
+                self.players[fixed_id(index)] = RandomPlayer(action_space)
 
     def train(self, weights: Mapping[int, float]) -> None:
         """Drops the snapshots that have left the pool. A game keeps its player to the end."""

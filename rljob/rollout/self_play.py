@@ -1,5 +1,6 @@
 """Games in which opponents fill every seat but one, as a batch with one lane for each game."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -10,16 +11,16 @@ import numpy as np
 from rljob.envs.batched.base import Group, Step, as_list, seeds
 from rljob.envs.batched.multi_agent import GameBatch
 from rljob.envs.games.base import Game, Row, Rows
-from rljob.errors import TrainingError
 from rljob.rollout.opponents import Move, Opponents, Player
 from rljob.spaces import Tree
 from rljob.spec.agents import Environment
 from rljob.spec.job import Spec
 
-GAME_KEYS = ("rljob/opponent", "rljob/score")
-"""In an episode's last `info`. The score is 1 for a win, 0.5 for a draw and 0 for a loss."""
+GAME_KEYS = ("rljob/opponent", "rljob/score", "rljob/duel")
+"""In an episode's last `info`. The score is 1 for a win, 0.5 for a draw and 0 for a loss.
 
-_MOST_EMPTY_GAMES = 1000
+The duel is the score against one other seat alone. Among any number of equals, its mean is 0.5.
+"""
 
 
 def info_keys(spec: Spec, environment: Environment) -> list[str]:
@@ -35,12 +36,18 @@ class _Match:
     player: Player
     rows: Rows
     chosen: dict[Any, Any] = field(default_factory=dict)
-    empty_games: int = 0
-    """How many in a row were over before the policy had a move."""
+    has_moved: bool = False
+    last_row: Row | None = None
+    """The policy's, which waits for the end of the game, since that decides the result."""
+
+    @property
+    def waits(self) -> bool:
+        """For the opponents."""
+        return not self.game.over and (self.last_row is not None or self.seat not in self.rows)
 
     @property
     def ended(self) -> bool:
-        return not self.rows[self.seat].valid
+        return self.game.over and self.has_moved
 
 
 class SelfPlayBatch(GameBatch):
@@ -63,8 +70,8 @@ class SelfPlayBatch(GameBatch):
             if (match := self._matches[index]).ended:
                 self._matches[index] = self._begin(index, None)
             else:
-                match.chosen[match.seat] = action
-                del match.rows[match.seat]
+                match.chosen[match.seat], match.has_moved = action, True
+                match.rows.pop(match.seat, None)
         return self._until_own_turns(sent)
 
     def _begin(self, index: int, seed: int | None) -> _Match:
@@ -74,44 +81,49 @@ class SelfPlayBatch(GameBatch):
 
     def _until_own_turns(self, sent: Tree) -> dict[str, Step]:
         waiting = dict(enumerate(self._matches))
-        while waiting := {i: match for i, match in waiting.items() if match.seat not in match.rows}:
+        while waiting := {index: match for index, match in waiting.items() if match.waits}:
             self._move_opponents(waiting)
             for match in waiting.values():
-                self._play(match)
+                _play(match)
         self.ended[:] = [match.ended for match in self._matches]
-        rows = [(match.seat, _with_result(match)) for match in self._matches]
+        rows = [(match.seat, self._row(match)) for match in self._matches]
         return {self._policy: self._step_of(self._policy, rows, sent)}
 
     def _move_opponents(self, matches: Mapping[int, _Match]) -> None:
         by_player: dict[Player, list[Move]] = {}
         for index, match in matches.items():
             moves = by_player.setdefault(match.player, [])
-            moves += (Move(index, agent, row) for agent, row in match.rows.items() if row.valid)
+            moves += (
+                Move(index, match.game, agent, row)
+                for agent, row in match.rows.items()
+                if row.valid
+            )
         for player, moves in by_player.items():
             for move, action in zip(moves, player.act(moves) if moves else (), strict=True):
                 matches[move.env].chosen[move.agent] = action
 
-    def _play(self, match: _Match) -> None:
-        chosen, match.chosen = match.chosen, {}
-        if not match.game.over:
-            match.rows = match.game.play(chosen)
-        elif match.empty_games < _MOST_EMPTY_GAMES:
-            match.rows, match.empty_games = match.game.reset(None), match.empty_games + 1
-        else:
-            raise TrainingError(
-                f"{self.name}: {match.seat} had no move in {_MOST_EMPTY_GAMES} games"
-            )
+    def _row(self, match: _Match) -> Row:
+        """The policy has won if it earned more than the other seats did on average."""
+        game, seat = match.game, match.seat
+        if not game.over:
+            return match.rows[seat]
+        if not match.has_moved:
+            # The game must count, as when the other player folds, so it gets one idle step.
+            return Row(game.last_seen.get(seat), first=True, valid=True)
+        row = match.last_row or Row(reward=game.returns[seat], terminated=True)
+        others = [game.returns[agent] for agent in game.env.possible_agents if agent != seat]
+        rival = others[self._random.integers(len(others))] if len(others) > 1 else others[0]
+        scores = (1 + np.sign(game.returns[seat] - np.array([fmean(others), rival]))) / 2
+        result = zip(GAME_KEYS, (match.opponent, *scores), strict=True)
+        return row._replace(info={**row.info, **dict(result)})
 
 
-def _with_result(match: _Match) -> Row:
-    """The policy has won if it earned more than the other seats did on average."""
-    row, returns = match.rows[match.seat], match.game.returns
-    if row.valid:
-        return row
-    others = [returns[agent] for agent in match.game.env.possible_agents if agent != match.seat]
-    score = (1 + np.sign(returns[match.seat] - fmean(others))) / 2
-    result = zip(GAME_KEYS, (match.opponent, score), strict=True)
-    return row._replace(info={**row.info, **dict(result)})
+def _play(match: _Match) -> None:
+    chosen, match.chosen = match.chosen, {}
+    match.rows = match.game.play(chosen)
+    own = match.rows.get(match.seat)
+    if own and not own.valid and match.last_row is None:
+        match.last_row = own if match.game.over else copy.deepcopy(own)
 
 
 def results(games: np.ndarray, opponent: int) -> dict[str, int]:

@@ -51,6 +51,10 @@ class _Queue:
         self.open = np.zeros(lanes, bool)
         """The lane is in an episode."""
         self.memories = [Memory() for _ in range(lanes)]
+        self.remembered: dict[int, Outputs] = {}
+        """By lane, what its memory was last given."""
+        self.executed: dict[int, dict[int, Any]] = {}
+        """By the time of the row that reports them and by lane, the actions taken instead."""
 
     def put(self, part: str, lanes: np.ndarray, values: Any) -> None:
         """Into each lane's next row."""
@@ -111,8 +115,11 @@ class TurnRunner(EnvRunner):
     def step(
         self, chosen: Mapping[str, Outputs], on_activity: OnActivity = ignore_activity
     ) -> dict[str, Transition]:
-        outputs = dict(self._chosen)
-        self.last = {n: Transition(outputs[n], s) for n, s in self._next(on_activity).items()}
+        outputs, self.last = dict(self._chosen), {}
+        for name, step in self._next(on_activity).items():
+            if step.executed:
+                outputs[name] = self.policies[name].with_executed(outputs[name], step.executed)
+            self.last[name] = Transition(outputs[name], step)
         return self.last
 
     def _next(self, on_activity: OnActivity) -> dict[str, Step]:
@@ -128,8 +135,9 @@ class TurnRunner(EnvRunner):
             (inputs, reward, terminated, infos), self._chosen[name] = queue.take(self._time)
             queue.ends.clip(min=self._time + 1, out=queue.ends)
             self.inputs[name] = inputs
+            executed = queue.executed.pop(self._time, {})
             steps[name] = Step(
-                None, reward, terminated, inputs.first, inputs.valid, {}, infos.__getitem__
+                None, reward, terminated, inputs.first, inputs.valid, executed, infos.__getitem__
             )
         self._ended = np.zeros(self.envs.count, bool)
         self._ended[self._endings.pop(self._time, [])] = True
@@ -157,6 +165,8 @@ class TurnRunner(EnvRunner):
             queue, lanes = self._queues[name], step.lanes
             assert lanes is not None
             queue.make_room(self._time)
+            for row, action in step.executed.items():
+                self._override(name, int(lanes[row]), action)
             inputs = join_inputs(self._connected(name, step))
             infos = np.fromiter(map(step.info, range(len(lanes))), object)
             bare = inputs._replace(state=None, previous_action=None)
@@ -174,6 +184,13 @@ class TurnRunner(EnvRunner):
                 queue.ends.reshape(self.envs.count, -1)[over] = ends[:, None]
             for index, end in zip(over.tolist(), ends.tolist(), strict=True):
                 self._endings.setdefault(end - 1, []).append(index)
+
+    def _override(self, name: str, lane: int, action: Any) -> None:
+        policy, queue = self.policies[name], self._queues[name]
+        queue.executed.setdefault(int(queue.ends[lane]), {})[lane] = action
+        if lane in queue.remembered:
+            outputs = policy.with_executed(queue.remembered[lane], {0: action})
+            policy.agent_pipeline.remember(outputs, queue.memories[lane])
 
     def _connected(self, name: str, step: Step) -> list[Inputs]:
         """A connector's memory may have any form, so with one, each lane goes through alone."""
@@ -200,6 +217,7 @@ class TurnRunner(EnvRunner):
             single = [inputs._replace(first=inputs.first[:1])] * len(lanes)
             for lane, own in zip(lanes.tolist(), split_outputs(outputs, single), strict=True):
                 policy.agent_pipeline.remember(own, queue.memories[lane])
+                queue.remembered[lane] = own
         self._actions[name] = policy.action_pipeline(outputs.action)
 
 

@@ -60,7 +60,8 @@ class Environment(Section):  # type: ignore[no-redef]
         return self.id or str(self.factory)
 
     def with_late_rewards(self, needed: bool) -> "Environment":
-        return self.model_copy(update={"late_rewards": True}) if needed else self
+        switches = needed and self.late_rewards is None
+        return self.model_copy(update={"late_rewards": True}) if switches else self
 
 
 class EnvironmentChanges(Section):  # type: ignore[no-redef]

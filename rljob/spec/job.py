@@ -144,7 +144,7 @@ class Evaluation(Section):
     With `selfPlay`, it may also be `rating`, `win_rate/OPPONENT` or `loss_rate/OPPONENT`.
     """
     minimize: bool | None = None
-    """The lowest `metric` is the best, and not the highest."""
+    """The lowest `metric` is the best, and not the highest. It is the default for a loss rate."""
 
     rules = (
         Rule(
@@ -153,6 +153,11 @@ class Evaluation(Section):
             lambda self: not self.minimize or self.metric is not None,
         ),
     )
+
+    @property
+    def minimizes(self) -> bool:
+        is_loss = (self.metric or "").startswith("loss_rate/")
+        return is_loss if self.minimize is None else self.minimize
 
 
 class Stop(Section):
@@ -363,6 +368,18 @@ class Spec(Section):
                 or bool(self.self_play and re.match(_SELF_PLAY_METRIC, self.evaluation.metric))
             ),
             lambda self: f", and {self.evaluation.metric} is not",
+        ),
+        Rule(
+            "a win rate or a loss rate in evaluation.metric must name an opponent of selfPlay",
+            "!has(self.evaluation) || !has(self.evaluation.metric) || !has(self.selfPlay) || "
+            "!self.evaluation.metric.matches('^(win|loss)_rate/') || (has(self.selfPlay.opponents) "
+            "? self.selfPlay.opponents.exists(o, self.evaluation.metric.endsWith('/' + o.name)) "
+            ": self.evaluation.metric.endsWith('/random'))",
+            lambda self: (
+                not (self.self_play and self.evaluation)
+                or not re.match("(win|loss)_rate/", metric := self.evaluation.metric or "")
+                or any(metric.endswith(f"/{each.name}") for each in self.self_play.fixed)
+            ),
         ),
         Rule(
             "selfPlay trains one policy for every seat, so it cannot have policies",

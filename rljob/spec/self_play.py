@@ -27,6 +27,11 @@ class Opponent(Section):
         ),
     )
 
+    @property
+    def identity(self) -> str:
+        """Results against it count only while this stays the same."""
+        return " ".join(filter(None, (self.name, self.function, self.run)))
+
 
 class SelfPlay(Section):
     """The policy takes one seat of each game, and an opponent that is drawn takes all others."""

@@ -119,7 +119,7 @@ def best_evaluation(folder: Path, settings: Evaluation) -> tuple[float | None, f
     """The saved policy's mean return, and its mean of `evaluation.metric`."""
     notes = policy_notes(folder)
     achieved, score = (notes.get(key) for key in ("evaluatedReturn", "evaluatedScore"))
-    sign = -1 if settings.minimize else 1
+    sign = -1 if settings.minimizes else 1
     return float(achieved) if achieved else None, sign * float(score) if score else None
 
 

@@ -15,6 +15,12 @@ def test_a_reward_after_an_agents_last_step_is_learned_from_and_counted(tmp_path
     assert rljob.Run(tmp_path).evaluate(4)["meanReturn"] == 1
 
 
+def test_a_resumed_run_can_switch_them_off_again(tmp_path):
+    train(tmp_path, SCOUT, actors={"envsPerActor": 8}, **SMALL)
+    more = SMALL | {"stop": {"envSteps": 2500, "window": 20}, "actors": {"envsPerActor": 8}}
+    assert train(tmp_path, SCOUT | {"lateRewards": False}, **more).training_return < 0.8
+
+
 @pytest.mark.parametrize(
     ("setting", "inference"), [({"lateRewards": False}, "local"), ({}, "central")]
 )

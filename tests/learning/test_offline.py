@@ -163,9 +163,7 @@ def test_a_clone_is_left_as_it_is_while_the_critic_warms_up(cloned, tmp_path, na
     shutil.rmtree(tmp_path / "source")
     result = train(tmp_path, environment, stop={"updates": 40}, **spec)
     assert result.updates == 40, result.message
-    # Only SAC holds the statistics of the observations still.
-    exact = 1e-5 if name == "sac" else 0.05
-    np.testing.assert_allclose(actions_of(tmp_path), actions_of(source), atol=exact)
+    np.testing.assert_allclose(actions_of(tmp_path), actions_of(source), atol=1e-5)
 
 
 def test_after_the_warmup_it_improves_on_the_clone(cloned, tmp_path):

@@ -10,6 +10,7 @@ from pettingzoo.classic.tictactoe import tictactoe
 
 import rljob
 from rljob.errors import InputError
+from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.evaluate.command import evaluate
 from rljob_learner.checkpoints.files import CheckpointFiles
@@ -95,6 +96,40 @@ def test_a_simultaneous_game_is_played_too(tmp_path):
 def test_a_policy_with_a_memory_plays_its_own_snapshots(tmp_path):
     result = self_play(tmp_path, model={"core": {"type": "lstm", "size": 8}})
     assert (result.win_rates["low"] > 0.9, result.rating > 50) == (True, True)
+
+
+def test_luck_among_four_seats_earns_no_rating(tmp_path):
+    assert abs(self_play(tmp_path, {"factory": f"{GAMES}:Lottery"}).rating) < 100
+
+
+@pytest.mark.parametrize("game", ["Fold", "EarlyExit"])
+def test_a_game_counts_by_how_it_ends_whenever_the_policy_moved(tmp_path, game):
+    self_play(tmp_path, {"factory": f"{GAMES}:{game}"}, stop={"envSteps": 1})
+    scores = rljob.Run(tmp_path).evaluate(10)
+    assert scores["opponents"]["low"] == {"wins": 5, "draws": 0, "losses": 5}
+    assert scores["meanReturn"] == {"Fold": 0, "EarlyExit": 3}[game]
+
+
+def test_a_resumed_run_judges_its_policy_anew_against_other_opponents(tmp_path):
+    evaluation = {"episodes": 2, "intervalEnvSteps": 500}
+    assert self_play(tmp_path, opponents=FIXED[:1], evaluation=evaluation).mean_return == 1
+    no_pool = {"poolSize": 0, "opponents": FIXED[1:]}
+    result = self_play(tmp_path, selfPlay=no_pool, evaluation=evaluation, stop={"envSteps": 2300})
+    assert (result.mean_return, result.rating > 0) == (0, True)
+    assert not CheckpointFiles(Folder(tmp_path / "checkpoints")).latest()["opponents"]
+
+
+def test_the_lowest_loss_rate_is_the_best(tmp_path):
+    self_play(
+        tmp_path, evaluation={"episodes": 2, "intervalEnvSteps": 100, "metric": "loss_rate/high"}
+    )
+    assert float(runs.policy_notes(tmp_path)["evaluatedScore"]) == 0
+    assert rljob.Run(tmp_path).evaluate(2)["opponents"]["high"]["losses"] == 0
+
+
+def test_an_opponents_illegal_move_is_laid_at_its_door(tmp_path):
+    cheat = [{"name": "cheat", "function": f"{GAMES}:two", "share": 1}]
+    assert "the opponent cheat: its action is 2" in self_play(tmp_path, opponents=cheat).message
 
 
 def test_a_single_agent_is_refused(tmp_path):

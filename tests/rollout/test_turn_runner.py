@@ -53,6 +53,19 @@ def test_a_step_gathers_every_reward_until_the_agents_next_move(seed):
     assert terminated == [not seed % 2] * 4
 
 
+def test_each_row_keeps_its_own_observation_info_and_executed_action():
+    runner = runner_of({"factory": "tests.envs.turn_games:Shielded"}, 8)
+    runner.policies["default"].agent_pipeline.connectors.clear()
+    overridden = 0
+    for times in ([1, 2], [3, 4]):
+        outputs, step = advance(runner)["default"]
+        assert outputs.action.tolist() == [1] * 16
+        assert [step.info(lane)["time"] for lane in range(2)] == times
+        overridden += len(step.executed)
+    assert runner.inputs["default"].observation.ravel().tolist() == [0, 1] * 8
+    assert 0 < overridden < 32
+
+
 def test_only_an_agent_that_is_to_move_goes_through_the_network():
     runner, seen = runner_of({"factory": TURNS, "kwargs": {"order": "aaaab"}}), []
     act = runner.policies["default"].act

@@ -284,6 +284,10 @@ BAD = {
     "dataset-on-two-learners": (offline(learner="{replicas: 2}"), "on one learner"),
     "offline-central": (offline(actors="{inference: central}"), "only evaluate"),
     "evaluation-of-nothing": (offline(environment=None, evaluation="{}"), "need an environment"),
+    "rate-of-nobody": (
+        manifest(selfPlay="{}", evaluation="{metric: win_rate/randm}"),
+        "must name an opponent",
+    ),
     "no-stop": (manifest(stop=None), "spec.stop: required"),
     "no-budget": (manifest(stop="{meanReturn: 475}"), "spec.stop: set a budget"),
     "id-and-factory": (manifest(environment="{id: A-v0, factory: 'a:b'}"), "exactly one of id"),

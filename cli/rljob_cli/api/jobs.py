@@ -142,6 +142,8 @@ def _in_full(name: str, value: Any, spec: Any) -> dict[str, Any]:
             )
         own, other = ("id", "factory") if isinstance(value, str) else ("factory", "id")
         return {f"environment.{other}": None, f"environment.{own}": value}
+    if name == "dataset" and isinstance(value, str | os.PathLike):
+        return {"dataset.uri": value}
     if name == "algorithm" and isinstance(value, str):
         before = spec.get("algorithm") if isinstance(spec, dict) else None
         value = before if isinstance(before, dict) and value in before else {value: {}}

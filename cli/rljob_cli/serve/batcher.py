@@ -73,16 +73,11 @@ class Batcher:
         self._work.put(function)
 
     def replace(self, newer: Model) -> None:
-        """With the same network, open episodes keep their memory, as they do in training.
+        """With the same settings, open episodes keep their memory, as they do in training.
 
-        With another, they end with the policy that they began with.
+        With others, they end with the policy that they began with.
         """
-        own, theirs = (
-            m.torch_policy.spec.model_dump(exclude={"algorithm"}) for m in (self.model, newer)
-        )
-        if own == theirs and type(self.model.torch_policy.algorithm) is type(
-            newer.torch_policy.algorithm
-        ):
+        if self.model.torch_policy.spec == newer.torch_policy.spec:
             self.model.torch_policy.load_weights(newer.torch_policy.weights())
         else:
             self.model = newer

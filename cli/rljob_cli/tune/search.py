@@ -82,12 +82,14 @@ class _Searcher:
         # Only now is the extra needed.
         from rljob_cli.tune.study import Study
 
+        if plan.base.spec.environment is None:
+            raise InputError("a search compares returns, so the job needs an environment")
         self._plan, self._folder, self._runner = plan, folder, runner
         self._signals, self._say, self._hopeless = signals, say, False
         self._study, self._spec = Study(folder, plan.base, plan.ranges), plan.base.spec
         evaluation = self._spec.evaluation
         self._metric = evaluation.metric if evaluation else None
-        self._sign = -1 if evaluation and evaluation.minimize else 1
+        self._sign = -1 if evaluation and evaluation.minimizes else 1
         self._column = "evaluation_return" if evaluation else "mean_return"
         if self._metric:
             self._column = f"evaluation_info/{self._metric}"

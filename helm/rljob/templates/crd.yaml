@@ -154,6 +154,10 @@ spec:
                 || self.evaluation.metric in (has(self.evaluation.environment) && has(self.evaluation.environment.infoMetrics)
                 ? self.evaluation.environment.infoMetrics : has(self.environment) ? self.environment.infoMetrics
                 : [])'
+            - message: a win rate or a loss rate in evaluation.metric must name an opponent of selfPlay
+              rule: '!has(self.evaluation) || !has(self.evaluation.metric) || !has(self.selfPlay) || !self.evaluation.metric.matches(''^(win|loss)_rate/'')
+                || (has(self.selfPlay.opponents) ? self.selfPlay.opponents.exists(o, self.evaluation.metric.endsWith(''/''
+                + o.name)) : self.evaluation.metric.endsWith(''/random''))'
             - message: selfPlay trains one policy for every seat, so it cannot have policies
               rule: '!(has(self.selfPlay) && has(self.policies))'
             - message: selfPlay needs actors.inference to be local, since actors run the opponents
@@ -2274,7 +2278,8 @@ spec:
                     minLength: 1
                     type: string
                   minimize:
-                    description: The lowest `metric` is the best, and not the highest.
+                    description: The lowest `metric` is the best, and not the highest. It is the default
+                      for a loss rate.
                     type: boolean
               schedules:
                 description: Settings and attributes of the environments that change during the run.

@@ -266,6 +266,8 @@ class EpisodeStats:
         own = {
             key: settings[key] for key in ("environment", "metric", "minimize") if settings.get(key)
         }
+        if self._spec.self_play:
+            own["opponents"] = sorted(each.identity for each in self._spec.self_play.fixed)
         return json.dumps(own, sort_keys=True) if own else ""
 
     def _shortfall(self) -> str | None:
@@ -290,7 +292,7 @@ class EpisodeStats:
                     settings.metric,
                 )
             return None
-        return -mean if settings.minimize else mean
+        return -mean if settings.minimizes else mean
 
     def _add_cohorts(self, added: Sequence[Cohort]) -> None:
         cohorts, window = self._cohorts, self._spec.stop.window

@@ -52,8 +52,7 @@ class OpponentPool:
         number = FIRST_SNAPSHOT if newest is None else newest + 1
         self._add(number, _Snapshot(env_steps, weights))
         self._standings.enter(number)
-        while len(self._snapshots) > self._settings.pool_size:
-            self._retire()
+        self._trim()
 
     def state_dict(self) -> dict[str, Any]:
         return {str(number): list(each) for number, each in self._snapshots.items()}
@@ -61,6 +60,11 @@ class OpponentPool:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         for number in sorted(map(int, state)):
             self._add(number, _Snapshot(*state[str(number)]))
+        self._trim()
+
+    def _trim(self) -> None:
+        while len(self._snapshots) > self._settings.pool_size:
+            self._retire()
 
     def _add(self, number: int, snapshot: _Snapshot) -> None:
         self._snapshots[number] = snapshot

@@ -30,16 +30,18 @@ class Standings:
         self._model = PlackettLuce(mu=0, sigma=_FIRST_DEVIATION, beta=_BETA, tau=_DRIFT)
         self._ratings = {CURRENT: self._model.rating()}
         """Of the policy and of the snapshots in the pool."""
+        self._origin: float | None = None
+        """The first snapshot's rating, once that has left the pool."""
         longest = max(window, _RECENT_GAMES)
         self._scores: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=longest))
 
     def add(self, games: np.ndarray) -> None:
         """Takes a row of `GAME_KEYS` for each training game."""
         rated = []
-        for opponent, score in zip(games[:, 0].tolist(), games[:, 1].tolist(), strict=True):
+        for opponent, score, duel in games[:, [0, 1, -1]].tolist():
             if opponent in self._names or (opponent != CURRENT and opponent in self._ratings):
                 self._scores[int(opponent)].append(score)
-                rated += [(int(opponent), score)] * (opponent > CURRENT)
+                rated += [(int(opponent), duel)] * (opponent > CURRENT)
         for opponent, score in rated[:: math.ceil(len(rated) / _RATED_PER_UNROLL) or 1]:
             teams = [[self._ratings[CURRENT]], [self._ratings[opponent]]]
             ranks = [1 - score, score]
@@ -49,7 +51,9 @@ class Standings:
         self._ratings[snapshot] = self._model.rating(self._ratings[CURRENT].mu)
 
     def retire(self, snapshot: int) -> None:
-        del self._ratings[snapshot]
+        retired = self._ratings.pop(snapshot)
+        if snapshot == FIRST_SNAPSHOT:
+            self._origin = retired.mu
         self._scores.pop(snapshot, None)
 
     def weights(self) -> dict[int, float]:
@@ -68,7 +72,8 @@ class Standings:
     def rating(self) -> float | None:
         """How far the policy stands above its first snapshot."""
         first = self._ratings.get(FIRST_SNAPSHOT)
-        return None if first is None else self._ratings[CURRENT].mu - first.mu
+        origin = self._origin if first is None else first.mu
+        return None if origin is None else self._ratings[CURRENT].mu - origin
 
     def metrics(self, games: np.ndarray | None = None) -> dict[str, float | None]:
         """Of an evaluation's games, or else of a full window of training games against each."""
@@ -87,6 +92,7 @@ class Standings:
     def state_dict(self) -> dict[str, Any]:
         return {
             "ratings": np.array([(k, each.mu, each.sigma) for k, each in self._ratings.items()]),
+            "origin": self._origin,
             "scores": {self._key(k): np.array(each) for k, each in self._scores.items()},
         }
 
@@ -94,13 +100,16 @@ class Standings:
         self._ratings = {
             int(k): self._model.rating(*rest) for k, *rest in state["ratings"].tolist()
         }
+        self._origin = state.get("origin")
         for opponent in (*self._ratings, *self._names):
             if len(scores := state["scores"].get(self._key(opponent), ())):
                 self._scores[opponent].extend(map(float, scores))
 
     def _key(self, opponent: int) -> str:
-        """A resumed run may list its fixed opponents in another order."""
-        return self._names.get(opponent, f"#{opponent}")
+        """A resumed run may list its fixed opponents in another order, or change one."""
+        if opponent not in self._names:
+            return f"#{opponent}"
+        return self._settings.fixed[fixed_id(opponent)].identity
 
     def _mean_score(self, opponent: int) -> float:
         """An opponent that has not been met counts as an equal."""

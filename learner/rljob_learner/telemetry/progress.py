@@ -48,6 +48,10 @@ class ProgressReporter:
         self.progress = Progress(env_steps=self._budget.env_steps, updates=trainer.updates)
         self.means, self.metrics = stats.means(), trainer.metrics()
 
+    def start_rates(self) -> None:
+        """Call it when the budget's clock has started."""
+        self._rates = Rates(self._sample())
+
     def counts(self) -> dict[str, int]:
         return {
             "env_steps": self._budget.env_steps,

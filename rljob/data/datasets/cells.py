@@ -16,8 +16,12 @@ def numbers(column: Any, decimal: str) -> np.ndarray:
     """[N, elements]. A cell may be a list, or text in brackets such as `[0.1, 2]`."""
     column, count = _present(column), len(column)
     if _is_text(column) and column[0].as_py().startswith(("[", "(")):
+        if decimal == ",":
+            raise BadValue(0, 0, "a list, whose commas may be decimal marks: use a column for each")
+        # pandas writes NumPy's numbers with their type.
+        column = pc.replace_substring_regex(column, r"np\.\w+\(", "(")
         inside = pc.utf8_trim_whitespace(pc.replace_substring_regex(column, r"[\[\](),]", " "))
-        column, decimal = pc.utf8_split_whitespace(inside), "."
+        column = pc.utf8_split_whitespace(inside)
     while hasattr(column, "value_lengths"):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         if len(odd := np.flatnonzero((lengths != lengths[0]) | (lengths == 0))):
@@ -37,7 +41,10 @@ def texts(column: Any) -> np.ndarray:
 
 
 def identifiers(column: Any) -> np.ndarray:
-    return texts(_present(column))
+    """One missing value makes pandas write a file's whole numbers as 7.0."""
+    return texts(
+        pc.replace_substring_regex(_present(column).cast(pa.string()), r"^(\d+)\.0+$", r"\1")
+    )
 
 
 def positions(column: Any, decimal: str) -> np.ndarray:
@@ -89,11 +96,16 @@ def _cast(column: Any, kind: Any, wanted: str) -> Any:
         raise
 
 
+def blank(column: Any) -> np.ndarray:
+    empty = pc.equal(column, "").fill_null(True) if _is_text(column) else column.is_null()
+    flags: np.ndarray = empty.to_numpy(zero_copy_only=False)
+    return flags
+
+
 def _present(column: Any) -> Any:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    empty = pc.equal(column, "").fill_null(True) if _is_text(column) else column.is_null()
-    if (row := pc.index(empty, True).as_py()) >= 0:
+    for row in np.flatnonzero(blank(column))[:1].tolist():
         raise BadValue(row, 0, "empty")
     return column
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import optree
+from gymnasium import Space
 from gymnasium.spaces import Box, MultiBinary, Text
 
 from rljob import spaces
 from rljob.connectors.pipelines import ACTION_MASK
-from rljob.envs.agents import AgentSpaces
 from rljob.spaces import Tree
 
 # A log may round a value that lay on a bound, as with 3.1416.
@@ -46,15 +46,15 @@ def conform(part: Any, values: np.ndarray, bounded: bool = True) -> np.ndarray:
     return flat.astype(part.dtype).reshape(len(flat), *part.shape)
 
 
-def check_masks(agent: AgentSpaces, observation: Tree, action: Tree) -> None:
+def check_masks(space: Space, observation: Tree, action: Tree) -> None:
     if not (isinstance(observation, dict) and ACTION_MASK in observation):
         return
     leaves = optree.tree_leaves(observation[ACTION_MASK])
     mask = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
-    if mask.shape[1] != spaces.mask_size(agent.action):
+    if mask.shape[1] != spaces.mask_size(space):
         return
     offset = 0
-    for part, leaf in zip(spaces.parts(agent.action), optree.tree_leaves(action), strict=True):
+    for part, leaf in zip(spaces.parts(space), optree.tree_leaves(action), strict=True):
         if sizes := spaces.choices(part):
             chosen = (leaf - part.start).reshape(len(leaf), -1)
             places = chosen.astype(np.int64) + offset + np.cumsum([0, *sizes[:-1]])

@@ -11,6 +11,14 @@ from rljob.errors import InputError, suggestion
 SCALARS = ("episode", "step", "reward", "terminated", "truncated")
 OBSERVATION, ACTION, NEXT = "observation", "action", "next_observation"
 
+# Ignoring one of these would quietly join all episodes into one.
+_LIKELY_NAMES = {
+    "episode": ("episode_id", "episodes", "eps_id", "trajectory", "trajectory_id"),
+    "step": ("step_id", "timestep", "time_step"),
+    "terminated": ("done", "dones", "terminal", "terminals", "terminations", "terminateds"),
+    "truncated": ("timeout", "timeouts", "truncations", "truncateds"),
+}
+
 
 class Columns:
     """A field is in the columns that `mapping` gives it, in one of its name, or in numbered ones.
@@ -51,7 +59,15 @@ class Columns:
                 f"The columns are {_some(header)}"
             )
         self.found = {field: names for field, names in found.items() if names}
-        return list(dict.fromkeys(name for names in found.values() for name in names))
+        used = list(dict.fromkeys(name for names in found.values() for name in names))
+        for field, likely in _LIKELY_NAMES.items():
+            unused = (name for name in header if name.casefold() in likely and name not in used)
+            for name in () if found[field] or field in self._mapping else unused:
+                raise InputError(
+                    f"the column {name} may be {field}: set dataset.columns.{field} to {name}, "
+                    "or to [] if it is not"
+                )
+        return used
 
     def _find(self, field: str, header: Sequence[str]) -> list[str]:
         if field in self._mapping:
@@ -63,6 +79,11 @@ class Columns:
             return whole
         pattern = re.compile(rf"{re.escape(field)}[_.\[]?(\d+)\]?", re.IGNORECASE)
         numbered = [(int(match[1]), name) for name in header if (match := pattern.fullmatch(name))]
+        numbers = {number for number, _ in numbered}
+        for gap in sorted({number + 1 for number in numbers} - numbers)[:-1]:
+            raise InputError(
+                f"the columns of {field} skip the number {gap}: list them in dataset.columns"
+            )
         return [_named(name, header)[0] for _, name in sorted(numbered)]
 
 
@@ -77,7 +98,7 @@ def _named(name: str, header: Sequence[str]) -> list[str]:
 
 def _listed(field: str, names: Any) -> list[str]:
     listed = names if isinstance(names, list) else [names]
-    if not listed or not all(type(name) in (str, int) for name in listed):
+    if not all(type(name) in (str, int) for name in listed):
         raise InputError(f"dataset.columns: {field} must be a column's name, or a list of names")
     return list(map(str, listed))
 

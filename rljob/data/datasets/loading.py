@@ -45,6 +45,8 @@ def load(
         file = _written(StepFile(agent, settings.held_out), chunks, heartbeat)
     if not file.steps:
         raise InputError(f"{settings.uri} has no steps")
+    if rewarded:
+        file.check_rewards()
     log.info("read %d steps in %d episodes, with %s and %s", file.steps, file.episodes, *agent)
     return file
 

@@ -65,12 +65,13 @@ def _episodes(storage: Any, agent: AgentSpaces, folder: str) -> Iterator[Steps]:
             field = "action"
             action = _conformed(agent.action, episode["actions"], count, bounded=True)
             before, after = (optree.tree_map(itemgetter(s), seen) for s in np.s_[:-1, 1:])
-            checks.check_masks(agent, before, action)
+            checks.check_masks(agent.action, before, action)
         except ValueError as error:
             step = f", step {error.row}" if isinstance(error, checks.BadValue) else ""
             raise InputError(f"{folder}, episode {index}{step}: the {field} is {error}") from None
         last = np.arange(count) == count - 1
-        yield Steps(before, action, reward, last & bool(episode["terminations"][-1]), last, after)
+        terminated = last & bool(episode["terminations"][-1])
+        yield Steps(before, action, reward, terminated, last, after, knows_next=last)
 
 
 def _conformed(space: Any, values: Any, count: int, bounded: bool) -> Any:

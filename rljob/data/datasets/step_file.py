@@ -14,6 +14,7 @@ from gymnasium.spaces import Box
 from rljob import spaces
 from rljob.data.datasets.records import RecordLayout
 from rljob.envs.agents import AgentSpaces
+from rljob.errors import InputError
 from rljob.spaces import Tree
 
 FLAG: Any = Box(0, 1, (), bool)
@@ -32,7 +33,9 @@ class Steps(NamedTuple):
     last: np.ndarray
     """The step ends its episode."""
     next_observation: Tree
-    """It is read only for an episode's last step. None if the dataset has none."""
+    """It is read only for an episode's last step."""
+    knows_next: np.ndarray
+    """If not, `next_observation` is only filler."""
 
 
 class Rows(NamedTuple):
@@ -59,6 +62,7 @@ class StepFile:
         self._layout = RecordLayout(Rows(seen, acted, NUMBER, FLAG, FLAG, FLAG, FLAG, FLAG))
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.rows = self.steps = self.episodes = self.held_out_steps = 0
+        self._rewarded = self._rewarded_with_outcome = 0
         self.row_bytes = self._layout.dtype.itemsize
         self._age, self._reward, self._pieces = 0, 0.0, 0
         """Of the episode that goes on: its steps so far, and its last reward."""
@@ -72,7 +76,6 @@ class StepFile:
         held_out = np.floor(pieces * self._share + 1e-9) > np.floor(
             (pieces - 1) * self._share + 1e-9
         )
-        knows_next = steps.next_observation is not None
         rows = Rows(
             observation=steps.observation,
             action=steps.action,
@@ -80,12 +83,13 @@ class StepFile:
             terminated=steps.terminated,
             first=first,
             valid=np.ones(count, bool),
-            has_outcome=~last | steps.terminated | knows_next,
+            has_outcome=~last | steps.terminated | steps.knows_next,
             held_out=held_out,
         )
         records = self._layout.pack(rows)
-        after = steps.next_observation if knows_next else steps.observation
-        ending = optree.tree_map(lambda leaf: leaf[last], (after, steps.action, steps.reward))
+        ending = optree.tree_map(
+            lambda leaf: leaf[last], (steps.next_observation, steps.action, steps.reward)
+        )
         closing = self._layout.pack(Rows(*ending, *[np.zeros(last.sum(), bool)] * 5))
         np.insert(records, np.flatnonzero(last) + 1, closing).tofile(self._file)
 
@@ -93,7 +97,19 @@ class StepFile:
         self._pieces = int(pieces[-1])
         self.rows, self.steps = self.rows + count + len(closing), self.steps + count
         self.episodes += len(closing)
+        self._rewarded += int(np.count_nonzero(steps.reward))
+        self._rewarded_with_outcome += int(np.count_nonzero(steps.reward[rows.has_outcome]))
         self.held_out_steps += int(held_out.sum())
+
+    def check_rewards(self) -> None:
+        """For an algorithm that learns values."""
+        if not self._rewarded:
+            raise InputError("every reward in the dataset is 0, so only bc can learn from it")
+        if not self._rewarded_with_outcome:
+            raise InputError(
+                "all rewards in the dataset are at episodes' last steps, and nothing says what "
+                "came after those: add the column terminated, or next_observation"
+            )
 
     def read(self, starts: np.ndarray, length: int) -> Rows:
         """Arrays [length, len(starts), ...]. Beyond either end, the nearest row stands in."""

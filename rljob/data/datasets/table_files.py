@@ -1,9 +1,13 @@
 """CSV and Parquet files as batches of columns, with the number of each row in its file."""
 
 import csv
+import gzip
 import io
+import lzma
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -30,9 +34,18 @@ class Batch(NamedTuple):
 
 def batches(files: Any, path: str, select: Select) -> Iterator[Batch]:
     read = _parquet if path.lower().endswith((".parquet", ".pq")) else _csv
+    # A partitioned table keeps some columns in its folders' names, as in day=3/.
+    folders = {key: unquote(value) for key, value in re.findall(r"/([^/=]+)=([^/]*)(?=/)", path)}
+
+    def select_own(names: Sequence[str]) -> list[str]:
+        needed = select([*names, *(key for key in folders if key not in names)])
+        return [name for name in needed if name in names]
+
     try:
-        yield from read(files, path, select)
-    except (pa.ArrowException, csv.Error, EOFError) as error:
+        for columns, rows in read(files, path, select_own):
+            constant = {key: pa.repeat(value, len(rows)) for key, value in folders.items()}
+            yield Batch(constant | columns, rows)
+    except (pa.ArrowException, csv.Error, EOFError, gzip.BadGzipFile, lzma.LZMAError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split()):.300}") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None

@@ -77,9 +77,9 @@ class Tables:
             ended = step["terminated"] | step["truncated"]
             action = optree.tree_map(_reshaped, action_parts, step[ACTION])
             last = self._last(rows, ended)
-            yield Steps(
-                step[OBSERVATION], action, step["reward"], step["terminated"], last, step["next"]
-            )
+            after = step[OBSERVATION] if step["next"] is None else step["next"]
+            outcome = (step["reward"], step["terminated"], last, after, step["knows_next"])
+            yield Steps(step[OBSERVATION], action, *outcome)
             rows = rows[count:]
 
     def close(self) -> None:
@@ -112,22 +112,37 @@ class Tables:
                 unbounded({f: self._numbers(batch, f) for f in columns.actions}, np.float64),
             )
         seen, acted = map(spaces.as_tree, self._agent)
-        has_next = columns.next_observations[0] in columns.found
-        parts = {OBSERVATION: seen, ACTION: acted, "next": seen if has_next else None}
-        step = {
-            OBSERVATION: self._tree(batch, columns.observations, seen),
-            ACTION: self._tree(batch, columns.actions, acted),
-            "next": self._tree(batch, columns.next_observations, seen) if has_next else None,
-        }
+        observation = self._tree(batch, columns.observations, seen)
+        after, knows_next = self._next_observations(batch, seen, observation)
+        parts = {OBSERVATION: seen, ACTION: acted, "knows_next": FLAG}
+        step = {OBSERVATION: observation, ACTION: self._tree(batch, columns.actions, acted)}
+        parts["next"] = None if after is None else seen
+        step |= {"next": after, "knows_next": knows_next}
         for field, part in (("reward", NUMBER), ("terminated", FLAG), ("truncated", FLAG)):
             absent, parts[field] = np.zeros(len(batch.rows), part.dtype), part
             step[field] = self._part(batch, field, part) if field in columns.found else absent
         with self._blaming(batch, lambda _: ACTION):
-            checks.check_masks(self._agent, step[OBSERVATION], step[ACTION])
+            checks.check_masks(self._agent.action, step[OBSERVATION], step[ACTION])
         if self._range:
             self._range.observe(step[ACTION])
         self._layout = self._layout or RecordLayout(parts)
         return self._layout.pack(step)
+
+    def _next_observations(
+        self, batch: table_files.Batch, parts: Any, observation: Any
+    ) -> tuple[Any, np.ndarray]:
+        """And the rows that have one. In the others, the observation stands in."""
+        fields = self._columns.next_observations
+        names = [name for field in fields for name in self._columns.found.get(field, ())]
+        if not names:
+            return None, np.zeros(len(batch.rows), bool)
+        known = np.any([~cells.blank(batch.columns[name]) for name in names], axis=0)
+        after = optree.tree_map(np.copy, observation)
+        if known.any():
+            own = {name: batch.columns[name].filter(known) for name in names}
+            given = self._tree(table_files.Batch(own, batch.rows[known]), fields, parts)
+            optree.tree_map(lambda leaf, values: leaf.__setitem__(known, values), after, given)
+        return after, known
 
     def _tree(self, batch: table_files.Batch, fields: Sequence[str], tree: Any) -> Any:
         parts, structure = optree.tree_flatten(tree)

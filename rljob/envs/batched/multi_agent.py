@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rljob import spaces
 from rljob.envs.batched.base import EXECUTED_ACTION, EnvBatch, Group, Step, as_list, seeds
 from rljob.envs.games.base import Game, Row, Rows
 from rljob.envs.games.extras import Extender, filler
@@ -109,12 +110,16 @@ class TurnBatch(GameBatch):
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         self._chosen: list[dict[Any, Any]] = [{} for _ in self._games]
+        self._sent: dict[tuple[int, Any], Any] = {}
+        """Each agent's last action, by its game and its id."""
         pairs = enumerate(seeds(seed, self.count))
         return self._gather({index: self._games[index].reset(own) for index, own in pairs})
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
         for policy, batch in actions.items():
             each = as_list(self.groups[policy].action_space, batch)
+            sent = as_list(self.groups[policy].action_space, self._copy(policy, batch))
+            self._sent.update(zip(self._moving[policy], sent, strict=True))
             for (index, agent), action in zip(self._moving[policy], each, strict=True):
                 self._chosen[index][agent] = action
         played = {}
@@ -136,9 +141,12 @@ class TurnBatch(GameBatch):
             policy: [(index, agent) for _, index, agent, row in each if row.valid]
             for policy, each in found.items()
         }
-        return {
-            policy: self._step_of(policy, [entry[2:] for entry in each])._replace(
-                lanes=np.array([entry[0] for entry in each])
-            )
-            for policy, each in found.items()
-        }
+        return {policy: self._turns_of(policy, each) for policy, each in found.items()}
+
+    def _turns_of(self, policy: str, entries: Sequence[tuple[int, int, Any, Row]]) -> Step:
+        sent, space = None, self.groups[policy].action_space
+        if any(EXECUTED_ACTION in row.info for *_, row in entries):
+            none = filler(space)
+            sent = spaces.stack(space, [self._sent.get(entry[1:3], none) for entry in entries])
+        step = self._step_of(policy, [entry[2:] for entry in entries], sent)
+        return step._replace(lanes=np.array([entry[0] for entry in entries]))

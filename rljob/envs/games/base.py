@@ -36,12 +36,14 @@ class Game(ABC):
         self.dropped_rewards = False
         """An agent has been rewarded after its last step."""
         self.returns: defaultdict[Any, float] = defaultdict(float)
+        self.last_seen: dict[Any, Any] = {}
+        """The last observation of each agent whose game ended before it had a move."""
         self._owed: defaultdict[Any, float] = defaultdict(float)
         self._begun: set[Any] = set()
         """The agents that are in an episode."""
 
     def reset(self, seed: int | None) -> Rows:
-        for each in (self.returns, self._owed, self._begun):
+        for each in (self.returns, self.last_seen, self._owed, self._begun):
             each.clear()
         rows = self._start(seed)
         if not rows:
@@ -74,13 +76,15 @@ class Game(ABC):
         first = agent not in self._begun
         self._begun.add(agent)
         reward = 0.0 if first else self._owed.pop(agent, 0.0)
-        return Row(observation, reward, False, first, True, info or {}, state)
+        return Row(observation, reward, False, first, True, dict(info or {}), state)
 
     def _at_end(self, agent: Any, observation: Any, terminated: Any, info: Any, state: Any) -> Row:
         """An agent that leaves with no last observation has nothing to bootstrap from."""
         self._begun.remove(agent)
         ended = bool(terminated) or observation is None
-        return Row(observation, self._owed.pop(agent, 0.0), ended, False, False, info or {}, state)
+        return Row(
+            observation, self._owed.pop(agent, 0.0), ended, False, False, dict(info or {}), state
+        )
 
     def _state(self) -> Any:
         return self.env.state() if self._with_state else None

@@ -8,6 +8,9 @@ from rljob.envs.batched.base import RESET_RESULT, STEP_RESULT
 from rljob.envs.games.base import Game, Rows
 from rljob.errors import TrainingError
 
+# Half of the steps by which a lane may fall behind.
+_LONGEST_WAIT = 4096
+
 
 class ParallelGame(Game):
     """An agent's episode ends at the step at which it leaves."""
@@ -55,7 +58,7 @@ class ParallelGame(Game):
 
 
 class LateRewardsGame(ParallelGame):
-    """An agent's last step stays open until it acts again, or until the game is over.
+    """An agent's last step stays open until it acts again or the game is over, within a limit.
 
     One that is absent, and was neither terminated nor truncated, is only waiting for its turn.
     """
@@ -68,15 +71,19 @@ class LateRewardsGame(ParallelGame):
 
     def _start(self, seed: int | None) -> Rows:
         self._deferred, self._left = {}, dict[Any, tuple[Any, ...]]()
+        self._time, self._left_at = 0, dict[Any, int]()
         return super()._start(seed)
 
     def _leave(self, acting: list[Any], result: Sequence[Mapping[Any, Any]], state: Any) -> Rows:
         observations, _, terminations, truncations, infos = result
+        self._time += 1
         for agent in self._begun.difference(acting, self._left):
             if self.over or terminations.get(agent) or truncations.get(agent):
                 last = (observations.get(agent), terminations.get(agent), infos.get(agent), state)
                 self._left[agent] = last if self.over else copy.deepcopy(last)
-        closing = [agent for agent in self._left if self.over or agent in acting]
+                self._left_at[agent] = self._time
+        long_ago = self._time - _LONGEST_WAIT
+        closing = [a for a in self._left if self.over or a in acting or self._left_at[a] < long_ago]
         return {agent: self._at_end(agent, *self._left.pop(agent)) for agent in closing}
 
     def _together(self, ended: Rows, moves: Rows) -> Rows:

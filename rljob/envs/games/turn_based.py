@@ -1,5 +1,6 @@
 """PettingZoo's AEC environments."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,8 +33,12 @@ class TurnBasedGame(Game):
             if not (terminated or truncated):
                 rows[agent] = self._to_move(agent, observation, info, self._state())
                 break
+            # The game goes on to the next agent, and may use the same arrays for it.
+            observation, state = copy.deepcopy((observation, self._state()))
             if agent in self._begun:
-                rows[agent] = self._at_end(agent, observation, terminated, info, self._state())
+                rows[agent] = self._at_end(agent, observation, terminated, info, state)
+            else:
+                self.last_seen[agent] = observation
             env.step(None)
         self.over = not env.agents
         for agent in list(self._begun) if self.over else ():

@@ -75,7 +75,9 @@ def _traced(graph: PolicyGraph, policy: TorchPolicy) -> "torch.onnx.ONNXProgram"
                 verbose=False,
             )
     except Exception as error:
-        raise _refusal(policy, "cannot be traced for any batch size", error) from None
+        raise _refusal(
+            policy, "cannot be traced (in place of len(x), use x.shape[0])", error
+        ) from None
     finally:
         logging.disable(level)
     assert program is not None

@@ -7,6 +7,7 @@ import fsspec
 import numpy as np
 import optree
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text
@@ -60,6 +61,8 @@ def test_each_episode_ends_in_a_row_of_its_own(tmp_path):
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\n,,,,,,\n  \n"),
         CLEAN.strip(),
+        CLEAN.replace("a,", "7,").replace("7,0", "7.0,0"),
+        re.sub(r"(\d\.5),(\d)", r'"[np.float32(\1), \2]"', CLEAN).replace("_0,observation_1", ""),
         "\ufeff" + CLEAN,
         "Orders, spring 2026\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -99,6 +102,13 @@ def test_a_decimal_comma_is_a_setting(tmp_path):
         ("observation_1", "action", "two columns are named action"),
         ("observation_1", "other", r"observation has 1 numbers in 1 column, and Box.* needs 2"),
         (CLEAN, HEADER + "\n", "has no steps"),
+        ("terminated", "Done", "the column Done may be terminated"),
+        ("observation_1", "observation_2", "skip the number 1"),
+        (
+            CLEAN,
+            "episode,observation_0,observation_1,action,reward\n1,1,1,1,5\n",
+            "add the column term",
+        ),
         (CLEAN, "", "log.csv is empty"),
     ],
 )
@@ -167,6 +177,19 @@ def test_rows_in_any_order_and_any_files_give_the_logged_episodes(seed, monkeypa
     assert rows.reward == list(map(itemgetter(1), wanted))
     assert rows.has_outcome == rows.valid
     assert {e for (e, _), held in zip(wanted, rows.held_out, strict=True) if held} == {4, 9}
+
+
+def test_a_next_observation_is_needed_only_before_a_time_limit(tmp_path):
+    text = CLEAN.replace("\n", ",\n").replace("terminated,", "terminated,next_observation")
+    rows, _ = read_text(tmp_path, text.replace("50,false,", "50,false,[7 8]"))
+    assert (rows.observation[-1], rows.has_outcome) == ([7, 8], rows.valid)
+
+
+def test_a_partitioned_table_takes_columns_from_its_folders(tmp_path):
+    (tmp_path / "log.csv").write_text(CLEAN)
+    table = pyarrow.csv.read_csv(tmp_path / "log.csv")
+    pyarrow.parquet.write_to_dataset(table, tmp_path / "parts", ["episode", "step"])
+    assert read(tmp_path / "parts") == read(tmp_path / "log.csv")
 
 
 def test_a_missing_dataset_is_named(tmp_path):
