@@ -125,7 +125,11 @@ def speed(folder: Path, seed: int) -> None:
 
 def critics(folder: Path, seed: int) -> None:
     for central in (True, False):
-        run = train("spread", folder / str(central), {"seed": seed, "model.centralCritic": central})
+        run = train(
+            "speaker-listener",
+            folder / str(central),
+            {"seed": seed, "model.centralCritic": central},
+        )
         mean = run.evaluate(1000)["meanReturn"]
         print(f"seed {seed}, centralCritic {central}: {mean:.2f}", flush=True)
 

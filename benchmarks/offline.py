@@ -20,7 +20,6 @@ from rljob.spec import dump_job, parse_job
 
 TASK = "Hopper-v5"
 _STAGES, _STAGE_STEPS, _LOGGED_STEPS, _EPISODES = 6, 50_000, 20_000, 50
-_MODEL = {"hiddenSizes": [256, 256]}
 
 
 def table(steps: dict[str, np.ndarray]) -> Any:
@@ -84,7 +83,6 @@ def returns(folder: Path, seeds: int, updates: int) -> None:
                 "environment": {"id": TASK},
                 "dataset": {"uri": str(folder / "logs.parquet"), "heldOut": 0},
                 "algorithm": {name: {}},
-                "model": _MODEL,
                 "evaluation": {"episodes": 1, "intervalEnvSteps": 10**12},
                 "stop": {"updates": updates},
                 "seed": seed,
@@ -126,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["returns", "memory"])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--updates", type=int, default=20_000)
+    parser.add_argument("--updates", type=int, default=10_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.what == "memory":

@@ -1,4 +1,4 @@
-"""d3rlpy's IQL with the paper's settings, on arrays of steps. It prints its seconds and return."""
+"""d3rlpy's IQL with the paper's settings and rljob's layers. It prints its seconds and return."""
 
 import sys
 import time
@@ -17,7 +17,11 @@ def main() -> None:
     start, steps = time.monotonic(), np.load(path)
     fields = ("observation", "action", "reward", "terminated", "truncated")
     dataset = d3rlpy.dataset.MDPDataset(*(steps[name].astype(np.float32) for name in fields))
+    layers = d3rlpy.models.VectorEncoderFactory([128, 128])
     agent = d3rlpy.algos.IQLConfig(
+        actor_encoder_factory=layers,
+        critic_encoder_factory=layers,
+        value_encoder_factory=layers,
         actor_optim_factory=d3rlpy.optimizers.AdamFactory(
             lr_scheduler_factory=d3rlpy.optimizers.CosineAnnealingLRFactory(updates)
         ),

@@ -1564,7 +1564,7 @@ spec:
                         minimum: 0.5
                         type: number
                       inverseTemperature:
-                        default: 3.0
+                        default: 1.0
                         description: The β of the weight exp(β × advantage). At 0, the policy is a clone.
                         minimum: 0
                         type: number
@@ -1579,7 +1579,7 @@ spec:
                           suits any reward's scale.
                         type: boolean
                       targetRate:
-                        default: 0.005
+                        default: 0.02
                         description: The share of the way that the target critics move to the critics
                           at each update.
                         exclusiveMinimum: true

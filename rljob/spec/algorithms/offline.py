@@ -39,13 +39,13 @@ class Iql(Offline):
     """Weight of a reward one step later."""
     expectile: float = Field(0.7, ge=0.5, lt=1)
     """A state's value is this expectile of its logged actions' values. At 0.5 it is their mean."""
-    inverse_temperature: float = Field(3.0, ge=0)
+    inverse_temperature: float = Field(1.0, ge=0)
     """The β of the weight exp(β × advantage). At 0, the policy is a clone."""
     max_weight: float = Field(100.0, ge=1)
     """The limit of that weight."""
     normalize_advantages: bool = True
     """Divide the advantages by their deviation in the batch, so that β suits any reward's scale."""
-    target_rate: float = Field(0.005, gt=0, le=1)
+    target_rate: float = Field(0.02, gt=0, le=1)
     """The share of the way that the target critics move to the critics at each update."""
 
     schedulable = (*Offline.schedulable, "discount", "expectile", "inverseTemperature")
