@@ -6,13 +6,14 @@ import re
 import numpy as np
 from tritonclient.http import InferenceServerClient, InferInput
 
+from rljob.policies import policy_files
 from tests.e2e.buckets import STORAGE
 from tests.e2e.cluster import ROOT, TRAINER_IMAGE, manifest, until
 
 PAGE = (ROOT / "docs/how-to/export-and-serve.md").read_text()
 
 
-def test_a_rule_is_cloned_with_no_actors_and_then_served(namespace, bucket):
+def test_a_rule_is_cloned_with_no_actors_and_then_served(namespace, bucket, monkeypatch):
     bucket.add_secret(namespace, "bucket")
     rows = "".join(f"{level % 20},{int(level % 20 < 8)}\n" for level in range(400))
     bucket.files.pipe_file("runs/logs/pump.csv", f"observation,action\n{rows}".encode())
@@ -44,3 +45,9 @@ def test_a_rule_is_cloned_with_no_actors_and_then_served(namespace, bucket):
             return client.infer("policy", [levels]).as_numpy("action").tolist()
 
     assert until(answer, 30) == [1, 0]
+
+    bucket.sign_in(monkeypatch)
+    described, weights = policy_files.load(folder := f"{status['runFolder']['uri']}/policy")
+    opposite = {name: -each for name, each in weights.items() if "/policy.outputs." in name}
+    policy_files.save(folder, described, weights | opposite)
+    until(lambda: answer() == [0, 1], 30)

@@ -3,6 +3,7 @@ import json
 import math
 import shutil
 
+import fsspec
 import gymnasium as gym
 import minari
 import numpy as np
@@ -220,7 +221,8 @@ def test_minari_loads_what_is_recorded_and_so_does_a_job(tmp_path, monkeypatch):
     assert (episode.observations["image"][0] == first["image"]).all()
     assert episode.rewards.tolist() == [env.step(None)[1] for _ in episode.rewards]
 
-    settings = {"dataset": {"uri": str(tmp_path / "jumble-v3")}, "stop": {"updates": 2}}
+    fsspec.filesystem("memory").put(str(tmp_path / "jumble-v3"), "/jumble-v3", recursive=True)
+    settings = {"dataset": {"uri": "memory://jumble-v3"}, "stop": {"updates": 2}}
     result = train(tmp_path / "iql", None, algorithm={"iql": {"batchSize": 8}}, **settings)
     assert result.updates == 2, result.message
     with pytest.raises(rljob.InputError, match="exists"):
