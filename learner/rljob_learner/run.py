@@ -32,7 +32,8 @@ from rljob_learner.experiment.schedules import Schedules
 from rljob_learner.loop import Hook
 from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec
-from rljob_learner.sources.dataset import DatasetSource, Sampler
+from rljob_learner.sources.dataset import DatasetSource
+from rljob_learner.sources.dataset_sampler import Sampler
 from rljob_learner.sources.prefill import prefill
 from rljob_learner.stopping import Interrupt, StopCondition
 from rljob_learner.storage.run_folder import RunFolder

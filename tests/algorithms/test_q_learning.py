@@ -58,6 +58,7 @@ class Chain(gym.Env):
         return self._state, reward, terminated, not terminated and self.np_random.random() < 0.4, {}
 
 
+@pytest.mark.slow
 @BOTH
 def test_q_values_converge_to_those_of_a_chain_with_terminations_and_time_limits(
     tmp_path, algorithm
@@ -141,6 +142,7 @@ class Menu(gym.Env):
         return self._seen, reward, True, False, {}
 
 
+@pytest.mark.slow
 @BOTH
 def test_pictures_text_masks_and_nested_actions_are_learned(tmp_path, algorithm):
     result = train(

@@ -44,6 +44,8 @@ class Bucket:
         namespace.kubectl("create", "secret", "generic", name, *values)
 
     def sign_in(self, monkeypatch):
+        # A cached client would still have the address of an earlier module's server.
+        s3fs.S3FileSystem.clear_instance_cache()
         for name, value in self.credentials.items():
             monkeypatch.setenv(name, value)
 

@@ -9,6 +9,8 @@ from tests.e2e.buckets import STORAGE
 from tests.e2e.cluster import RLJOB, manifest, run, until
 from tests.e2e.nodes import finish_with_one_history
 
+pytestmark = pytest.mark.long
+
 RECOVERY_SECONDS = 120
 
 
@@ -37,7 +39,7 @@ def recovered(namespace, before, since):
         assert namespace.status(job)["learner"]["crashes"] == 0
 
 
-@pytest.mark.parametrize("fault", ["cut", pytest.param("power_off", marks=pytest.mark.long)])
+@pytest.mark.parametrize("fault", ["cut", "power_off"])
 def test_a_job_leaves_a_lost_node_and_its_old_learner_changes_nothing(
     namespace, worker, bucket, fault, tmp_path, monkeypatch
 ):
@@ -68,7 +70,6 @@ def test_a_job_leaves_a_lost_node_and_its_old_learner_changes_nothing(
     finish_with_one_history(namespace, before, tmp_path)
 
 
-@pytest.mark.long
 def test_the_learner_trains_on_while_its_actors_node_is_drained(namespace, worker, tmp_path):
     elsewhere = {"key": "metadata.name", "operator": "NotIn", "values": [worker.name]}
     terms = {"nodeSelectorTerms": [{"matchFields": [elsewhere]}]}
@@ -86,7 +87,6 @@ def test_the_learner_trains_on_while_its_actors_node_is_drained(namespace, worke
     finish_with_one_history(namespace, ["drained"], tmp_path)
 
 
-@pytest.mark.long
 def test_two_learners_on_two_nodes_lose_one(namespace, worker, tmp_path):
     learners = {"matchLabels": {"rljob.dev/role": "learner"}}
     apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": learners, "maxSkew": 1}

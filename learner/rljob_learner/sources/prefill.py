@@ -17,7 +17,7 @@ from rljob.errors import InputError
 from rljob.networks.torsos import observe_images
 from rljob.policies.probe import find_unroll_spec
 from rljob.policies.torch_policy import TorchPolicy
-from rljob_learner.sources.dataset import model_actions
+from rljob_learner.sources.dataset_sampler import model_actions
 
 log = logging.getLogger(__name__)
 

@@ -21,6 +21,8 @@ from tests.learning.envs import Jumble
 from tests.monitoring import manual
 from tests.support import train
 
+pytestmark = pytest.mark.slow
+
 SEEN = {"name": "observation", "datatype": "FP32", "shape": [1, 3], "data": [1, 0, 0.5]}
 SMALL = {"actors": {"envsPerActor": 2}, "stop": {"envSteps": 1}}
 CLIENTS = {"http": tritonclient.http, "grpc": tritonclient.grpc}
