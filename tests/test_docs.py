@@ -47,14 +47,8 @@ def test_links_outside_the_site_lead_to_files(name):
     assert [target for target in targets if not (ROOT / target).exists()] == []
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, marks=[pytest.mark.slow] * ("\nrljob serve " in text))
-        for page, text in PAGES.items()
-        if "```python" in text
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```python" in text])
 def test_a_pages_examples_run(page, tmp_path):
     # One process a page: importing torch takes seconds, and pages may reuse a module's name.
     done = subprocess.run(

@@ -16,6 +16,8 @@ from tests.learning.envs import Guess, Jumble, Recall
 from tests.learning.logs import write_log
 from tests.support import job, train
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = {
     "box": lambda cue: np.float32([11 + 2 * cue]),
     "image": lambda cue: cue,
