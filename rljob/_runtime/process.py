@@ -50,8 +50,12 @@ def settle() -> None:
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
     gc.enable()
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """Or each update would hand its tensors back to the system, and fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        # Or each update would hand its tensors back to the system, and fault them in again.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rljob._runtime.faults import is_machine_fault
+from rljob._runtime.process import keep_freed_memory
 from rljob.errors import TrainingError
 from rljob.spec import RLJob
 from rljob.spec.outcome import Result
@@ -87,6 +88,7 @@ class SingleProcess:
 def train(job: RLJob, folder: Path, signals: list[int], refresh: Callable[[], None]) -> Result:
     # So that a seed gives the same result however many cores are free.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    keep_freed_memory()
 
     def interrupted() -> bool:
         refresh()
