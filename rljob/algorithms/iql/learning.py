@@ -11,6 +11,7 @@ from rljob.algorithms.bc.learning import BcLearning
 from rljob.algorithms.iql.losses import advantage_weights, expectile_loss
 from rljob.algorithms.iql.network import IqlNetwork
 from rljob.algorithms.optimizer import Optimizer
+from rljob.algorithms.polyak import PolyakAverage
 from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
 
@@ -24,8 +25,7 @@ class IqlLearning(BcLearning):
         super().__init__(network, settings)
         self.critic_optimizer = Optimizer(network.critics, "adam")
         self.target = copy.deepcopy(network.critics).requires_grad_(False)
-        self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
-        self._copied = [*zip(self.target.buffers(), network.critics.buffers(), strict=True)]
+        self._polyak = PolyakAverage(self.target, network.critics)
         self._scale_is_known = False
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
@@ -58,7 +58,7 @@ class IqlLearning(BcLearning):
         self.critic_optimizer.step(q_loss + v_loss, settings.learning_rate)
 
         with torch.no_grad():
-            self._follow_critics()
+            self._polyak.step(settings.target_rate)
             spread = (advantages.square() * each).sum().sqrt() + 1e-8
             advantages = (
                 advantages / spread if settings.normalize_advantages else advantages * scale
@@ -69,9 +69,3 @@ class IqlLearning(BcLearning):
             weights = weights * each / (weights * each).sum().clamp(min=1e-30)
         cloned = self.clone(batch, weights[None], learning_rate)
         return (*cloned, q_loss.detach() * scale.square() / 2, (logged * each).sum() * scale)
-
-    def _follow_critics(self) -> None:
-        for follower, leader in self._followed:
-            follower.lerp_(leader, self.settings.target_rate)
-        for statistic, current in self._copied:
-            statistic.copy_(current)

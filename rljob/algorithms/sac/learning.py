@@ -11,6 +11,7 @@ from torch import Tensor
 from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.graphs import Graphed
 from rljob.algorithms.optimizer import Optimizer, backward
+from rljob.algorithms.polyak import PolyakAverage
 from rljob.algorithms.sac.network import SoftActorCritic
 from rljob.algorithms.warmup import critic_warmup
 from rljob.data.unroll import Unroll
@@ -68,9 +69,7 @@ class SoftLearning(Learning):
         self.replay.device = self.device
         self.rate_limiter = RateLimiter(self.replay, _ratio(settings), settings.learning_starts)
         self.target = copy.deepcopy(network.critics).requires_grad_(False)
-        # Listed once, since a walk through the modules costs as much as the step itself.
-        self._followed = [*zip(self.target.parameters(), network.critics.parameters(), strict=True)]
-        self._copied = [*zip(self.target.buffers(), network.critics.buffers(), strict=True)]
+        self._polyak = PolyakAverage(self.target, network.critics)
         self.warmup = warmup = critic_warmup(settings.critic_warmup_updates, self.device)
         self.policy_optimizer = Optimizer(
             network.policy,
@@ -129,7 +128,7 @@ class SoftLearning(Learning):
             self.warmup.count_update()
         norm = self.policy_optimizer.apply(settings.learning_rate)
         self.critic_optimizer.apply(settings.learning_rate)
-        self._follow_critics()
+        self._polyak.step(settings.target_rate)
         self.network.trained.fill_(True)
         return (*(loss.detach() for loss in losses), temperature, norm)
 
@@ -155,13 +154,6 @@ class SoftLearning(Learning):
     def _hold_temperature(self) -> None:
         if not self._learns_temperature:
             self.network.policy.log_temperature.detach().fill_(math.log(self.settings.temperature))
-
-    @torch.no_grad()
-    def _follow_critics(self) -> None:
-        for follower, leader in self._followed:
-            follower.lerp_(leader, self.settings.target_rate)
-        for statistic, current in self._copied:
-            statistic.copy_(current)
 
 
 def _ratio(settings: spec.Soft) -> float:
