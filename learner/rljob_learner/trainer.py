@@ -1,6 +1,7 @@
 """One step of training: experience goes to each policy's algorithm, which updates if it can."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic.alias_generators import to_snake
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Update
 from rljob.envs.wrapper_statistics import NOTE
+from rljob.networks.precision import onednn_is_faster, onednn_products
 from rljob.networks.torsos import observe_images
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.replay import Replay
@@ -69,6 +71,11 @@ class Trainer:
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
         self._bounds = {name: ActionBounds(policy) for name, policy in policies.items()}
+        onednn = any(
+            onednn_is_faster(each.network, each.settings.batch_size)
+            for each in self.learnings.values()
+        )
+        self._products = onednn_products if onednn else nullcontext
 
     @property
     def updates(self) -> int:
@@ -91,7 +98,8 @@ class Trainer:
             if not self.budget.spent:
                 self._add(experience)
         self._stopwatch.switch("updating")
-        update = self._update(self.learnings) if self._may_update() else None
+        with self._products():
+            update = self._update(self.learnings) if self._may_update() else None
         self.idle = update is None
         return update
 

@@ -14,6 +14,9 @@ from rljob.networks.torsos import Torso
 Precision = Literal["float32", "images", "torsos"]
 """Other than `float32`, it names what runs in bfloat16."""
 
+# In multiplications.
+_LARGE_PRODUCT = 2**22
+
 
 def has_bfloat16(device: torch.device) -> bool:
     """Where it is only emulated, it is several times slower than float32."""
@@ -64,3 +67,28 @@ def full_precision(networks: Iterable[nn.Module]) -> Iterator[None]:
     finally:
         for module in reduced:
             module.reduced = True
+
+
+def onednn_is_faster(network: nn.Module, batch_size: int) -> bool:
+    """Whether the network's float32 products gain from `onednn_products`.
+
+    On AMD's processors, MKL does not use AVX-512, and oneDNN is twice as fast for large products.
+    It costs about 12 µs more for each call, and on processors with AMX it would round to bfloat16.
+    """
+    sizes = [p.shape[-2] * p.shape[-1] for p in network.parameters() if p.is_cpu and p.ndim > 1]
+    if batch_size * max(sizes, default=0) < _LARGE_PRODUCT or not has_bfloat16(torch.device("cpu")):
+        return False
+    unrounded = torch.full((256, 256), 1 + 2**-20)
+    with onednn_products():
+        return torch.equal(unrounded @ torch.eye(256), unrounded)
+
+
+@contextlib.contextmanager
+def onednn_products() -> Iterator[None]:
+    """torch gives float32 products to oneDNN only along with permission to round them."""
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before

@@ -1,5 +1,7 @@
 """Choosing a device and a precision. test_cuda.py has the tests that need a GPU."""
 
+import contextlib
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -124,6 +126,26 @@ def test_a_precision_that_the_machine_lacks_is_refused_by_name(monkeypatch, tmp_
         precision.choose_precision("bfloat16", CPU)
     result = train(tmp_path, learner={"precision": "bfloat16"})
     assert (result.reason, result.updates) == ("InvalidJob", 0)
+
+
+@pytest.mark.parametrize(("width", "batch"), [(256, 256), (8, 256), (256, 8)])
+def test_only_large_products_go_to_onednn_and_they_keep_float32s_digits(width, batch):
+    torch.manual_seed(0)
+    layer, rows = torch.nn.Linear(width, width, bias=False), torch.randn(batch, width)
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    chosen = precision.onednn_is_faster(layer, batch)
+    assert not chosen or width == batch
+    with precision.onednn_products() if chosen else contextlib.nullcontext():
+        product = layer(rows)
+    exact = rows.double() @ layer.weight.double().T
+    torch.testing.assert_close(product, exact.float(), atol=1e-5, rtol=0)
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
+
+
+def test_onednn_is_not_used_where_it_would_round(monkeypatch):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda _: True)
+    monkeypatch.setattr(precision, "onednn_products", lambda: torch.autocast("cpu", torch.bfloat16))
+    assert not precision.onednn_is_faster(torch.nn.Linear(256, 256), 256)
 
 
 @pytest.mark.parametrize("kind", ["images", "torsos"])
