@@ -9,31 +9,51 @@ from rljob.data.unroll import Unroll, join
 from rljob.spec.algorithms import Settings
 
 
-class Batches:
-    """Gives each lane of each unroll `epochs` times, in batches of `batchSize` steps."""
+class WaitingLanes:
+    """Holds unrolls of arrays until their lanes fill one or more batches."""
 
-    def __init__(self, settings: Settings, epochs: int = 1) -> None:
-        self._width = max(1, settings.batch_size // settings.unroll_length)
-        self._epochs = epochs
-        self._waiting: list[Unroll] = []
-        self._round: Iterator[Unroll] = iter(())
-        self._left = self._lanes = 0
-        self.repeats: np.ndarray | None = None
-        """Unless the last batch was new, its lanes' places among the new ones before it."""
+    def __init__(self, settings: Settings) -> None:
+        self.width = max(1, settings.batch_size // settings.unroll_length)
+        self._unrolls: list[Unroll] = []
+        self._lanes = 0
 
     def add(self, unroll: Unroll) -> None:
-        """Takes an unroll of arrays, and keeps it until all its lanes have been given."""
         # Lanes with no step at all, as absent agents leave, would only thin a batch out.
         if np.count_nonzero(unroll.valid[0]) < unroll.lanes:
             busy = np.flatnonzero(unroll.valid[:-1].any(axis=0))
             unroll = unroll if len(busy) == unroll.lanes else unroll.select(busy)
-        self._waiting.append(unroll)
+        self._unrolls.append(unroll)
         self._lanes += unroll.lanes
 
     @property
     def ready(self) -> bool:
+        return self._lanes >= self.width
+
+    def take(self) -> Unroll:
+        """The lanes of as many whole batches as there are. The rest go on waiting."""
+        lanes = join(self._unrolls)
+        self._lanes %= self.width
+        whole = lanes.lanes - self._lanes
+        self._unrolls = [lanes.select(slice(whole, None))] if self._lanes else []
+        return lanes.select(slice(whole)) if self._lanes else lanes
+
+
+class Batches:
+    """Gives each lane of each unroll `epochs` times, in batches of `batchSize` steps."""
+
+    def __init__(self, settings: Settings, epochs: int = 1) -> None:
+        self._waiting, self._epochs = WaitingLanes(settings), epochs
+        self._round: Iterator[Unroll] = iter(())
+        self._left = 0
+
+    def add(self, unroll: Unroll) -> None:
+        """Takes an unroll of arrays, and keeps it until all its lanes have been given."""
+        self._waiting.add(unroll)
+
+    @property
+    def ready(self) -> bool:
         """Whether `take` would give a batch."""
-        return bool(self._left) or self._lanes >= self._width
+        return bool(self._left) or self._waiting.ready
 
     def take(self) -> Unroll | None:
         """The next batch, or None until more lanes have been added."""
@@ -46,17 +66,11 @@ class Batches:
         return batch
 
     def _deal(self) -> Iterator[Unroll]:
-        lanes = join(self._waiting)
-        whole = lanes.lanes - lanes.lanes % self._width
-        self._waiting = [lanes.select(slice(whole, None))] if whole < lanes.lanes else []
-        self._lanes -= whole
-        self._left = self._epochs * (whole // self._width)
+        lanes, width = self._waiting.take(), self._waiting.width
+        self._left = self._epochs * (lanes.lanes // width)
         for epoch in range(self._epochs):
-            order = torch.randperm(whole).numpy() if epoch and whole > self._width else None
-            for start in range(0, whole, self._width):
-                part = slice(start, start + self._width)
-                self.repeats = (
-                    (np.arange(whole) if order is None else order)[part] if epoch else None
-                )
+            order = torch.randperm(lanes.lanes).numpy() if epoch and lanes.lanes > width else None
+            for start in range(0, lanes.lanes, width):
+                part = slice(start, start + width)
                 own = part if order is None else order[part]
-                yield lanes if lanes.lanes == self._width else lanes.select(own)
+                yield lanes if lanes.lanes == width else lanes.select(own)

@@ -63,7 +63,7 @@ class Unroll(NamedTuple):
         return int(np.count_nonzero(valid) if isinstance(valid, np.ndarray) else valid.sum())
 
     def select(self, lanes: slice | np.ndarray) -> "Unroll":
-        """The same steps of only some lanes. Needs arrays."""
+        """The same steps of only some lanes. Unless they are a slice, it needs arrays."""
 
         def pick(leaf: np.ndarray) -> np.ndarray:
             return leaf[:, lanes] if isinstance(lanes, slice) else leaf.take(lanes, axis=1)

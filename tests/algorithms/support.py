@@ -1,21 +1,28 @@
 """Real unrolls for a small job's algorithm, with no learner around it."""
 
+import contextlib
 import copy
 
+import gymnasium as gym
 import torch
 
+from rljob.data.datasets import loading
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.policies import planning
 from rljob.policies.torch_policy import weights_of
 from rljob_actor.local_inference import LocalInference
+from rljob_learner.sources.dataset_sampler import Sampler
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.learner.small import small
+from tests.learning.logs import write_log
 from tests.support import job
 
 
 class Feeder:
     def __init__(self, algorithm, settings=(), count=24, **spec):
+        # Its learners compute in float32, whatever the processor offers.
+        spec = {"learner": {"precision": "float32"}} | spec
         given = job(**small(algorithm, 1, settings, **spec))
         planned, policies = planning.plan(given, agents_of(make_one(given.spec.environment)))
         self.policy = policy = policies["default"]
@@ -47,3 +54,17 @@ class Feeder:
             elif update.trained_steps:
                 metrics.append([float(v) for k, v in update.metrics.items() if "seconds" not in k])
         return learning.network.state_dict(), metrics
+
+
+class OfflineFeeder(Feeder):
+    """Gives `bc` or `iql` batches of a random policy's log."""
+
+    def __init__(self, algorithm, folder):
+        env = gym.make("Pendulum-v1")
+        env.action_space.seed(0)
+        dataset = write_log(folder / "log", env, lambda env, _: env.action_space.sample(), 2)
+        settings = {algorithm: {"batchSize": 16}}
+        given = job("Pendulum-v1", algorithm=settings, dataset=dataset, model={"hiddenSizes": [8]})
+        self.policy = planning.plan(given, agents := agents_of(env))[1]["default"]
+        with contextlib.closing(loading.load(given.spec.dataset, *agents.values())) as file:
+            self.unrolls = list(map(Sampler(file, self.policy, 0).batch, range(9)))

@@ -10,7 +10,7 @@ from rljob.algorithms import graphs
 from rljob.storage import runs
 from rljob_cli.run import processes
 from rljob_learner.distributed.rendezvous import Rendezvous
-from tests.algorithms.support import Feeder
+from tests.algorithms.support import Feeder, OfflineFeeder
 from tests.learner.small import SETTINGS, small
 from tests.support import job, train
 
@@ -56,6 +56,16 @@ def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog,
     for device, capturing in (("cpu", False), ("cuda", False), ("cuda", True)):
         torch.manual_seed(0)
         with graphs.using("cuda_graph" if capturing else "eager"):
+            metrics.append(feeder.train(feeder.learning(device))[1])
+    assert "eagerly" not in caplog.text
+    np.testing.assert_allclose(metrics[1:], [metrics[0]] * 2, rtol=0.02, atol=2e-3)
+
+
+@pytest.mark.parametrize("algorithm", ["bc", "iql"])
+def test_a_graph_and_the_eager_gpu_make_the_cpus_offline_update(algorithm, caplog, tmp_path):
+    feeder, metrics = OfflineFeeder(algorithm, tmp_path), []
+    for device, mode in (("cpu", "eager"), ("cuda", "eager"), ("cuda", "cuda_graph")):
+        with graphs.using(mode):
             metrics.append(feeder.train(feeder.learning(device))[1])
     assert "eagerly" not in caplog.text
     np.testing.assert_allclose(metrics[1:], [metrics[0]] * 2, rtol=0.02, atol=2e-3)

@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from rljob.algorithms import graphs
 from rljob.data import cuda_graphs
 from rljob.networks import shapes
-from tests.algorithms.support import Feeder
+from tests.algorithms.support import Feeder, OfflineFeeder
 
 
 @pytest.fixture
@@ -134,3 +134,11 @@ def test_a_model_that_cannot_be_captured_runs_eagerly_and_the_log_says_so_once(t
     eager, attempted = (trained(feeder, traces, capturing) for capturing in (False, True))
     assert caplog.text.count("runs eagerly") == 1
     torch.testing.assert_close(attempted, eager)
+
+
+@pytest.mark.parametrize("algorithm", ["bc", "iql"])
+def test_a_replayed_offline_update_is_the_eager_one(traces, caplog, algorithm, tmp_path):
+    feeder = OfflineFeeder(algorithm, tmp_path)
+    eager, replayed = (trained(feeder, traces, capturing) for capturing in (False, True))
+    assert ("eagerly" in caplog.text, len(traces.made)) == (False, 1)
+    torch.testing.assert_close(replayed, eager, atol=1e-5, rtol=1e-4)

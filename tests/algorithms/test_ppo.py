@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from rljob.algorithms.ppo import rollout_buffer
-from rljob.algorithms.ppo.rollout_buffer import RolloutBuffer
 from rljob.data.unroll import join
 from tests.algorithms.support import Feeder
 
@@ -26,13 +25,19 @@ def a_round(learning, *unrolls, budget_spent=0.5):
 
 @pytest.mark.parametrize("at_once", [7, 40, 2**14])
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_epoch_shows_each_step_once_and_just_as_its_actor_saw_it(monkeypatch, kind, at_once):
+@pytest.mark.parametrize(
+    ("algorithm", "settings"), [("ppo", {"sequenceLength": 5}), ("appo", {"batchSize": 26})]
+)
+def test_an_epoch_shows_each_step_once_and_just_as_its_actor_saw_it(
+    monkeypatch, algorithm, settings, kind, at_once
+):
     monkeypatch.setattr(rollout_buffer, "_MOST_STEPS_AT_ONCE", at_once)
-    feeder = Feeder("ppo", {"unrollLength": 13, "sequenceLength": 5}, count=3, **KINDS[kind])
+    feeder = Feeder(algorithm, settings | {"unrollLength": 13}, count=3, **KINDS[kind])
     learning, arrays = feeder.learning(), join(feeder.unrolls[1:])
     network = learning.network
     torch.nn.init.normal_(network.value.output.weight)
-    buffer, seen = RolloutBuffer(arrays, network, learning.settings, learning.device), []
+    learning.add(arrays, 0)
+    (buffer, _), seen = learning.take_round(0), []
 
     for batch, steps in buffer.epoch():
         features, values = network.evaluate(batch.inputs)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from rljob.algorithms.appo.losses import clipped_surrogate
 from rljob.algorithms.impala.losses import policy_gradient, vtrace
+from rljob.algorithms.ppo.losses import clipped_surrogate
 
 
 def random_lane(random, steps):

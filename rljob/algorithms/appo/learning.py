@@ -1,54 +1,53 @@
-from typing import Any, SupportsFloat
+from collections.abc import Hashable, Mapping
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rljob.algorithms.appo.losses import clipped_surrogate
-from rljob.algorithms.diagnostics import Deferred, clip_fraction
-from rljob.algorithms.impala.learning import ImpalaLearning
+from rljob.algorithms.impala.learning import ImpalaLearning, predict, vtrace_of
 from rljob.algorithms.impala.network import ActorCritic
-from rljob.data.transfers import upload
+from rljob.algorithms.ppo.epochs import ClippedLearning
+from rljob.algorithms.ppo.rollout_buffer import Estimates, Minibatch, RolloutBuffer
+from rljob.data.batches import WaitingLanes
 from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
 
 
-class AppoLearning(ImpalaLearning):
-    metrics = (*ImpalaLearning.metrics, "clip_fraction")
+class AppoLearning(ClippedLearning):
+    """A round is the lanes that have arrived, as soon as they fill a batch."""
+
+    stored_names: ClassVar[Mapping[str, str]] = ImpalaLearning.stored_names
     settings: spec.Appo
 
     def __init__(self, network: ActorCritic, settings: spec.Appo) -> None:
-        super().__init__(network, settings, settings.epochs)
-        self._first_log_ratios: list[Tensor] = []
-        self._repeating = False
+        super().__init__(network, settings)
+        self._waiting = WaitingLanes(settings)
+        self._length = settings.unroll_length if network.backbone.core else 1
 
-    def _train(self, batch: Unroll, learning_rate: np.ndarray) -> Any:
-        """V-trace keeps each step's ratio from before it was trained on.
+    def add(self, unroll: Unroll, actor: Hashable) -> None:
+        self._waiting.add(unroll)
+
+    @property
+    def has_round(self) -> bool:
+        return self._waiting.ready
+
+    def take_round(self, budget_spent: float) -> tuple[RolloutBuffer, np.ndarray]:
+        steps, rate = self._waiting.take(), self.learning_rate(budget_spent)
+        return RolloutBuffer(steps, self._estimate, self._length, self.settings, self.device), rate
+
+    def value_errors(self, values: Tensor, batch: Minibatch) -> Tensor:
+        return (values - batch.targets).square() / 2
+
+    def _estimate(self, unroll: Unroll, at_once: int) -> Estimates:
+        """V-trace corrects for the actors' lag alone, and not for what the epochs then change.
 
         Training raises the ratios of the steps that were lucky. Weighted by those, noise would look
         like a reward for every step, and the policy would learn to keep its episodes going.
         """
-        if (lanes := self._batches.repeats) is not None:
-            if not self._repeating:
-                self._first_log_ratios, self._repeating = (
-                    [torch.cat(self._first_log_ratios, 1)],
-                    True,
-                )
-            first = self._first_log_ratios[0][:, upload(lanes, self.device)]
-            return self.step(batch, learning_rate, first)
-        if self._repeating or self._epochs == 1:
-            self._first_log_ratios, self._repeating = [], False
-        unknown = torch.full(batch.terminated.shape, torch.nan, device=self.device)
-        scalars, steps = self.step(batch, learning_rate, unknown)
-        self._first_log_ratios.append(steps[0])
-        return scalars, steps
-
-    def policy_loss(self, log_ratios: Tensor, advantages: Tensor) -> Tensor:
-        return clipped_surrogate(log_ratios, advantages, self.settings.clip_ratio)
-
-    def diagnostics(
-        self, log_ratios: Tensor, weights: Tensor, values: Tensor, targets: Tensor, valid: Tensor
-    ) -> dict[str, SupportsFloat]:
-        clipped = Deferred(clip_fraction, log_ratios, weights, self.settings.clip_ratio)
-        shared = super().diagnostics(log_ratios, weights, values, targets, valid)
-        return shared | {"clip_fraction": clipped}
+        width = max(1, at_once // len(unroll.first))
+        parts = (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
+        predicted = zip(*(predict(self.network, part)[1:] for part in parts), strict=True)
+        log_ratios, values = (torch.cat(each, 1) for each in predicted)
+        targets, advantages = vtrace_of(unroll, values, log_ratios, self.settings)
+        return Estimates(values[:-1], targets, advantages, unroll.state)

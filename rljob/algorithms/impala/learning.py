@@ -1,5 +1,5 @@
 from collections.abc import Hashable, Mapping
-from typing import Any, ClassVar, SupportsFloat
+from typing import ClassVar, SupportsFloat
 
 import numpy as np
 import torch
@@ -8,13 +8,14 @@ from torch import Tensor
 from rljob.algorithms.base import Learning, Update
 from rljob.algorithms.diagnostics import Deferred, approximate_kl, explained_variance
 from rljob.algorithms.graphs import Graphed
-from rljob.algorithms.impala.losses import Moments, moments, policy_gradient, vtrace
+from rljob.algorithms.impala.losses import Moments, VTrace, moments, policy_gradient, vtrace
 from rljob.algorithms.impala.network import ActorCritic
 from rljob.algorithms.impala.rate_decay import ConstantRewardDecay
 from rljob.algorithms.optimizer import Optimizer
 from rljob.algorithms.warmup import critic_warmup
 from rljob.data.batches import Batches
 from rljob.data.unroll import Unroll
+from rljob.networks.distributions import ActionDistribution
 from rljob.spec import algorithms as spec
 
 # Keeps π/μ finite where the policies have drifted far apart.
@@ -90,11 +91,11 @@ class PolicyGradientLearning(Learning):
 
 class ImpalaLearning(PolicyGradientLearning):
     stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
-    settings: spec.ActorCritic
+    settings: spec.Impala
 
-    def __init__(self, network: ActorCritic, settings: spec.ActorCritic, epochs: int = 1) -> None:
+    def __init__(self, network: ActorCritic, settings: spec.Impala) -> None:
         super().__init__(network, settings)
-        self._batches, self._epochs = Batches(settings, epochs), epochs
+        self._batches = Batches(settings)
         self.step = Graphed(self._step)
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
@@ -103,64 +104,35 @@ class ImpalaLearning(PolicyGradientLearning):
     def ready(self) -> bool:
         return self._batches.ready
 
-    def policy_loss(self, log_ratios: Tensor, advantages: Tensor) -> Tensor:
-        return policy_gradient(log_ratios, advantages, self.settings.rho_clip)
-
     def update(self, budget_spent: float) -> Update | None:
         if (arrays := self._batches.take()) is None:
             return None
-        scalars, steps = self._train(arrays, self.learning_rate(budget_spent))
+        scalars, steps = self.step(arrays, self.learning_rate(budget_spent))
         metrics = dict(zip(self.metrics, scalars, strict=False))
         return Update(arrays.steps, metrics | self.diagnostics(*steps))
 
-    def _train(self, batch: Unroll, learning_rate: np.ndarray) -> Any:
-        return self.step(batch, learning_rate, None)
-
-    def _step(
-        self, batch: Unroll, learning_rate: Tensor, first_log_ratios: Tensor | None
-    ) -> tuple[tuple[Tensor, ...], ...]:
-        """Returns the first metrics, and the arguments of `diagnostics`.
-
-        V-trace takes `first_log_ratios` in place of the current ones, where they are not NaN.
-        """
+    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[tuple[Tensor, ...], ...]:
+        """Returns the first metrics, and the arguments of `diagnostics`."""
         settings, valid = self.settings, batch.valid[:-1]
         chosen = valid & ~batch.overridden
-
-        features, values = self.network(batch.inputs())
-        mask = None if batch.action_mask is None else batch.action_mask[:-1]
-        policy = self.network.policy(features, mask)
-        # An overridden action has no behaviour probability. For values it counts as on-policy.
-        log_ratios = torch.where(
-            chosen, policy.log_prob(batch.action) - batch.extras["log_prob"], 0
-        )
-        log_ratios = log_ratios.clamp(max=MAX_LOG_RATIO)
+        policy, log_ratios, values = predict(self.network, batch)
 
         with torch.no_grad():
-            corrections = log_ratios
-            if first_log_ratios is not None:
-                corrections = torch.where(first_log_ratios.isnan(), log_ratios, first_log_ratios)
-            targets, advantages = vtrace(
-                values,
-                batch.reward,
-                settings.discount * ~batch.terminated,
-                corrections.exp(),
-                valid,
-                rho_clip=settings.rho_clip,
-                trace_clip=settings.trace_clip,
-                trace_decay=settings.trace_decay,
-            )
+            targets, advantages = vtrace_of(batch, values, log_ratios, settings)
             masks = torch.stack([valid, chosen, valid, valid])
             series = torch.stack([targets, advantages, batch.reward, batch.terminated])
             counts, means, variances = moments(series.flatten(1), masks.flatten(1))
             each_valid, each_chosen = masks[:2] / counts[:2, None, None]
             outcomes = Moments(counts[2:], means[2:], variances[2:])
-            learning_rate = self.decayed(learning_rate, outcomes, valid.numel() / self._epochs)
+            learning_rate = self.decayed(learning_rate, outcomes, valid.numel())
             if settings.normalize_advantages:
                 advantages = (advantages - means[1]) / (variances[1].sqrt() + 1e-8)
 
         errors = (values[:-1] - targets) / self.network.value.scale
         value_loss = (errors.square() * each_valid).sum() / 2
-        policy_loss = (self.policy_loss(log_ratios, advantages) * each_chosen).sum()
+        policy_loss = (
+            policy_gradient(log_ratios, advantages, settings.rho_clip) * each_chosen
+        ).sum()
         entropy = (policy.entropy() * each_chosen).sum()
         loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
 
@@ -168,3 +140,29 @@ class ImpalaLearning(PolicyGradientLearning):
         self.network.value.follow(means[0], variances[0])
         scalars = (policy_loss.detach(), value_loss.detach(), entropy.detach(), norm)
         return scalars, (log_ratios.detach(), each_chosen, values.detach()[:-1], targets, valid)
+
+
+def predict(network: ActorCritic, batch: Unroll) -> tuple[ActionDistribution, Tensor, Tensor]:
+    """The policy and log(π/μ) at the first T rows, and the values [T+1, B]."""
+    features, values = network(batch.inputs())
+    mask = None if batch.action_mask is None else batch.action_mask[:-1]
+    policy = network.policy(features, mask)
+    # An overridden action has no behaviour probability. For values it counts as on-policy.
+    chosen = batch.valid[:-1] & ~batch.overridden
+    log_ratios = torch.where(chosen, policy.log_prob(batch.action) - batch.extras["log_prob"], 0)
+    return policy, log_ratios.clamp(max=MAX_LOG_RATIO), values
+
+
+def vtrace_of(
+    batch: Unroll, values: Tensor, log_ratios: Tensor, settings: spec.ActorCritic
+) -> VTrace:
+    return vtrace(
+        values,
+        batch.reward,
+        settings.discount * ~batch.terminated,
+        log_ratios.exp(),
+        batch.valid[:-1],
+        rho_clip=settings.rho_clip,
+        trace_clip=settings.trace_clip,
+        trace_decay=settings.trace_decay,
+    )

@@ -1,22 +1,15 @@
-from collections import deque
-from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, SupportsFloat
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
+import optree
 import torch
 from torch import Tensor
 
-from rljob.algorithms import diagnostics
-from rljob.algorithms.appo.losses import clipped_surrogate
-from rljob.algorithms.averaging import average
-from rljob.algorithms.base import Update
-from rljob.algorithms.graphs import Graphed
-from rljob.algorithms.impala.learning import MAX_LOG_RATIO, PolicyGradientLearning
-from rljob.algorithms.impala.losses import Moments, moments
 from rljob.algorithms.impala.network import ActorCritic
-from rljob.algorithms.ppo.losses import squared_errors
-from rljob.algorithms.ppo.rollout_buffer import Minibatch, RolloutBuffer
-from rljob.data.transfers import upload
+from rljob.algorithms.ppo.epochs import ClippedLearning
+from rljob.algorithms.ppo.losses import generalized_advantages, squared_errors
+from rljob.algorithms.ppo.rollout_buffer import Estimates, Minibatch, RolloutBuffer
 from rljob.data.unroll import Unroll, join
 from rljob.spec import algorithms as spec
 
@@ -24,47 +17,38 @@ from rljob.spec import algorithms as spec
 _KL_MARGIN = 1.5
 
 
-class _Trained(NamedTuple):
-    """What one minibatch showed."""
-
-    policy_loss: Tensor
-    value_loss: Tensor
-    entropy: Tensor
-    gradient_norm: Tensor
-    log_ratios: Tensor
-    weights: Tensor
-
-
-class PpoLearning(PolicyGradientLearning):
-    """Each update is one minibatch. The metrics are means over the last round's last epoch."""
-
-    metrics = (*PolicyGradientLearning.metrics, "clip_fraction")
+class PpoLearning(ClippedLearning):
     synchronous = True
     settings: spec.Ppo
 
     def __init__(self, network: ActorCritic, settings: spec.Ppo) -> None:
         super().__init__(network, settings)
-        self._graphed = Graphed(self._step)
+        longest = settings.sequence_length if network.backbone.core else 1
+        self._length = min(longest, settings.unroll_length, settings.batch_size)
         self._waiting: list[Unroll] = []
-        self._round: Iterator[Update] | None = None
         self._spent_before = 0.0
         """By the earlier rounds. With this round's share, the last would have no learning rate."""
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
         self._waiting.append(unroll)
 
-    def ready(self) -> bool:
-        return bool(self._round or self._waiting)
+    @property
+    def has_round(self) -> bool:
+        return bool(self._waiting)
 
-    def update(self, budget_spent: float) -> Update | None:
-        if not self.ready():
-            return None
-        if self._round is None:
-            buffer = RolloutBuffer(join(self._waiting), self.network, self.settings, self.device)
-            rate = self.learning_rate(min(self._spent_before, budget_spent))
-            self._round = self._train(buffer, rate)
-            self._waiting, self._spent_before = [], budget_spent
-        return next(self._round)
+    def take_round(self, budget_spent: float) -> tuple[RolloutBuffer, np.ndarray]:
+        steps, rate = join(self._waiting), self.learning_rate(min(self._spent_before, budget_spent))
+        self._waiting, self._spent_before = [], budget_spent
+        return RolloutBuffer(steps, self._estimate, self._length, self.settings, self.device), rate
+
+    def value_errors(self, values: Tensor, batch: Minibatch) -> Tensor:
+        clip, scale = self.settings.value_clip, self.network.value.scale
+        clip_in_units = None if clip is None else clip * scale
+        return squared_errors(values, batch.targets, batch.values, clip_in_units)
+
+    @property
+    def max_kl(self) -> float | None:
+        return self.settings.target_kl and _KL_MARGIN * self.settings.target_kl
 
     def state_dict(self) -> dict[str, Any]:
         """The rest of a round that is under way is lost."""
@@ -74,75 +58,26 @@ class PpoLearning(PolicyGradientLearning):
         super().load_state_dict(state)
         self._spent_before = float(state["budget_spent"])
 
-    def _train(self, buffer: RolloutBuffer, rate: np.ndarray) -> Iterator[Update]:
-        """Ends the round before its last `Update`, so that `ready` is false from then on."""
-        last = Update(0)
-        if buffer.minibatches:
-            valid = buffer.valid.flatten().expand(3, -1)
-            series = torch.stack([buffer.targets, buffer.unroll.reward, buffer.unroll.terminated])
-            counts, means, variances = moments(series.flatten(1), valid)
-            self.network.value.follow(means[0], variances[0])
-            outcomes = Moments(counts[1:], means[1:], variances[1:])
-            steps = buffer.minibatches * self.settings.batch_size
-            last = yield from self._epochs(
-                buffer, self.decayed(upload(rate, self.device), outcomes, steps)
-            )
-        self._round = None
-        yield last
+    def _estimate(self, unroll: Unroll, at_once: int) -> Estimates:
+        values, states = self._values(unroll, at_once)
+        discounts = self.settings.discount * ~unroll.terminated
+        advantages = generalized_advantages(
+            values, unroll.reward, discounts, unroll.valid[:-1], self.settings.trace_decay
+        )
+        return Estimates(values[:-1], values[:-1] + advantages, advantages, states)
 
-    def _epochs(self, buffer: RolloutBuffer, rate: Tensor) -> Generator[Update, None, Update]:
-        recent: deque[_Trained] = deque(maxlen=buffer.minibatches)
-        left = self.settings.epochs * buffer.minibatches
-        # The KL stop reads a value before each step, which a graph cannot do.
-        step = self._step if self.settings.target_kl else self._graphed
-        while True:
-            for minibatch, steps in buffer.epoch():
-                if (trained := step(minibatch, rate)) is None:
-                    return Update(0, self._metrics(buffer, recent))
-                recent.append(trained)
-                # A learner with fewer steps than the others still takes part in their update.
-                steps, left = max(1, steps), left - 1
-                if not left:
-                    return Update(steps, self._metrics(buffer, recent))
-                yield Update(steps)
-
-    def _step(self, batch: Minibatch, learning_rate: Tensor) -> _Trained | None:
-        """Returns None, and takes no step, if the policy has moved too far."""
-        settings, weights, scale = self.settings, batch.policy_weights, self.network.value.scale
-        features, values = self.network.evaluate(batch.inputs)
-        policy = self.network.policy(features, batch.inputs.action_mask)
-        log_ratios = (policy.log_prob(batch.action) - batch.log_prob).clamp(max=MAX_LOG_RATIO)
-        if settings.target_kl:
-            divergence = average(diagnostics.approximate_kl(log_ratios.detach(), weights))
-            if divergence > _KL_MARGIN * settings.target_kl:
-                return None
-
-        surrogate = clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
-        policy_loss = (surrogate * weights).sum()
-        clip = None if settings.value_clip is None else settings.value_clip * scale
-        errors = squared_errors(values, batch.targets, batch.values, clip)
-        value_loss = (errors * (batch.value_weights / scale.square())).sum()
-        with torch.set_grad_enabled(self._rewards_entropy):
-            entropy = (policy.entropy() * weights).sum()
-        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
-        norm = self.descend(loss, learning_rate)
-        losses = (policy_loss.detach(), value_loss.detach(), entropy.detach())
-        return _Trained(*losses, norm, log_ratios.detach(), weights)
-
-    @property
-    def _rewards_entropy(self) -> bool:
-        return "entropy_weight" in self.scheduled_settings or self.settings.entropy_weight > 0
-
-    def _metrics(
-        self, buffer: RolloutBuffer, recent: Sequence[_Trained]
-    ) -> dict[str, SupportsFloat]:
-        if not recent:
-            return {}
-        *scalars, log_ratios, weights = map(torch.stack, zip(*recent, strict=True))
-        weights /= len(recent)
-        clipped = diagnostics.clip_fraction(log_ratios, weights, self.settings.clip_ratio)
-        return {
-            **dict(zip(self.metrics, torch.stack(scalars).mean(1), strict=False)),
-            **self.diagnostics(log_ratios, weights, buffer.values, buffer.targets, buffer.valid),
-            "clip_fraction": clipped,
-        }
+    def _values(self, unroll: Unroll, at_once: int) -> tuple[Tensor, Any]:
+        """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
+        all_rows, all_lanes = (torch.arange(n, device=self.device) for n in unroll.first.shape)
+        span = self._length if self.network.backbone.core else min(len(all_rows), at_once)
+        values, states = [], []
+        for lanes in all_lanes.split(max(1, at_once // span)):
+            columns, starts = [], [optree.tree_map(lambda s, at=lanes: s[0, at], unroll.state)]
+            for rows in all_rows.split(span):
+                inputs = unroll.inputs(rows[:, None].expand(-1, len(lanes)), lanes)
+                column, state = self.network.values(inputs._replace(state=starts[-1]))
+                columns.append(column)
+                starts.append(state)
+            values.append(torch.cat(columns))
+            states.append(optree.tree_map(lambda *each: torch.stack(each), *starts))
+        return torch.cat(values, 1), optree.tree_map(lambda *each: torch.cat(each, 1), *states)

@@ -1,4 +1,4 @@
-"""Advantages and the value loss. Everything is time-major."""
+"""Advantages and the losses. Everything is time-major."""
 
 import torch
 from torch import Tensor
@@ -17,6 +17,14 @@ def generalized_advantages(
     assert values[1:].shape == rewards.shape == discounts.shape == valid.shape
     deltas = torch.where(valid, rewards + discounts * values[1:] - values[:-1], 0)
     return discounted_sums(deltas, trace_decay * discounts * valid)
+
+
+def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip_ratio: float) -> Tensor:
+    """The loss of each step. In APPO, π/μ takes the place of V-trace's ρ on the advantage."""
+    assert log_ratios.shape == advantages.shape
+    ratios = log_ratios.exp()
+    clipped = ratios.clamp(1 - clip_ratio, 1 + clip_ratio)
+    return -torch.minimum(ratios * advantages, clipped * advantages)
 
 
 def squared_errors(values: Tensor, targets: Tensor, before: Tensor, clip: Tensor | None) -> Tensor:

@@ -1,7 +1,7 @@
 """One round's steps on the device, with their advantages, dealt out as minibatches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,6 @@ from torch import Tensor
 
 from rljob.algorithms.averaging import average_count
 from rljob.algorithms.impala.losses import moments
-from rljob.algorithms.impala.network import ActorCritic
-from rljob.algorithms.ppo.losses import generalized_advantages
 from rljob.connectors import Inputs
 from rljob.data.transfers import upload
 from rljob.data.unroll import Unroll
@@ -39,16 +37,32 @@ class Minibatch(NamedTuple):
     """The same, without the steps whose action the environment overrode."""
 
 
+class Estimates(NamedTuple):
+    """From before a round's first update. The first three are [T, B]."""
+
+    values: Tensor
+    targets: Tensor
+    advantages: Tensor
+    states: Any
+    """[sequences, B, ...], the recurrent state where each sequence begins."""
+
+
 class RolloutBuffer:
+    """`length` is the number of steps in a sequence, which a minibatch keeps together."""
+
     def __init__(
-        self, arrays: Unroll, network: ActorCritic, settings: spec.Ppo, device: torch.device
+        self,
+        arrays: Unroll,
+        estimate: Callable[[Unroll, int], Estimates],
+        length: int,
+        settings: spec.PolicyGradient,
+        device: torch.device,
     ) -> None:
+        """`estimate` takes the steps as tensors, and how many of them fit in one forward pass."""
         self._settings, self._device = settings, device
         self.unroll = unroll = arrays.to(device)
         self._steps = steps = len(arrays.terminated)
-        longest = settings.sequence_length if network.backbone.core else 1
-        self._length = min(longest, steps, settings.batch_size)
-        self._width = settings.batch_size // self._length
+        self._length, self._width = length, settings.batch_size // length
         step_bytes = sum(
             leaf[0, 0].nbytes * (len(leaf) - steps)
             for leaf in optree.tree_leaves(arrays.observation)
@@ -56,13 +70,9 @@ class RolloutBuffer:
         self._at_once = max(1, min(_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE // step_bytes))
 
         self.valid = unroll.valid[:-1]
-        values, self._states = self._evaluate(network)
-        discounts = settings.discount * ~unroll.terminated
-        self._advantages = generalized_advantages(
-            values, unroll.reward, discounts, self.valid, settings.trace_decay
-        )
-        self.values = values[:-1]
-        self.targets = self.values + self._advantages
+        with torch.no_grad():
+            estimates = estimate(unroll, self._at_once)
+        self.values, self.targets, self._advantages, self._states = estimates
 
         # The real steps in each sequence, which is known by its first row and its lane.
         starts = np.arange(0, steps, self._length)
@@ -91,7 +101,8 @@ class RolloutBuffer:
         unroll, real = self.unroll, sequences[:, None] >= 0
         index = sequences.clamp(min=0)
         part, lanes = index // unroll.lanes, (index % unroll.lanes)[:, None]
-        rows = part[:, None] * self._length + self._range(self._length)[:, None]
+        offsets = torch.arange(self._length, device=self._device)
+        rows = part[:, None] * self._length + offsets[:, None]
         real, rows = real & (rows < self._steps), rows.clamp(max=self._steps - 1)
 
         def pick(leaf: Tensor) -> Tensor:
@@ -119,23 +130,3 @@ class RolloutBuffer:
             pick(self.values),
             *(masks / counts).chunk(2),
         )
-
-    @torch.no_grad()
-    def _evaluate(self, network: ActorCritic) -> tuple[Tensor, Any]:
-        """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
-        unroll = self.unroll
-        span = self._length if network.backbone.core else min(self._steps + 1, self._at_once)
-        values, states = [], []
-        for lanes in self._range(unroll.lanes).split(max(1, self._at_once // span)):
-            columns, starts = [], [optree.tree_map(lambda s, at=lanes: s[0, at], unroll.state)]
-            for rows in self._range(self._steps + 1).split(span):
-                inputs = unroll.inputs(rows[:, None].expand(-1, len(lanes)), lanes)
-                column, state = network.values(inputs._replace(state=starts[-1]))
-                columns.append(column)
-                starts.append(state)
-            values.append(torch.cat(columns))
-            states.append(optree.tree_map(lambda *each: torch.stack(each), *starts))
-        return torch.cat(values, 1), optree.tree_map(lambda *each: torch.cat(each, 1), *states)
-
-    def _range(self, count: int) -> Tensor:
-        return torch.arange(count, device=self._device)
