@@ -1,4 +1,4 @@
-# Needs the extra `mujoco`, and hours on a CPU.
+# Needs the extra `mujoco`, and about half an hour of one core.
 apiVersion: rljob.dev/v1alpha1
 kind: RLJob
 metadata:
@@ -8,10 +8,13 @@ spec:
     id: HalfCheetah-v5
   algorithm:
     sac:
-      learningRate: 3e-4
+      learningRate: 1e-3
+      updatesPerStep: 0.5
+      targetRate: 0.01
       learningStarts: 10000
   model:
     hiddenSizes: [256, 256]
-  evaluation: {episodes: 8, intervalEnvSteps: 10000}
+  evaluation: {episodes: 8, intervalEnvSteps: 50000}
   stop:
+    meanReturn: 9535
     envSteps: 1000000

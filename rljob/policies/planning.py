@@ -25,11 +25,13 @@ from rljob.policies.spec import REVISION, PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec import RLJob
 from rljob.spec.agents import Connectors, Model, Policy
+from rljob.spec.algorithms import Algorithm
 from rljob.spec.job import Spec
 
 DEFAULT_POLICY = "default"
 # A message may take 256 MiB.
 _UNROLL_BYTES = 200 * 2**20
+_SMALL_MLP_WIDTH = 64
 
 
 def plan(
@@ -150,7 +152,19 @@ def _create(
         connectors=connectors,
         revision=revision or None,
     )
-    return TorchPolicy(policy_spec)
+    return TorchPolicy(_trained_by(spec.algorithm, policy_spec))
+
+
+def _trained_by(algorithm: Algorithm, policy_spec: PolicySpec) -> PolicySpec:
+    return policy_spec.model_copy(update={"algorithm": _completed(algorithm, policy_spec)})
+
+
+def _completed(algorithm: Algorithm, policy_spec: PolicySpec) -> Algorithm:
+    """A policy of the first release, or one from a dataset, keeps the larger networks' defaults."""
+    model, fresh = policy_spec.model, policy_spec.revision and not policy_spec.pretrained
+    narrow = max(model.hidden_sizes or [0]) <= _SMALL_MLP_WIDTH
+    small = bool(fresh) and model.torso == "mlp" and not model.recurrent and narrow
+    return algorithm.with_settings(algorithm.settings.completed(small))
 
 
 def _spans_one(connectors: Connectors, context: Context) -> bool:
@@ -189,8 +203,8 @@ def _inherit(
         changes["pretrained"] = True
         if adopts or (earlier and "criticWarmupUpdates" in earlier.algorithm.settings.to_dict()):
             algorithm = pretrained.with_warmup(algorithm)
-    trained = {} if policy.frozen else {"algorithm": algorithm}
-    built = TorchPolicy(stored.model_copy(update=changes | trained))
+    own = stored.model_copy(update=changes)
+    built = TorchPolicy(own if policy.frozen else _trained_by(algorithm, own))
     if named[0].model.agent_id and members != named[0].agents:
         raise InputError(f"{source} knows the ids of {_some(named[0].agents)}, and no others")
     _, seen, action_space = built.group
@@ -227,7 +241,10 @@ def _filled_in(spec: Spec, built: Mapping[str, TorchPolicy]) -> Spec:
         policy_spec = built[name].spec
         return {"model": policy_spec.model, "connectors": policy_spec.connectors}
 
-    trained = next(policy for policy in built.values() if not policy.spec.frozen)
+    trained, *others = (policy for policy in built.values() if not policy.spec.frozen)
+    algorithm = _completed(spec.algorithm, trained.spec)
+    if all(_completed(spec.algorithm, each.spec) == algorithm for each in others):
+        spec = spec.model_copy(update={"algorithm": algorithm})
     envs = max(1, _default_lanes(spec, trained) // spec.lanes_per_env(len(trained.group.agents)))
     actors = spec.actors.model_copy(update={"envs_per_actor": spec.actors.envs_per_actor or envs})
     if spec.policies is None:

@@ -48,8 +48,7 @@ def with_warmup(algorithm: Algorithm) -> Algorithm:
     settings, default = algorithm.settings, algorithms.load(algorithm)._critic_warmup_updates
     if default is None or getattr(settings, "critic_warmup_updates", 0) is not None:
         return algorithm
-    settings = settings.model_copy(update={"critic_warmup_updates": default})
-    return algorithm.model_copy(update={algorithm.name: settings})
+    return algorithm.with_settings(settings.model_copy(update={"critic_warmup_updates": default}))
 
 
 def adopt(policy: TorchPolicy, source: TorchPolicy, deviation: float | None) -> None:

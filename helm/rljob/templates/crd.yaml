@@ -656,16 +656,15 @@ spec:
                         minimum: 0
                         type: number
                       learningRate:
-                        default: 0.0007
-                        description: The optimiser's learning rate.
+                        description: The optimiser's learning rate. Unless set, it is 2e-3 for a small
+                          MLP, and otherwise 7e-4.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
                         type: number
                       criticRateFactor:
-                        default: 8.0
-                        description: Multiplies the learning rate of the layers that serve the value estimate
-                          alone.
+                        description: "Multiplies the learning rate of the layers that serve the value\
+                          \ estimate alone.\n\nUnless set, it is 3 for a small MLP, and otherwise 8."
                         exclusiveMinimum: true
                         maximum: 1000
                         minimum: 0

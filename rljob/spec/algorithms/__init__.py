@@ -87,3 +87,6 @@ class Algorithm(Section):
     def settings(self) -> Settings:
         settings: Settings = getattr(self, self.name)
         return settings
+
+    def with_settings(self, settings: Settings) -> Self:
+        return self.model_copy(update={self.name: settings})

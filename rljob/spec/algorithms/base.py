@@ -55,6 +55,10 @@ class Settings(Section):
         "vf_coef": "valueWeight",
     }
 
+    def completed(self, small_mlp: bool) -> Self:
+        """With the defaults that follow from the model."""
+        return self
+
     def scheduled(self, values: Mapping[str, float]) -> Self:
         """With other values of `schedulable` settings. A count is rounded."""
         changes = {to_snake(name): value for name, value in values.items()}
