@@ -1,4 +1,7 @@
-"""PPO's return and wall time at equal steps, in turns with Stable-Baselines3 on equal settings."""
+"""PPO's return and wall time at equal steps, in turns with Stable-Baselines3 on equal settings.
+
+Each library runs as one process on one thread. rljob compiles its update, and that time counts.
+"""
 
 import argparse
 import json
@@ -60,10 +63,11 @@ def both(task: str, seed: int, steps: int | None) -> tuple[Score, Score]:
         *settings,
         f"seed={seed}",
         "evaluation=null",
+        "learner.compile=true",
         f"stop={{envSteps: {steps or budget}}}",
     ]
     with tempfile.TemporaryDirectory() as out:
-        options = (f"--out={out}", *(f"--set={change}" for change in changes))
+        options = (f"--out={out}", "--single-process", *(f"--set={change}" for change in changes))
         _, seconds = timed(sys.executable, "-m", "rljob_cli", "run", EXAMPLES / manifest, *options)
         ours = Score(runs.ProgressReader(Path(out)).new_rows()[-1]["mean_return"], seconds)
         spec = json.dumps(runs.job_of(Path(out)).spec.to_dict())

@@ -29,7 +29,7 @@ def test_a_minibatch_mixes_the_steps_of_all_lanes():
     learning, [unroll] = feeder.learning(), feeder.unrolls
     learning.add(unroll, 0)
     buffer, _ = learning.take_round(0)
-    for batch, steps in buffer.epoch():
+    for batch, steps in buffer.epochs(1):
         lanes = np.isin(unroll.extras["log_prob"], batch.log_prob).any(axis=0)
         assert (steps, lanes.tolist()) == (32, [True] * 4)
 

@@ -39,7 +39,7 @@ def test_an_epoch_shows_each_step_once_and_just_as_its_actor_saw_it(
     learning.add(arrays, 0)
     (buffer, _), seen = learning.take_round(0), []
 
-    for batch, steps in buffer.epoch():
+    for batch, steps in buffer.epochs(1):
         features, values = network.evaluate(batch.inputs)
         log_prob = network.policy(features, batch.inputs.action_mask).log_prob(batch.action)
         real, chosen = batch.value_weights > 0, batch.policy_weights > 0

@@ -96,16 +96,18 @@ class ClippedLearning(PolicyGradientLearning):
         left = self.settings.epochs * buffer.minibatches
         # The KL stop reads a value before each step, which a graph cannot do.
         step = self._step if self.max_kl else self._graphed
-        while True:
-            for minibatch, steps in buffer.epoch():
-                if (trained := step(minibatch, rate)) is None:
-                    return Update(0, self._metrics(buffer, recent))
-                recent.append(trained)
-                # A learner with fewer steps than the others still takes part in their update.
-                steps, left = max(1, steps), left - 1
-                if not left:
-                    return Update(steps, self._metrics(buffer, recent))
+        last_steps = 0
+        for minibatch, steps in buffer.epochs(self.settings.epochs):
+            if (trained := step(minibatch, rate)) is None:
+                break
+            recent.append(trained)
+            # A learner with fewer steps than the others still takes part in their update.
+            steps, left = max(1, steps), left - 1
+            if left:
                 yield Update(steps)
+            else:
+                last_steps = steps
+        return Update(last_steps, self._metrics(buffer, recent))
 
     def _step(self, batch: Minibatch, learning_rate: Tensor) -> _Trained | None:
         """Returns None, and takes no step, if the policy has moved too far."""

@@ -1,5 +1,6 @@
 """One round's steps on the device, with their advantages, dealt out as minibatches."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -81,20 +82,22 @@ class RolloutBuffer:
         self.minibatches = math.ceil(average_count(len(self._sequences), device) / self._width)
         """In an epoch. Every learner has the same number, whatever its share of the steps."""
 
-    def epoch(self) -> Iterator[tuple[Minibatch, int]]:
-        """Each minibatch, with the real steps in it. Padding spreads evenly over them."""
-        places = self.minibatches * self._width
-        padded = np.pad(
-            self._sequences, (0, max(0, places - len(self._sequences))), constant_values=-1
-        )
-        order = padded[torch.randperm(len(padded)).numpy()[:places]].reshape(-1, self._width)
+    def epochs(self, count: int) -> Iterator[tuple[Minibatch, int]]:
+        """Each minibatch of that many epochs, with the real steps in it."""
         together = max(1, self._at_once // self._settings.batch_size)
-        for start in range(0, self.minibatches, together):
-            chosen = order[start : start + together]
+        orders = itertools.chain.from_iterable(self._shuffled() for _ in range(count))
+        while len(chosen := np.array(list(itertools.islice(orders, together)))):
             sizes = np.where(chosen < 0, 0, self._sizes[chosen]).sum(1).tolist()
             leaves, structure = optree.tree_flatten(self._gather(upload(chosen, self._device)))
             each = zip(*(leaf.unbind() for leaf in leaves), strict=True)
             yield from zip(map(structure.unflatten, each), sizes, strict=True)
+
+    def _shuffled(self) -> np.ndarray:
+        """The sequences of each minibatch of an epoch. Padding, as -1, spreads evenly over them."""
+        places = self.minibatches * self._width
+        padded = np.full(max(places, len(self._sequences)), -1)
+        padded[: len(self._sequences)] = self._sequences
+        return padded[torch.randperm(len(padded)).numpy()[:places]].reshape(-1, self._width)
 
     def _gather(self, sequences: Tensor) -> Any:
         """K minibatches as one, with the axes [K, L, N], from sequences [K, N]."""
