@@ -72,8 +72,9 @@ class Trainer:
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
         self._bounds = {name: ActionBounds(policy) for name, policy in policies.items()}
         onednn = any(
-            onednn_is_faster(each.network, each.settings.batch_size)
-            for each in self.learnings.values()
+            onednn_is_faster(policy.network, self.learnings[name].settings.batch_size)
+            for name, policy in policies.items()
+            if policy.precision != "float32"
         )
         self._products = onednn_products if onednn else nullcontext
 

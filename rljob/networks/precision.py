@@ -72,11 +72,11 @@ def full_precision(networks: Iterable[nn.Module]) -> Iterator[None]:
 def onednn_is_faster(network: nn.Module, batch_size: int) -> bool:
     """Whether the network's float32 products gain from `onednn_products`.
 
-    On AMD's processors, MKL does not use AVX-512, and oneDNN is twice as fast for large products.
-    It costs about 12 µs more for each call, and on processors with AMX it would round to bfloat16.
+    It is for a processor with bfloat16. On AMD's, MKL does not use AVX-512, and oneDNN is twice as
+    fast for large products. It costs about 12 µs more for each call, and with AMX it would round.
     """
     sizes = [p.shape[-2] * p.shape[-1] for p in network.parameters() if p.is_cpu and p.ndim > 1]
-    if batch_size * max(sizes, default=0) < _LARGE_PRODUCT or not has_bfloat16(torch.device("cpu")):
+    if batch_size * max(sizes, default=0) < _LARGE_PRODUCT:
         return False
     unrounded = torch.full((256, 256), 1 + 2**-20)
     with onednn_products():

@@ -31,7 +31,6 @@ from rljob.spec.job import Spec
 DEFAULT_POLICY = "default"
 # A message may take 256 MiB.
 _UNROLL_BYTES = 200 * 2**20
-_SMALL_MLP_WIDTH = 64
 
 
 def plan(
@@ -41,7 +40,7 @@ def plan(
     revision: int = REVISION,
     state: Space | None = None,
 ) -> tuple[RLJob, dict[str, TorchPolicy]]:
-    """The job with every default filled in, and its policies with their first weights.
+    """The job with the defaults that its policies share filled in, and those policies.
 
     `stored` are the policies of the checkpoint that the job carries on from. They keep the
     defaults of their own revision, and need their `initFrom` no more. `state` is the space of
@@ -161,10 +160,8 @@ def _trained_by(algorithm: Algorithm, policy_spec: PolicySpec) -> PolicySpec:
 
 def _completed(algorithm: Algorithm, policy_spec: PolicySpec) -> Algorithm:
     """A policy of the first release, or one from a dataset, keeps the larger networks' defaults."""
-    model, fresh = policy_spec.model, policy_spec.revision and not policy_spec.pretrained
-    narrow = max(model.hidden_sizes or [0]) <= _SMALL_MLP_WIDTH
-    small = bool(fresh) and model.torso == "mlp" and not model.recurrent and narrow
-    return algorithm.with_settings(algorithm.settings.completed(small))
+    fresh = bool(policy_spec.revision) and not policy_spec.pretrained
+    return algorithm.completed(fresh and policy_spec.model.is_small_mlp)
 
 
 def _spans_one(connectors: Connectors, context: Context) -> bool:

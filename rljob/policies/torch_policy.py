@@ -38,11 +38,12 @@ class TorchPolicy(PolicyConnectors):
             """The `torch.nn.Module` that the algorithm made."""
         self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
         self._device = torch.device("cpu")
+        self.precision: Precision = "float32"
         self._graphs: ActingGraphs | None = None
 
     def move_to(self, device: torch.device, precision: Precision = "float32") -> None:
         """Puts the network on a device. `act` still takes and gives arrays."""
-        self._device = device
+        self._device, self.precision = device, precision
         set_precision(self.network.to(device), precision)
 
     def act_with(self, scheduled: Mapping[str, float]) -> None:

@@ -141,6 +141,12 @@ class Model(Section):  # type: ignore[no-redef]
     def recurrent(self) -> bool:
         return self.core is not None and self.core.type != "none"
 
+    @property
+    def is_small_mlp(self) -> bool:
+        """While the torso is `auto`, it assumes that the observations are not images."""
+        narrow = max(self.hidden_sizes or [0]) <= 64
+        return self.torso in ("auto", "mlp") and narrow and not self.recurrent
+
 
 class Connector(Section):
     name: Name

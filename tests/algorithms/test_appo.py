@@ -23,7 +23,7 @@ def test_vtrace_runs_once_in_a_round_and_weighs_only_the_actors_lag(monkeypatch)
 
 
 def test_a_minibatch_mixes_the_steps_of_all_lanes():
-    """With whole lanes, a rare reward fell in one minibatch, and LunarLander learned to fly off."""
+    """On minibatches of whole lanes, LunarLander's return fell the longer it trained."""
     torch.manual_seed(0)
     feeder = Feeder("appo", {"unrollLength": 32}, count=1, environment="Pendulum-v1")
     learning, [unroll] = feeder.learning(), feeder.unrolls

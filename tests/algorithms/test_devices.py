@@ -143,7 +143,6 @@ def test_only_large_products_go_to_onednn_and_they_keep_float32s_digits(width, b
 
 
 def test_onednn_is_not_used_where_it_would_round(monkeypatch):
-    monkeypatch.setattr(precision, "has_bfloat16", lambda _: True)
     monkeypatch.setattr(precision, "onednn_products", lambda: torch.autocast("cpu", torch.bfloat16))
     assert not precision.onednn_is_faster(torch.nn.Linear(256, 256), 256)
 

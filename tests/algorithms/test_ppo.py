@@ -60,9 +60,10 @@ def test_an_epoch_shows_each_step_once_and_just_as_its_actor_saw_it(
 def test_a_round_makes_an_update_for_each_minibatch_of_each_epoch():
     feeder = Feeder("ppo", {"batchSize": 10, "epochs": 3}, count=2)
     steps = join(feeder.unrolls).steps
-    *earlier, last = updates = a_round(feeder.learning(), *feeder.unrolls)
+    first, *earlier, last = updates = a_round(feeder.learning(), *feeder.unrolls)
     assert len(updates) == 3 * -(-steps // 10)
     assert sum(update.trained_steps for update in updates) == 3 * steps
+    assert first.metrics.keys() == last.metrics.keys()
     assert not any(update.metrics for update in earlier)
     assert 0 < float(last.metrics["approx_kl"]) < 0.01
 

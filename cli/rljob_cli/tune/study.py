@@ -63,7 +63,8 @@ class Study:
             study.sampler = optuna.samplers.TPESampler(
                 n_startup_trials=_RANDOM_TRIALS, seed=seed, multivariate=True, constant_liar=True
             )
-        settings = settings_of(base.spec)
+        algorithm = base.spec.algorithm.completed(base.spec.model.is_small_mlp)
+        settings = settings_of(base.spec.model_copy(update={"algorithm": algorithm}))
         self._own = {path: each.parameter(settings.get(path)) for path, each in ranges.items()}
         """The manifest's own values, where the ranges hold them."""
         if not study.trials:

@@ -656,8 +656,9 @@ spec:
                         minimum: 0
                         type: number
                       learningRate:
-                        description: The optimiser's learning rate. Unless set, it is 2e-3 for a small
-                          MLP, and otherwise 7e-4.
+                        description: "The optimiser's learning rate. Unless set, it is 2e-3 for a small\
+                          \ MLP, and otherwise 7e-4.\n\nA small MLP has no layer wider than 64 and no\
+                          \ LSTM, and does not come from `bc` or `iql`."
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0

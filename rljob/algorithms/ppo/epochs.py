@@ -46,6 +46,7 @@ class ClippedLearning(PolicyGradientLearning):
         super().__init__(network, settings)
         self._graphed = Graphed(self._step)
         self._round: Iterator[Update] | None = None
+        self._has_reported = False
 
     @property
     @abstractmethod
@@ -104,7 +105,8 @@ class ClippedLearning(PolicyGradientLearning):
             # A learner with fewer steps than the others still takes part in their update.
             steps, left = max(1, steps), left - 1
             if left:
-                yield Update(steps)
+                # A run's first row of progress comes before its first round ends.
+                yield Update(steps, {} if self._has_reported else self._metrics(buffer, recent))
             else:
                 last_steps = steps
         return Update(last_steps, self._metrics(buffer, recent))
@@ -140,6 +142,7 @@ class ClippedLearning(PolicyGradientLearning):
     ) -> dict[str, SupportsFloat]:
         if not recent:
             return {}
+        self._has_reported = True
         *scalars, log_ratios, weights = map(torch.stack, zip(*recent, strict=True))
         weights /= len(recent)
         clipped = diagnostics.clip_fraction(log_ratios, weights, self.settings.clip_ratio)

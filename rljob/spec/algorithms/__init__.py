@@ -88,5 +88,8 @@ class Algorithm(Section):
         settings: Settings = getattr(self, self.name)
         return settings
 
+    def completed(self, small_mlp: bool) -> Self:
+        return self.with_settings(self.settings.completed(small_mlp))
+
     def with_settings(self, settings: Settings) -> Self:
         return self.model_copy(update={self.name: settings})

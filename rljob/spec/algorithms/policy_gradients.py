@@ -108,7 +108,10 @@ class Appo(ActorCritic):
 
     # Planning fills these in before anything reads them.
     learning_rate: float | None = Field(None, gt=0, le=1)  # type: ignore[assignment]
-    """The optimiser's learning rate. Unless set, it is 2e-3 for a small MLP, and otherwise 7e-4."""
+    """The optimiser's learning rate. Unless set, it is 2e-3 for a small MLP, and otherwise 7e-4.
+
+    A small MLP has no layer wider than 64 and no LSTM, and does not come from `bc` or `iql`.
+    """
     critic_rate_factor: float | None = Field(None, gt=0, le=1000)  # type: ignore[assignment]
     """Multiplies the learning rate of the layers that serve the value estimate alone.
 
