@@ -1,4 +1,4 @@
-# CartPole with APPO, which trains on each step four times.
+# CartPole with APPO, which trains on each step several times.
 apiVersion: rljob.dev/v1alpha1
 kind: RLJob
 metadata:

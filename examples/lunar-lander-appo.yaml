@@ -13,6 +13,7 @@ spec:
       batchSize: 256
       epochs: 8
       learningRate: 1e-3
+      criticRateFactor: 3
       traceDecay: 0.98
       entropyWeight: 0
   actors:

@@ -15,5 +15,5 @@ class PolyakAverage:
         """Buffers hold statistics, which are copied."""
         for target, online in self._weights:
             target.lerp_(online, rate)
-        for target, online in self._buffers:
-            target.copy_(online)
+        for statistic, current in self._buffers:
+            statistic.copy_(current)

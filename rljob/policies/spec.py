@@ -16,7 +16,7 @@ REVISION = 1
 
 1. Observations of any scale, tables in an image's shape, and actions with one bound are learned.
    Policy gradients lower their learning rate while all rewards are alike.
-   APPO trains a small MLP at a higher rate.
+   APPO trains a small MLP for more epochs.
 """
 
 

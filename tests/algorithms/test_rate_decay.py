@@ -6,11 +6,11 @@ from rljob.algorithms.impala import rate_decay
 from tests.algorithms.support import Feeder
 
 
-def movements(algorithm, monkeypatch, outcomes, revision=1):
+def movements(algorithm, monkeypatch, outcomes, revision=1, **settings):
     """How far the policy moves on each unroll, given its reward and whether its episodes end."""
     monkeypatch.setattr(rate_decay, "_PATIENCE_STEPS", 32)
     torch.manual_seed(0)
-    feeder = Feeder(algorithm, {"optimizer": "adam"}, count=len(outcomes))
+    feeder = Feeder(algorithm, {"optimizer": "adam", **settings}, count=len(outcomes))
     feeder.policy.network.revision = revision
     learning, moved = feeder.learning(), []
     weight = learning.network.policy.outputs.weight
@@ -37,6 +37,11 @@ def test_the_policy_comes_to_rest_while_all_steps_are_alike_and_moves_when_one_d
     *_, resting, woken = movements(algorithm, monkeypatch, [*ALIKE, news])
     assert resting < 0.01
     assert woken > 0.1
+
+
+def test_appo_comes_to_rest_sooner_with_many_epochs(monkeypatch):
+    few, many = (movements("appo", monkeypatch, ALIKE[:3], epochs=n)[-1] for n in (4, 16))
+    assert many < few / 4
 
 
 def test_a_run_of_the_first_release_keeps_its_learning_rate(monkeypatch):

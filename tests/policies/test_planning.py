@@ -164,34 +164,29 @@ def test_an_algorithms_outputs_must_fit_the_action_space_and_the_batch(mistake, 
         find_unroll_spec(policies["default"], 4, 2)
 
 
-def rates(algorithm):
-    return algorithm.appo.learning_rate, algorithm.appo.critic_rate_factor
-
-
 @pytest.mark.parametrize(
-    ("settings", "model", "revision", "expected"),
+    ("settings", "model", "revision", "epochs"),
     [
-        ({}, {}, 1, (2e-3, 3)),
-        ({"learningRate": 1e-4}, {}, 1, (1e-4, 3)),
-        ({"criticRateFactor": 1}, {}, 1, (2e-3, 1)),
-        ({}, {"hiddenSizes": [64, 256]}, 1, (7e-4, 8)),
-        ({}, {"core": {"type": "lstm"}}, 1, (7e-4, 8)),
-        ({}, {}, 0, (7e-4, 8)),
+        ({}, {}, 1, 10),
+        ({"epochs": 2}, {}, 1, 2),
+        ({}, {"hiddenSizes": [64, 256]}, 1, 4),
+        ({}, {"core": {"type": "lstm"}}, 1, 4),
+        ({}, {}, 0, 4),
     ],
 )
-def test_appos_rates_follow_the_model_and_a_released_run_keeps_its_own(
-    settings, model, revision, expected
+def test_appos_epochs_follow_the_model_and_a_released_run_keeps_its_own(
+    settings, model, revision, epochs
 ):
     given = job(algorithm={"appo": settings}, model=model)
     planned, policies = planning.plan(given, {"hunter": HUNTER}, revision=revision)
     stored = {"default": policies["default"].spec}
     resumed, _ = planning.plan(given, {"hunter": HUNTER}, stored)
-    found = [each.algorithm for each in (planned.spec, stored["default"], resumed.spec)]
-    assert list(map(rates, found)) == [expected] * 3
+    found = (planned.spec, stored["default"], resumed.spec)
+    assert [each.algorithm.appo.epochs for each in found] == [epochs] * 3
 
 
-def test_policies_with_different_models_each_get_their_own_rates():
+def test_policies_with_different_models_each_get_their_own_epochs():
     wide = THE_PREY | {"model": {"hiddenSizes": [256]}}
     planned, policies = plan(HUNTERS, wide, algorithm={"appo": {}})
-    assert [rates(each.spec.algorithm) for each in policies.values()] == [(2e-3, 3), (7e-4, 8)]
-    assert rates(planned.spec.algorithm) == (None, None)
+    assert [each.spec.algorithm.appo.epochs for each in policies.values()] == [10, 4]
+    assert planned.spec.algorithm.appo.epochs is None

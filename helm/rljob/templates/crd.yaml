@@ -656,16 +656,16 @@ spec:
                         minimum: 0
                         type: number
                       learningRate:
-                        description: "The optimiser's learning rate. Unless set, it is 2e-3 for a small\
-                          \ MLP, and otherwise 7e-4.\n\nA small MLP has no layer wider than 64 and no\
-                          \ LSTM, and does not come from `bc` or `iql`."
+                        default: 0.0007
+                        description: The optimiser's learning rate.
                         exclusiveMinimum: true
                         maximum: 1
                         minimum: 0
                         type: number
                       criticRateFactor:
-                        description: "Multiplies the learning rate of the layers that serve the value\
-                          \ estimate alone.\n\nUnless set, it is 3 for a small MLP, and otherwise 8."
+                        default: 8.0
+                        description: Multiplies the learning rate of the layers that serve the value estimate
+                          alone.
                         exclusiveMinimum: true
                         maximum: 1000
                         minimum: 0
@@ -747,8 +747,9 @@ spec:
                         minimum: 0
                         type: number
                       epochs:
-                        default: 4
-                        description: Times that each step is trained on.
+                        description: "Times that each step is trained on. Unless set, it is 10 for a small\
+                          \ MLP, and otherwise 4.\n\nA small MLP has no layer wider than 64 and no LSTM,\
+                          \ and does not come from `bc` or `iql`."
                         maximum: 1000
                         minimum: 1
                         type: integer

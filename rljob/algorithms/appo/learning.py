@@ -6,12 +6,15 @@ import torch
 from torch import Tensor
 
 from rljob.algorithms.impala.learning import ImpalaLearning, predict, vtrace_of
+from rljob.algorithms.impala.losses import Moments
 from rljob.algorithms.impala.network import ActorCritic
 from rljob.algorithms.ppo.epochs import ClippedLearning
 from rljob.algorithms.ppo.rollout_buffer import Estimates, Minibatch, RolloutBuffer
 from rljob.data.batches import WaitingLanes
 from rljob.data.unroll import Unroll
 from rljob.spec import algorithms as spec
+
+_PATIENT_EPOCHS = 4
 
 
 class AppoLearning(ClippedLearning):
@@ -35,6 +38,11 @@ class AppoLearning(ClippedLearning):
     def take_round(self, budget_spent: float) -> tuple[RolloutBuffer, np.ndarray]:
         steps, rate = self._waiting.take(), self.learning_rate(budget_spent)
         return RolloutBuffer(steps, self._estimate, self._length, self.settings, self.device), rate
+
+    def decayed(self, rate: Tensor, outcomes: Moments, new_steps: float) -> Tensor:
+        """More epochs follow the critic's errors further, so the rate falls sooner."""
+        pace = max(1, (self.settings.epochs or 0) / _PATIENT_EPOCHS)
+        return super().decayed(rate, outcomes, pace * new_steps)
 
     def value_errors(self, values: Tensor, batch: Minibatch) -> Tensor:
         return (values - batch.targets).square() / 2

@@ -94,11 +94,13 @@ class ClippedLearning(PolicyGradientLearning):
 
     def _epochs(self, buffer: RolloutBuffer, rate: Tensor) -> Generator[Update, None, Update]:
         recent: deque[_Trained] = deque(maxlen=buffer.minibatches)
-        left = self.settings.epochs * buffer.minibatches
+        epochs = self.settings.epochs
+        assert epochs, "planning fills it in"
+        left = epochs * buffer.minibatches
         # The KL stop reads a value before each step, which a graph cannot do.
         step = self._step if self.max_kl else self._graphed
         last_steps = 0
-        for minibatch, steps in buffer.epochs(self.settings.epochs):
+        for minibatch, steps in buffer.epochs(epochs):
             if (trained := step(minibatch, rate)) is None:
                 break
             recent.append(trained)

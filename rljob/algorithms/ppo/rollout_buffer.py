@@ -97,7 +97,8 @@ class RolloutBuffer:
         places = self.minibatches * self._width
         padded = np.full(max(places, len(self._sequences)), -1)
         padded[: len(self._sequences)] = self._sequences
-        return padded[torch.randperm(len(padded)).numpy()[:places]].reshape(-1, self._width)
+        order: np.ndarray = padded[torch.randperm(len(padded)).numpy()[:places]]
+        return order.reshape(-1, self._width)
 
     def _gather(self, sequences: Tensor) -> Any:
         """K minibatches as one, with the axes [K, L, N], from sequences [K, N]."""

@@ -106,28 +106,15 @@ class Impala(ActorCritic):
 class Appo(ActorCritic):
     """APPO: V-trace values with PPO's clipped ratio, which lets it train on a step again."""
 
-    # Planning fills these in before anything reads them.
-    learning_rate: float | None = Field(None, gt=0, le=1)  # type: ignore[assignment]
-    """The optimiser's learning rate. Unless set, it is 2e-3 for a small MLP, and otherwise 7e-4.
+    clip_ratio: float = Field(0.2, gt=0, le=10)
+    """An action's probability gains nothing from moving further than this from the actor's."""
+    epochs: int | None = Field(None, ge=1, le=1000)
+    """Times that each step is trained on. Unless set, it is 10 for a small MLP, and otherwise 4.
 
     A small MLP has no layer wider than 64 and no LSTM, and does not come from `bc` or `iql`.
     """
-    critic_rate_factor: float | None = Field(None, gt=0, le=1000)  # type: ignore[assignment]
-    """Multiplies the learning rate of the layers that serve the value estimate alone.
-
-    Unless set, it is 3 for a small MLP, and otherwise 8.
-    """
-    clip_ratio: float = Field(0.2, gt=0, le=10)
-    """An action's probability gains nothing from moving further than this from the actor's."""
-    epochs: int = Field(4, ge=1, le=1000)
-    """Times that each step is trained on."""
 
     schedulable = (*ActorCritic.schedulable, "clipRatio")
 
     def completed(self, small_mlp: bool) -> Self:
-        rate, factor = (2e-3, 3.0) if small_mlp else (7e-4, 8.0)
-        chosen = {
-            "learning_rate": self.learning_rate or rate,
-            "critic_rate_factor": self.critic_rate_factor or factor,
-        }
-        return self.model_copy(update=chosen)
+        return self.model_copy(update={"epochs": self.epochs or (10 if small_mlp else 4)})

@@ -116,12 +116,12 @@ def test_a_trial_that_runs_out_of_memory_here_costs_only_itself_and_the_first_is
     assert found.settings == {LEVEL: 0.00004}
 
 
-@pytest.mark.parametrize(("model", "rate"), [({}, 2e-3), ({"hiddenSizes": [256]}, 7e-4)])
-def test_the_first_trial_has_a_default_that_follows_the_model(tmp_path, model, rate):
+@pytest.mark.parametrize(("model", "epochs"), [({}, 10), ({"hiddenSizes": [256]}, 4)])
+def test_the_first_trial_has_a_default_that_follows_the_model(tmp_path, model, epochs):
     base = job(DIAL | {"kwargs": {"level": 7}}, algorithm={"appo": {}}, model=model)
-    plan = Plan(base, read_ranges(base, ["algorithm.appo.learningRate=log:1e-5:0.1"]), 1, 1, 0)
+    plan = Plan(base, read_ranges(base, ["algorithm.appo.epochs=int:1:1000"]), 1, 1, 0)
     search(plan, tmp_path, runner := Known(), [], print)
-    assert [each.spec.algorithm.appo.learning_rate for each in runner.jobs] == [rate]
+    assert [each.spec.algorithm.appo.epochs for each in runner.jobs] == [epochs]
 
 
 def test_a_setting_that_a_schedule_sets_cannot_be_searched():
