@@ -3,14 +3,15 @@ import pytest
 import torch
 
 from rljob.algorithms.impala import rate_decay
+from rljob.algorithms.impala.losses import Moments
 from tests.algorithms.support import Feeder
 
 
-def movements(algorithm, monkeypatch, outcomes, revision=1, **settings):
+def movements(algorithm, monkeypatch, outcomes, revision=1):
     """How far the policy moves on each unroll, given its reward and whether its episodes end."""
     monkeypatch.setattr(rate_decay, "_PATIENCE_STEPS", 32)
     torch.manual_seed(0)
-    feeder = Feeder(algorithm, {"optimizer": "adam", **settings}, count=len(outcomes))
+    feeder = Feeder(algorithm, {"optimizer": "adam"}, count=len(outcomes))
     feeder.policy.network.revision = revision
     learning, moved = feeder.learning(), []
     weight = learning.network.policy.outputs.weight
@@ -39,9 +40,11 @@ def test_the_policy_comes_to_rest_while_all_steps_are_alike_and_moves_when_one_d
     assert woken > 0.1
 
 
-def test_appo_comes_to_rest_sooner_with_many_epochs(monkeypatch):
-    few, many = (movements("appo", monkeypatch, ALIKE[:3], epochs=n)[-1] for n in (4, 16))
-    assert many < few / 4
+@pytest.mark.parametrize(("epochs", "factor"), [(1, 1 / 4), (4, 1 / 4), (8, 1 / 16)])
+def test_appo_comes_to_rest_sooner_with_many_epochs(epochs, factor):
+    learning = Feeder("appo", {"epochs": epochs}, count=0).learning()
+    alike = Moments(torch.ones(2), torch.tensor([1.0, 0]), torch.zeros(2))
+    assert learning.decayed(torch.tensor(1.0), alike, 20_000) == pytest.approx(factor)
 
 
 def test_a_run_of_the_first_release_keeps_its_learning_rate(monkeypatch):
