@@ -109,8 +109,8 @@ def test_a_failure_stops_the_rest_if_asked_and_any_log_fits_the_xml(tmp_path, ca
 
 
 class Uphill(ImpalaLearning):
-    def policy_loss(self, log_ratios, advantages):
-        return -super().policy_loss(log_ratios, advantages)
+    def add(self, unroll, actor):
+        super().add(unroll._replace(previous_reward=-unroll.previous_reward), actor)
 
 
 class Flipped(Impala):
