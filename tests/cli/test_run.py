@@ -106,6 +106,15 @@ def test_ctrl_c_on_a_terminal_keeps_the_policy_and_leaves_no_process(start, tmp_
     assert Policy.load(tmp_path / "runs/test/policy").act([0, 0, 0, 0]) in (0, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("--single-process",)])
+def test_a_run_whose_reader_has_gone_stops_as_for_ctrl_c(start, tmp_path, flags):
+    process = start(job(stop={"seconds": 100}), *flags)
+    process.stdout.close()
+    assert (process.stderr.read(), bool(process.wait())) == ("", True)
+    assert json.loads((tmp_path / "runs/test/result.json").read_text())["reason"] == "Interrupted"
+
+
 def trained(folder):
     return len((folder / "progress.csv").read_text().splitlines()) > 2
 

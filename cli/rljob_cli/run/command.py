@@ -77,8 +77,15 @@ def _train(
     if resume and (result := finished(job, folder)):
         print(f"{summary(result)}\nThe run is finished. To train on, change spec.stop.")
         return result
+
+    def refresh() -> None:
+        try:
+            display.refresh()
+        except BrokenPipeError:
+            signals.append(signal.SIGPIPE)
+
     with Display(job, folder, live=not launcher.single_process) as display:
-        result = launcher.train(job, folder, resume, signals, display.refresh)
+        result = launcher.train(job, folder, resume, signals, refresh)
     if result.reason != "InvalidJob":
         print(summary(result), file=sys.stderr if result.reason == "TrainingError" else sys.stdout)
         if (folder / runs.POLICY).exists():
