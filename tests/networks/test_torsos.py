@@ -159,7 +159,8 @@ def test_an_image_network_learns_the_background_of_the_first_frames_and_then_kee
     torso, random = Torso(model, space), np.random.default_rng(0)
     background = random.integers(100, 200, (36, 36), np.uint8)
     seen = []
-    torso.parts.encoders[0].layers.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    first_layer = torso.parts.encoders[0].layers[0]
+    first_layer.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
 
     for frame in (background, background, 255 - background):
         # An unroll holds a stack's frames singly.

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import nullcontext
+from itertools import islice
 
 import numpy as np
 import torch
@@ -21,8 +22,9 @@ _BRIGHTEST = 2**16
 _FIRST_FRAMES = 2000
 # A later scene may differ from the first frames everywhere, and must not swamp the network.
 _MOST_AMPLIFICATION = 10
-# A CPU takes a large batch in pieces, so that each layer finds its input in the cache.
-_PIECE_VALUES = 4_000_000
+# A CPU takes a large batch in pieces, so that each convolution finds its input in the cache.
+_PIECE_VALUES = 1_000_000
+_FEW_PLANES = 4
 
 
 class Encoder(nn.Module):
@@ -90,6 +92,7 @@ class Image(Encoder):
         self._known_settled = False
         self.layers = images.NETWORKS[network]((self._pixels[2], height, width))
         self.size = self.layers[-2].out_features  # type: ignore[assignment]
+        self._dense = len(self.layers) - 2
         if layer_norm:
             self.layers.insert(len(self.layers) - 1, nn.LayerNorm(self.size))
         self.register_buffer("gain", torch.tensor(float(self._scale)))
@@ -102,8 +105,11 @@ class Image(Encoder):
         exporting = torch.compiler.is_exporting()
         pieces = batch.split(self._piece) if batch.is_cpu and not exporting else (batch,)
         with torch.autocast(batch.device.type, torch.bfloat16) if self.reduced else nullcontext():
-            features = [self._encode(piece) for piece in pieces]
-        return (features[0] if len(features) == 1 else torch.cat(features)).float()
+            maps = [self._convolve(piece) for piece in pieces]
+            features = maps[0] if len(maps) == 1 else torch.cat(maps)
+            for layer in islice(self.layers, self._dense, None):
+                features = layer(features)
+        return features.float()
 
     def observe(self, frames: np.ndarray, valid: np.ndarray) -> None:
         # Reading `settled` would wait for a GPU.
@@ -124,14 +130,20 @@ class Image(Encoder):
         self.offset.copy_(self._channels_last(-amplification * self.mean[None])[0])
         self.settled.copy_(self.frames >= _FIRST_FRAMES)
 
-    def _encode(self, batch: Tensor) -> Tensor:
+    def _convolve(self, batch: Tensor) -> Tensor:
         pixels = self._channels_last(batch).to(torch.float32, copy=True)
-        features: Tensor = self.layers(pixels.mul_(self.gain).add_(self.offset).permute(0, 3, 1, 2))
-        return features
+        maps = pixels.mul_(self.gain).add_(self.offset).permute(0, 3, 1, 2)
+        for layer in islice(self.layers, self._dense):
+            maps = layer(maps)
+        return maps
 
     def _channels_last(self, batch: Tensor) -> Tensor:
         """Convolutions are fastest with channels last in memory, and bytes are cheapest to move."""
-        return batch.movedim(self._axes, (1, 2)).reshape(-1, *self._pixels).contiguous()
+        pixels = batch.movedim(self._axes, (1, 2)).reshape(-1, *self._pixels)
+        if pixels.is_cpu and pixels.stride(2) == 1 and 1 < self._pixels[2] <= _FEW_PLANES:
+            # A CPU interleaves a few whole planes faster than it gathers each pixel.
+            return torch.stack(pixels.unbind(3), 3)
+        return pixels.contiguous()
 
 
 class Instruction(Encoder):

@@ -9,7 +9,7 @@ from rljob.spaces import Tokens
 
 def seen_by_the_network(batch, high=255):
     encoder = Image(Box(0, high, batch.shape[1:], batch.numpy().dtype.type), "impalaSmall")
-    encoder.layers = torch.nn.Identity()
+    encoder.layers = torch.nn.Sequential()
     return encoder(batch)
 
 
@@ -18,13 +18,14 @@ def seen_by_the_network(batch, high=255):
     [
         pytest.param(lambda x: x, id="channels first"),
         pytest.param(lambda x: x.movedim(1, -1), id="channels last"),
-        pytest.param(lambda x: x.unflatten(1, (2, 3)), id="stacked, channels first"),
-        pytest.param(lambda x: x.unflatten(1, (2, 3)).movedim(2, -1), id="stacked, channels last"),
+        pytest.param(lambda x: x.unflatten(1, (2, -1)), id="stacked, channels first"),
+        pytest.param(lambda x: x.unflatten(1, (2, -1)).movedim(2, -1), id="stacked, channels last"),
         pytest.param(lambda x: x.unsqueeze(-1), id="stacked, one channel"),
     ],
 )
-def test_an_image_reaches_the_network_alike_in_any_arrangement(arrange):
-    images = torch.randint(256, (2, 6, 24, 30), dtype=torch.uint8)
+@pytest.mark.parametrize("channels", [4, 6])
+def test_an_image_reaches_the_network_alike_in_any_arrangement(arrange, channels):
+    images = torch.randint(256, (2, channels, 24, 30), dtype=torch.uint8)
     torch.testing.assert_close(seen_by_the_network(arrange(images)), images / 255)
 
 
@@ -41,6 +42,13 @@ def test_an_image_reaches_the_network_alike_in_any_arrangement(arrange):
 def test_an_images_declared_range_is_brought_between_0_and_1(dtype, high, wanted):
     seen = seen_by_the_network(torch.ones(1, 20, 20, dtype=dtype), high)
     torch.testing.assert_close(seen, torch.full((1, 1, 20, 20), float(wanted)))
+
+
+@pytest.mark.parametrize("layer_norm", [False, True])
+def test_a_batch_that_is_taken_in_pieces_gives_the_whole_networks_features(layer_norm):
+    encoder = Image(Box(0, 255, (4, 84, 84), np.uint8), "impalaSmall", layer_norm)
+    images = torch.randint(256, (80, 4, 84, 84), dtype=torch.uint8)
+    torch.testing.assert_close(encoder(images), encoder.layers(images / 255), atol=1e-4, rtol=0)
 
 
 def test_each_choice_is_one_hot():
