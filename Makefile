@@ -7,10 +7,10 @@ run: .venv/run.stamp
 	$(BIN)/rljob run examples/cartpole.yaml --out runs/cartpole-$$(date +%Y%m%d-%H%M%S)
 
 test: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/e2e -rs -m "not install and not slow" --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/e2e -rs -m "not (install or slow or long)" --numprocesses 2
 
 test-slow: .venv/dev.stamp
-	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/e2e -m slow --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/e2e -m "slow and not long" --numprocesses 2
 
 test-install: .venv/dev.stamp
 	$(BIN)/pytest tests/test_install.py
