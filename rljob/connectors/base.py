@@ -6,7 +6,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 
+from rljob import spaces
 from rljob.spaces import Tree
 
 
@@ -47,6 +49,19 @@ class Outputs(NamedTuple):
     """The recurrent state, which comes back with the next `Inputs`."""
     extras: Mapping[str, Any] = {}
     """Recorded for the learner, such as `log_prob`."""
+
+
+def model_action_space(action_space: Space) -> Space:
+    """The shapes and types of actions in the model's units."""
+
+    def convert(part: Any) -> Space:
+        if isinstance(part, Discrete):
+            return Discrete(int(part.n))
+        if isinstance(part, MultiDiscrete):
+            return MultiDiscrete(part.nvec)
+        return part if isinstance(part, MultiBinary) else Box(-np.inf, np.inf, part.shape)
+
+    return spaces.map_parts(convert, action_space)
 
 
 class Connector:

@@ -7,13 +7,12 @@ from gymnasium.spaces import Box
 
 from rljob import spaces
 from rljob.connectors.actions import has_odd_bounds
-from rljob.connectors.base import Context
+from rljob.connectors.base import Context, model_action_space
 from rljob.connectors.observations import needs_double
 from rljob.connectors.pipelines import (
     ActionPipeline,
     AgentPipeline,
     ConnectorSpec,
-    model_action_space,
 )
 from rljob.connectors.running import EPSILON, needs_normalizing
 from rljob.errors import InputError

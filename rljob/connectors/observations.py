@@ -8,18 +8,19 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import optree
 from gymnasium import Space
-from gymnasium.spaces import Box, Discrete, MultiDiscrete, Text
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text
 from pydantic import Field
 
 from rljob import spaces
 from rljob._runtime.imports import import_object
-from rljob.connectors.base import AgentConnector, Context, Inputs, Outputs
+from rljob.connectors.base import AgentConnector, Context, Inputs, Outputs, model_action_space
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
-from rljob.spaces import Tokens
+from rljob.spaces import Tokens, Tree
 from rljob.spec.section import ImportPath
 
 _CHOICES = (Discrete, MultiDiscrete)
+_PREVIOUS_ACTION = "previous_action"
 
 
 @register
@@ -200,6 +201,35 @@ class RememberState(AgentConnector):
 
     def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:
         memory.update(state=outputs.state, previous_action=outputs.action)
+
+
+@register
+class AddPreviousAction(AgentConnector):
+    """Shows the last action in the model's units, or zeros when an episode begins."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        own = context.observation_space
+        if isinstance(own, Dict) and _PREVIOUS_ACTION in own.spaces:
+            raise InputError(f"AddPreviousAction: the observation has {_PREVIOUS_ACTION} already")
+        self._actions = model_action_space(context.action_space)
+        self.observation_space = spaces.from_tree(
+            with_previous_action(spaces.as_tree(own), spaces.as_tree(self._actions))
+        )
+
+    def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
+        action = memory["action"] if memory else spaces.zeros(self._actions, len(inputs.first))
+        action = forget(inputs.first, action)
+        return inputs._replace(observation=with_previous_action(inputs.observation, action))
+
+    def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:
+        memory["action"] = optree.tree_map(np.copy, outputs.action)
+
+
+def with_previous_action(observation: Tree, action: Tree) -> Tree:
+    """A Dict keeps its keys, since a central critic looks for the game's state among them."""
+    parts = observation if isinstance(observation, dict) else {"observation": observation}
+    return parts | {_PREVIOUS_ACTION: action}
 
 
 @register

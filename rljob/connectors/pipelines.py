@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import optree
 from gymnasium import Space
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
+from gymnasium.spaces import Dict
 
 from rljob import spaces
 from rljob.connectors.base import ActionConnector, AgentConnector, Context, Inputs, Outputs
@@ -138,19 +138,6 @@ class ActionPipeline:
     def to_specs(self) -> list[ConnectorSpec]:
         """Each connector's name and parameters, from which the pipeline can be built again."""
         return [(name_of(connector), connector.parameters) for connector in self.connectors]
-
-
-def model_action_space(action_space: Space) -> Space:
-    """The shapes and types of actions in the model's units."""
-
-    def convert(part: Any) -> Space:
-        if isinstance(part, Discrete):
-            return Discrete(int(part.n))
-        if isinstance(part, MultiDiscrete):
-            return MultiDiscrete(part.nvec)
-        return part if isinstance(part, MultiBinary) else Box(-np.inf, np.inf, part.shape)
-
-    return spaces.map_parts(convert, action_space)
 
 
 def below(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:

@@ -8,8 +8,9 @@ import optree
 
 from rljob import spaces
 from rljob.connectors import ActionPipeline, AgentPipeline, Context, Inputs, Memory, Outputs
+from rljob.connectors.base import model_action_space
 from rljob.connectors.defaults import specs
-from rljob.connectors.pipelines import below, model_action_space
+from rljob.connectors.pipelines import below
 from rljob.envs.batched.base import Group
 from rljob.policies.spec import PolicySpec
 from rljob.spaces import Tree

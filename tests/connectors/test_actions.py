@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 from hypothesis import given
 
 from rljob import InputError, spaces
-from rljob.connectors.pipelines import model_action_space
+from rljob.connectors.base import model_action_space
 from tests.connectors.support import HERE, action_pipeline, completed
 from tests.strategies import action_spaces, assert_same, samples, seeded
 

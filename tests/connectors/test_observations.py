@@ -8,6 +8,7 @@ from hypothesis import given
 
 from rljob import InputError, spaces
 from rljob.connectors import Memory, Outputs
+from rljob.connectors.base import model_action_space
 from tests.connectors.support import HERE, VECTOR, agent_pipeline, inputs
 from tests.strategies import action_spaces, assert_same, observation_spaces, samples, seeded
 
@@ -98,6 +99,24 @@ def test_state_and_action_are_remembered_until_an_episode_begins():
     assert outputs.state.tolist() == [[7], [7]]
 
 
+@seeded
+@given(observation_spaces(), action_spaces())
+def test_the_previous_action_joins_any_observation_until_an_episode_begins(space, action_space):
+    pipeline = agent_pipeline(space, "AddPreviousAction", action_space=action_space)
+    batch, memory = spaces.stack(space, samples(space, 2)), Memory()
+    zeros = spaces.zeros(model_action_space(action_space), 2)
+    seen = pipeline(inputs(batch, lanes=2, first=True), memory).observation
+    assert_same(seen["previous_action"], zeros)
+    pipeline.remember(Outputs(optree.tree_map(np.ones_like, zeros)), memory)
+    seen = pipeline(inputs(batch, lanes=2, first=[False, True]), memory).observation
+    assert optree.tree_structure(seen) == optree.tree_structure(
+        spaces.as_tree(pipeline.observation_space)
+    )
+    leaves = optree.tree_leaves(seen.pop("previous_action"))
+    assert all(leaf[0].all() and not leaf[1].any() for leaf in leaves)
+    assert_same(seen if isinstance(space, Dict) else seen["observation"], batch)
+
+
 def test_a_functions_result_decides_the_new_space():
     pipeline = agent_pipeline(VECTOR, ("MapObservations", {"function": f"{HERE}:signs"}))
     assert pipeline.observation_space == Tuple([Box(-np.inf, np.inf, ()), VECTOR])
@@ -123,6 +142,7 @@ def test_a_function_must_give_the_space_that_it_declares():
     [
         (Dict(a=Text(5)), "FlattenObservations", "cannot flatten Text"),
         (MultiDiscrete([2, 2]), "StackFrames", "needs a Box"),
+        (Dict(previous_action=VECTOR), "AddPreviousAction", "has previous_action already"),
         (MultiBinary(2), "NormalizeObservations", "needs a Box that is not an image"),
         (Box(0, 255, (84, 84), np.uint8), "NormalizeObservations", "not an image"),
         (Text(5), ("MapObservations", {"function": f"{HERE}:same"}), "`space` must say"),

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 
 from rljob import InputError, spaces
 from rljob.connectors import Memory, Outputs
-from rljob.connectors.pipelines import model_action_space
+from rljob.connectors.base import model_action_space
 from tests.connectors.support import (
     HERE,
     VECTOR,

@@ -7,7 +7,7 @@ import optree
 
 from rljob import spaces
 from rljob.connectors import Inputs, Memory, Outputs
-from rljob.connectors.observations import RememberState, StackFrames
+from rljob.connectors.observations import AddPreviousAction, RememberState, StackFrames
 from rljob.connectors.pipelines import FORGETFUL
 from rljob.data.datasets.step_file import Rows, StepFile
 from rljob.data.unroll import Unroll
@@ -126,6 +126,6 @@ def _history(connector: object) -> int:
     """How many earlier rows its result depends on."""
     if type(connector) is StackFrames:
         return int(max(optree.tree_leaves(connector.depths))) - 1
-    if type(connector) is RememberState:
+    if type(connector) in (AddPreviousAction, RememberState):
         return 1
     return 0 if type(connector) in FORGETFUL else CONNECTOR_HISTORY

@@ -38,6 +38,9 @@ def observe(connector: AgentConnector, before: Space, inputs: Inputs, carry: Car
         return inputs._replace(reward=_clipped(inputs.reward, settings["limit"], settings["mode"]))
     if kind is observations.FlattenObservations:
         return inputs._replace(observation=torch.cat(list(map(_flat, parts, leaves)), dim=1))
+    if kind is observations.AddPreviousAction:
+        both = observations.with_previous_action(inputs.observation, inputs.previous_action)
+        return inputs._replace(observation=both)
     if kind is observations.EncodeObservations:
         leaves = list(map(_encoded, parts, spaces.parts(connector.observation_space), leaves))
     elif kind is NormalizeObservations:

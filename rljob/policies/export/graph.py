@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rljob import spaces
 from rljob.connectors import Inputs
-from rljob.connectors.observations import EncodeObservations
+from rljob.connectors.observations import AddPreviousAction, EncodeObservations
 from rljob.connectors.pipelines import ACTION_MASK, unmasked
 from rljob.envs.games import extras
 from rljob.policies.export import connectors
@@ -26,9 +26,8 @@ _BEGUN = f"{STATE}begun"
 
 
 class PolicyGraph(nn.Module):
-    _past: Any
-    """The structure of the recurrent state and the last action, whose leaves have `_past_names`."""
-    _past_names: list[str]
+    _core: Any
+    """The structure of the recurrent state."""
 
     def __init__(self, policy: TorchPolicy) -> None:
         super().__init__()
@@ -65,23 +64,24 @@ class PolicyGraph(nn.Module):
 
         yes = torch.ones(lanes, dtype=torch.bool)
         first = ~given[_BEGUN] if _BEGUN in given else yes
-        inputs = self._connected(
-            given, Inputs(None, given.get(REWARD, 0 * yes.float()), first, yes), carry
-        )
-        timed = optree.tree_map(lambda leaf: leaf[None], inputs)
+        inputs = Inputs(None, given.get(REWARD, 0 * yes.float()), first, yes)
+        connected = policy.agent_pipeline.connectors
+        if shows_action := any(type(each) is AddPreviousAction for each in connected):
+            zeros = optree.tree_map(torch.from_numpy, spaces.zeros(policy.model_action_space, 2))
+            inputs = inputs._replace(previous_action=zeros)
+        if f"{STATE}action.0" in given:
+            actions = optree.tree_structure(spaces.as_tree(policy.model_action_space))
+            inputs = inputs._replace(previous_action=_carried(given, "action", actions))
+        timed = optree.tree_map(lambda leaf: leaf[None], self._connected(given, inputs, carry))
         if f"{STATE}core.0" in given:
-            state, previous = self._past.unflatten(given[name] for name in self._past_names)
-            timed = timed._replace(
-                state=state, previous_action=optree.tree_map(lambda a: a[None], previous)
-            )
+            timed = timed._replace(state=_carried(given, "core", self._core))
         action, state, _ = policy.acting.act(timed, explore=False)
         action = optree.tree_map(lambda leaf: leaf[0], action)
-        if state is not None:
-            before, self._past = len(states), optree.tree_structure((state, action))
+        if state is not None or shows_action:
+            self._core = optree.tree_structure(state)
             for kind, tree in (("core", state), ("action", action)):
                 for leaf in optree.tree_leaves(tree):
                     carry(kind, lambda _, leaf=leaf: leaf.clone())  # type: ignore[misc]
-            self._past_names = list(states)[before:]
         for connector in policy.action_pipeline.connectors:
             action = connectors.act(connector, action)
         states |= {_BEGUN: yes} if states else {}
@@ -128,3 +128,7 @@ class PolicyGraph(nn.Module):
             for name, each in self.examples.items()
             if name not in self.parts
         }
+
+
+def _carried(given: Mapping[str, Tensor], kind: str, structure: optree.PyTreeSpec) -> Tree:
+    return structure.unflatten(given[f"{STATE}{kind}.{i}"] for i in range(structure.num_leaves))

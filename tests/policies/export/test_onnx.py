@@ -94,7 +94,7 @@ CASES = {
             "connectors": listed("ClipRewards", "NormalizeObservations", "StackFrames"),
         },
     ),
-    "squashed": ("sac", WIDE, BOXES, {}),
+    "squashed": ("sac", WIDE, BOXES, {"connectors": listed("AddPreviousAction", "StackFrames")}),
     "values": ("r2d2", WIDE, CHOICES, {"model": LSTM, "connectors": listed("FlattenObservations")}),
 }
 
@@ -117,7 +117,11 @@ def matrix():
     for kind, riddle in RIDDLES.items():
         yield kind, ("impala", riddle.observation_space, riddle.action_space, {})
     model = {"agentId": True, "centralCritic": True}
-    yield "game", ("ppo", VECTOR, Discrete(9), {"agents": "abc", "state": WIDE, "model": model})
+    game = {"agents": "abc", "state": WIDE, "model": model}
+    yield "game", ("ppo", VECTOR, Discrete(9), game)
+    previous = {"connectors": listed("AddPreviousAction")}
+    yield "previous choices", ("ppo", VECTOR, CHOICES, previous | {"model": LSTM})
+    yield "previous move", ("ppo", VECTOR, Discrete(9), previous | game)
     yield "masked values", ("dqn", RIDDLES["masked"].observation_space, Discrete(30), {})
 
 
