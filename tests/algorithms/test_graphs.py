@@ -73,6 +73,7 @@ JUMBLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "settings", "spec"),
     [

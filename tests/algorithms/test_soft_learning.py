@@ -56,6 +56,7 @@ class Slider(gym.Env):
 
 
 @BOTH
+@pytest.mark.slow
 def test_a_delayed_reward_is_learned_in_nested_spaces_with_odd_bounds(tmp_path, algorithm):
     spec = {"algorithm": settings(algorithm, discount=0.8), "model": MODEL}
     train(tmp_path, environment("Slider"), stop={"envSteps": 900}, **spec)

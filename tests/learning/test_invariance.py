@@ -94,6 +94,8 @@ NEED_DOUBLES = ("far from zero", "timestamps")
 # A critic needs far more updates to find the one action among 1,297 inputs, in whatever shape.
 TABLES = ("table", "bounded table")
 LEFT_OUT = {"sac": TABLES, "ddppo": TABLES + NEED_DOUBLES}
+# CI has time for one algorithm of each family.
+MARKS = {"appo": (), "apex": pytest.mark.slow, "sac": pytest.mark.slow}
 
 
 def cases():
@@ -105,9 +107,7 @@ def cases():
         # Every form of each side comes at least once, for the cost of the longer list.
         for index in range(max(len(seen), len(actions))):
             pair = seen[index % len(seen)], [*actions][index % len(actions)]
-            yield pytest.param(
-                name, *pair, marks=() if name in ("appo", "apex") else pytest.mark.slow
-            )
+            yield pytest.param(name, *pair, marks=MARKS.get(name, pytest.mark.long))
 
 
 @pytest.mark.parametrize(("algorithm", "seen", "action"), [*cases()])
