@@ -13,12 +13,15 @@ spec:
       epochs: 3
       maxGradientNorm: 0.5
       criticRateFactor: 1
-  # A high rate learns the game quickly, and a low one makes the play precise.
+  # A high rate and entropy learn the rare rallies, and low ones make the play precise.
   schedules:
     - target: algorithm.learningRate
-      points: [[0, 1e-3], [1070000, 7.3e-4], [1080000, 2.2e-4], [4000000, 0]]
-    - {target: algorithm.discount, shape: step, points: [[0, 0.99], [1080000, 0.995]]}
-    - {target: algorithm.entropyWeight, points: [[0, 0.01], [2500000, 0]]}
+      points: [[0, 1e-3], [1500000, 3e-4], [2000000, 2.4e-4], [2100000, 7e-4], [4000000, 0]]
+    - target: algorithm.entropyWeight
+      points: [[0, 0.03], [1000000, 0.03], [2000000, 0.01333], [2100000, 0.025], [4000000, 0.005]]
+  # The paddle follows an action late.
+  connectors:
+    agent: [{name: ClipRewards}, {name: AddPreviousAction}, {name: StackFrames}]
   model:
     torso: impalaSmall
     layerNorm: true
