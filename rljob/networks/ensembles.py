@@ -27,7 +27,7 @@ class Ensemble(nn.Module):
         With `frozen`, only those members run, and gradients reach the inputs alone.
         """
         for index, (weight, bias) in enumerate(self.layers(frozen)):
-            inputs = torch.baddbmm(bias, self._activation(inputs) if index else inputs, weight)
+            inputs = _affine(self._activation(inputs) if index else inputs, weight, bias)
         return inputs
 
     def layers(self, frozen: Members | None = None) -> list[tuple[Tensor, Tensor]]:
@@ -36,3 +36,10 @@ class Ensemble(nn.Module):
         if frozen is None:
             return list(layers)
         return [(weight.detach()[frozen], bias.detach()[frozen]) for weight, bias in layers]
+
+
+def _affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    # A CPU's batched product with one column, and its gradient, take twice as long as this.
+    if inputs.is_cpu and weight.shape[-1] == 1:
+        return (inputs * weight.mT).sum(-1, keepdim=True) + bias
+    return torch.baddbmm(bias, inputs, weight)
