@@ -30,6 +30,7 @@ from rljob_proto.v1.stream_pb2_grpc import LearnerStub
 CARTPOLE = Path(__file__).parents[1] / "examples/cartpole.yaml"
 PONG = Path(__file__).with_name("workload_c.yaml")
 FEW = 4
+BACKLOG = 4
 SECONDS = 15
 ROUNDS = 3
 PARTITION_SECONDS = 45
@@ -48,7 +49,11 @@ class Player:
         self._unrolls: list[pb.ActorMessage] = []
 
     async def play(self, count: int) -> None:
-        await asyncio.gather(*(self._act() for _ in range(count)))
+        """Recording holds up every stream, so the others connect only after the first has."""
+        first = asyncio.create_task(self._act())
+        while not (self._unrolls or first.done()):
+            await asyncio.sleep(0.1)
+        await asyncio.gather(first, *(self._act() for _ in range(count - 1)))
 
     async def _act(self) -> None:
         """A real actor also tries again when thousands of handshakes at once cost it its stream."""
@@ -112,13 +117,17 @@ class Bench:
             yield from self._reader.new_rows()
 
     def measure(self, actors: int) -> tuple[float, float]:
-        """Steps per second and the largest policy lag, once all have sent for a while."""
+        """Steps per second and the largest policy lag, once all have sent for a while.
+
+        While it works off a backlog the learner grants no credit, and so sends no weights.
+        """
         rows = self.rows()
         ready = next(row for row in rows if row["actors"] == actors and row["updates"])
-        window = [next(row for row in rows if row["seconds"] > ready["seconds"] + 5)]
+        later = (row for row in rows if row["seconds"] > ready["seconds"] + 5)
+        window = [next(row for row in later if row["queue"] <= BACKLOG)]
         while window[-1]["seconds"] < window[0]["seconds"] + SECONDS:
             window.append(next(rows))
-        steps, seconds = (window[-1][key] - window[0][key] for key in ("env_steps", "seconds"))
+        steps, seconds = (window[-1][key] - window[0][key] for key in ("trained_steps", "seconds"))
         return steps / seconds, max(row["policy_lag"] for row in window)
 
 
