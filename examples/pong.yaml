@@ -11,14 +11,14 @@ spec:
       unrollLength: 64
       batchSize: 512
       epochs: 3
+      learningRate: 1e-3
+      # A shot decides its point within some 30 steps, so later rewards are mostly noise.
+      discount: 0.97
       maxGradientNorm: 0.5
       criticRateFactor: 1
-  # A high rate and entropy learn the rare rallies, and low ones make the play precise.
+  # A high entropy learns the rare rallies, and a low one makes the play precise.
   schedules:
-    - target: algorithm.learningRate
-      points: [[0, 1e-3], [1500000, 3e-4], [2000000, 2.4e-4], [2100000, 7e-4], [4000000, 0]]
-    - target: algorithm.entropyWeight
-      points: [[0, 0.03], [1000000, 0.03], [2000000, 0.01333], [2100000, 0.025], [4000000, 0.005]]
+    - {target: algorithm.entropyWeight, points: [[0, 0.03], [3000000, 0.005]]}
   # The paddle follows an action late.
   connectors:
     agent: [{name: ClipRewards}, {name: AddPreviousAction}, {name: StackFrames}]
