@@ -14,9 +14,11 @@ import threading
 import time
 from pathlib import Path
 
+from rljob._runtime import threads
+
 _GRACE_SECONDS = 10
 _YOUNG_OBJECTS = 20_000
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -37,6 +39,8 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def start(supervised: bool) -> None:
     """Call it before the slow imports, a fifth of whose time would go to looking for garbage."""
     gc.disable()
+    # Or each of gRPC's threads would keep freed memory that no other thread can use.
+    _mallopt(_M_ARENA_MAX, threads.thread_count(unlimited=8))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for package in ("rljob_actor", "rljob_learner"):
         logging.getLogger(package).setLevel(logging.WARNING if supervised else logging.INFO)
@@ -55,10 +59,13 @@ def settle() -> None:
 
 def keep_freed_memory() -> None:
     """Or each update would hand its tensors back to the system, and fault them in again."""
+    _mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    _mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+
+
+def _mallopt(parameter: int, value: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+        ctypes.CDLL(None).mallopt(parameter, value)
 
 
 def _follow_parent() -> None:
