@@ -9,7 +9,6 @@ from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
 from rljob._runtime.watchdog import Watchdog
-from rljob.data.datasets import loading
 from rljob.data.datasets.step_file import StepFile
 from rljob.envs.agents import SOLE_AGENT, agents_from_json, agents_to_json
 from rljob.errors import InputError, StorageError
@@ -113,6 +112,8 @@ class Learner:
     def _load_dataset(
         self, settings: Dataset, env: EnvSpec | None, interrupt: Interrupt
     ) -> EnvSpec:
+        from rljob.data.datasets import loading  # Other jobs do without SQLite's memory.
+
         if env and list(env.agents) != [SOLE_AGENT]:
             raise InputError("a dataset holds the steps of one agent, and the environment has many")
         agent, rewarded = env and env.agents[SOLE_AGENT], self.job.spec.algorithm.bc is None

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from openskill.models import PlackettLuce
 
 from rljob.rollout.opponents import CURRENT, fixed_id
 from rljob.rollout.self_play import results
@@ -25,6 +24,8 @@ FIRST_SNAPSHOT = CURRENT + 1
 
 class Standings:
     def __init__(self, settings: SelfPlay, window: int) -> None:
+        from openskill.models import PlackettLuce  # Other jobs do without its memory.
+
         self._settings, self._window = settings, window
         self._names = {fixed_id(index): each.name for index, each in enumerate(settings.fixed)}
         self._model = PlackettLuce(mu=0, sigma=_FIRST_DEVIATION, beta=_BETA, tau=_DRIFT)
