@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import grpc
 
+from rljob._runtime import process
 from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.watchdog import HEARTBEAT_SECONDS
 from rljob_actor.actor import Actor, failure
@@ -112,6 +113,7 @@ def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
     """Returns where the learner sends the actor next, and whether the simulator failed."""
     try:
         while True:
+            process.collect_garbage_if_due()
             if actor.has_credit and stream.inbox.empty():
                 stream.send(*actor.collect())
             elif (message := stream.receive(actor.heartbeat)) is None:

@@ -5,10 +5,12 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from rljob._runtime import process
 from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
 from rljob._runtime.watchdog import Watchdog
+from rljob.algorithms import Update
 from rljob.data.datasets.step_file import StepFile
 from rljob.envs.agents import SOLE_AGENT, agents_from_json, agents_to_json
 from rljob.errors import InputError, StorageError
@@ -30,6 +32,11 @@ from rljob_learner.tracking.tracking import Tracking
 log = logging.getLogger(__name__)
 
 FormGroup = Callable[[Callable[[], bool], Callable[[], bool]], Group | None]
+
+
+class _GarbageCollection:
+    def after(self, update: Update | None) -> None:
+        process.collect_garbage_if_due()
 
 
 class Learner:
@@ -107,7 +114,7 @@ class Learner:
         if self.watchdog is None:
             return train(run.hooks)
         with Liveness(self.watchdog, run.spec, run.budget) as liveness:
-            return train([*run.hooks, liveness])
+            return train([*run.hooks, _GarbageCollection(), liveness])
 
     def _load_dataset(
         self, settings: Dataset, env: EnvSpec | None, interrupt: Interrupt

@@ -18,7 +18,10 @@ from rljob._runtime import threads
 
 _GRACE_SECONDS = 10
 _YOUNG_OBJECTS = 20_000
+_COLLECTION_SECONDS, _COLLECTION_SHARE = 10, 0.005
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+_collection_due = time.monotonic() + _COLLECTION_SECONDS
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -55,6 +58,16 @@ def settle() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     gc.enable()
     keep_freed_memory()
+
+
+def collect_garbage_if_due() -> None:
+    """Python counts objects, not bytes, so a steady loop would keep arrays in cycles for hours."""
+    global _collection_due
+    if (now := time.monotonic()) >= _collection_due:
+        gc.collect()
+        # A simulator of millions of objects takes long to search.
+        taken = time.monotonic() - now
+        _collection_due = now + max(_COLLECTION_SECONDS, taken / _COLLECTION_SHARE)
 
 
 def keep_freed_memory() -> None:

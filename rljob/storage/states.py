@@ -21,37 +21,42 @@ _DESCRIPTION = "description"
 def freeze(state: Any) -> Callable[[], bytes]:
     """Copies the state now. The result encodes that copy, and may be called on any thread."""
     tensors: dict[str, torch.Tensor] = {}
+    text = json.dumps(_describe(state, "state", tensors), separators=(",", ":"))
+    tensors[_DESCRIPTION] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+    return lambda: safetensors.torch.save(tensors)
+
+
+def _describe(value: Any, path: str, tensors: dict[str, torch.Tensor]) -> Any:
+    """Adds copies to `tensors`. As a closure it would be a cycle, and they would outlive it."""
 
     def keep(tensor: torch.Tensor) -> str:
         name = str(len(tensors))
         tensors[name] = tensor
         return name
 
-    def describe(value: Any, path: str) -> Any:
-        match value:
-            case torch.Tensor():
-                copy = value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-                return {"tensor": keep(copy)}
-            case np.ndarray():
-                return {"array": keep(torch.from_numpy(value.copy()))}
-            case np.generic():
-                return value.item()
-            case Mapping():
-                pairs = [[describe(k, path), describe(v, f"{path}/{k}")] for k, v in value.items()]
-                return {"dict": pairs}
-            case list() | tuple():
-                items = [describe(item, path) for item in value]
-                return items if isinstance(value, list) else {"tuple": items}
-            case None | int() | float() | str():
-                return value
-        raise InputError(
-            f"{path} is a {type(value).__name__}, but a checkpoint holds only tensors, arrays, "
-            "numbers and text, in dicts, lists and tuples"
-        )
-
-    text = json.dumps(describe(state, "state"), separators=(",", ":"))
-    tensors[_DESCRIPTION] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
-    return lambda: safetensors.torch.save(tensors)
+    match value:
+        case torch.Tensor():
+            copy = value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+            return {"tensor": keep(copy)}
+        case np.ndarray():
+            return {"array": keep(torch.from_numpy(value.copy()))}
+        case np.generic():
+            return value.item()
+        case Mapping():
+            pairs = [
+                [_describe(key, path, tensors), _describe(item, f"{path}/{key}", tensors)]
+                for key, item in value.items()
+            ]
+            return {"dict": pairs}
+        case list() | tuple():
+            items = [_describe(item, path, tensors) for item in value]
+            return items if isinstance(value, list) else {"tuple": items}
+        case None | int() | float() | str():
+            return value
+    raise InputError(
+        f"{path} is a {type(value).__name__}, but a checkpoint holds only tensors, arrays, "
+        "numbers and text, in dicts, lists and tuples"
+    )
 
 
 def encode(state: Any) -> bytes:

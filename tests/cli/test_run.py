@@ -278,3 +278,39 @@ def test_a_long_or_odd_temporary_folder_does_no_harm(start, tmp_path, monkeypatc
     monkeypatch.setenv("TMPDIR", str(folder))
     status, _, err = finish(start(job(**SMALL, stop={"envSteps": 100})))
     assert status == 0, err
+
+
+CYCLES = """
+import functools, gc, weakref
+from pathlib import Path
+import gymnasium, rljob
+
+class Cycle:
+    pass
+
+@functools.cache
+def leave_an_old_cycle(name):
+    cycle = Cycle()
+    cycle.itself = cycle
+    weakref.finalize(cycle, Path(name).touch)
+    gc.collect()
+
+def make():
+    leave_an_old_cycle("actor")
+    return gymnasium.make("CartPole-v1")
+
+class AwaitBoth(rljob.Callback):
+    def __init__(self):
+        leave_an_old_cycle("learner")
+
+    def after_report(self, training, progress):
+        if Path("actor").exists() and Path("learner").exists():
+            training.stop("both were freed")
+"""
+
+
+def test_both_programs_free_the_cycles_of_a_users_code(start, tmp_path):
+    (tmp_path / "cycles.py").write_text(CYCLES)
+    more = {"callbacks": [{"name": "cycles:AwaitBoth"}], "stop": {"seconds": 40}}
+    the_job = job({"factory": "cycles:make"}, **SMALL | {"actors": {"envsPerActor": 1}}, **more)
+    assert "both were freed" in finish(start(the_job))[1]

@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import optree
 import pytest
@@ -57,3 +59,21 @@ def test_what_only_a_pickle_could_hold_is_refused_by_its_place():
 def test_other_bytes_are_refused(content):
     with pytest.raises(ValueError, match="holds no state"):
         states.decode(content)
+
+
+def test_the_copies_are_freed_without_a_search_for_cycles():
+    def copies():
+        return sum(
+            type(each) is torch.Tensor and each.shape == (7, 13) for each in gc.get_objects()
+        )
+
+    state = {"weights": [np.ones((7, 13)), torch.ones(7, 13)]}
+    gc.disable()
+    try:
+        before, encode = copies(), states.freeze(state)
+        assert copies() == before + 2
+        encode()
+        del encode
+        assert copies() == before
+    finally:
+        gc.enable()
