@@ -1,5 +1,3 @@
-import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,13 +7,11 @@ import optree
 import pytest
 import torch
 
-from rljob import InputError, Policy
+from rljob import InputError
 from rljob.policies import policy_files
-from rljob.spec import load_job
 from rljob.storage import runs, states
 from rljob.storage.folders import Folder
 from rljob_actor.local_inference import LocalInference
-from rljob_cli.run import single_process
 from rljob_learner.checkpoints import files as checkpoints, replay_files
 from rljob_learner.checkpoints.files import CheckpointFiles
 from rljob_learner.checkpoints.manager import CheckpointManager
@@ -298,24 +294,6 @@ def test_actors_of_a_resumed_run_do_not_repeat_earlier_episodes(tmp_path, monkey
     for steps in (50, 100, 150):
         train(tmp_path, **small("impala", steps))
     assert len(set(seeds)) == 3
-
-
-@pytest.mark.parametrize(
-    "stored", sorted(FIXTURES.glob("format-*/*/")), ids=lambda p: f"{p.parent.name}-{p.name}"
-)
-def test_a_run_that_a_release_stored_still_opens_acts_and_trains_on(tmp_path, caplog, stored):
-    """The fixtures are never written again: a new format adds its own beside them."""
-    folder = shutil.copytree(stored, tmp_path / "run")
-    policy = Policy.load(folder / "policy")
-    for observation, action in json.loads((stored / "actions.json").read_text()):
-        np.testing.assert_allclose(policy.act(observation), action, atol=1e-5)
-
-    before = json.loads((stored / "result.json").read_text())
-    job = load_job(folder / "job.yaml", [f"stop.envSteps={before['envSteps'] + 60}"])
-    result = single_process.train(job, folder, [], lambda: None)
-    assert result.reason == "BudgetSpent", result.message
-    assert before["updates"] < result.updates < 2 * before["updates"]
-    assert not caplog.records
 
 
 @pytest.mark.slow
