@@ -30,7 +30,7 @@ generate: .venv/dev.stamp
 	$(BIN)/python -m hack.generate
 
 bench: .venv/dev.stamp
-	$(BIN)/python -m benchmarks.workloads $(if $(PEERS),--peers $(PEERS))
+	$(BIN)/python -m benchmarks workloads $(if $(PEERS),--peers $(PEERS))
 
 peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp d3rlpy.stamp)
 

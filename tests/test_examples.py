@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 # DeepMind Lab's engine cannot be installed from a package. Its example has a test of its own.
 MANIFESTS = [
     path
-    for folder in ("examples", "examples/suite", "benchmarks")
-    for path in sorted((ROOT / folder).glob("*.yaml"))
+    for pattern in ("examples/*", "examples/suite/*", "benchmarks/manifests/**/*")
+    for path in sorted(ROOT.glob(f"{pattern}.yaml"))
     if path.stem != "deepmind_lab"
 ]
 

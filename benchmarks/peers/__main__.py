@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.measure import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, watch_command
+from benchmarks.measuring.watching import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, watch_command
 
 HERE = Path(__file__).parent
 LIBRARIES = ("sb3", "sample-factory", "rllib")

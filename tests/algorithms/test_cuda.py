@@ -1,4 +1,4 @@
-"""Everything that needs a GPU. `python -m benchmarks.gpu` runs these first."""
+"""Everything that needs a GPU. `python -m benchmarks gpu` runs these first."""
 
 import numpy as np
 import optree

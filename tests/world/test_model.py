@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.world import Waves, jacobian_errors
+from benchmarks.learning.world import Waves, jacobian_errors
 from rljob import InputError
 from rljob.world import WorldModel, fitting
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import torch
 
+from benchmarks import EXAMPLES
 from rljob.spec import RLJob, load_job
 from rljob.storage import runs
 from rljob_cli.run.single_process import SingleProcess
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 # Each with the env steps between its evaluations.
 PRESETS = {
     "cartpole": 10_000,
@@ -58,12 +58,13 @@ def evaluations(
     return returns
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("presets", nargs="*", default=PRESETS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--after", type=int, default=0, help="env steps before the run is copied")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     sys.path.append(str(EXAMPLES))
     torch.set_num_threads(1)
     for preset in arguments.presets:
@@ -85,7 +86,3 @@ def main() -> None:
             listed = ", ".join(f"{value:.0f}" for value in each)
             mean = statistics.fmean(each)
             print(f"{preset} at {at_the_stop:.0f}, {case}: {mean:.0f} ({listed})", flush=True)
-
-
-if __name__ == "__main__":
-    main()

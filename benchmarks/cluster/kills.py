@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from benchmarks import EXAMPLES
 from rljob.spec import load_job
 from rljob.storage import runs
 from rljob.storage.folders import PARTIAL, Folder
@@ -20,7 +21,7 @@ from rljob_learner.checkpoints.files import CheckpointFiles
 from rljob_learner.trainer import Trainer
 
 INTERVAL = 1.0
-MANIFEST = Path(__file__).parents[1] / "examples/cartpole.yaml"
+MANIFEST = EXAMPLES / "cartpole.yaml"
 # A network that is large enough for a write to take a while, and a kill to fall into one.
 CHANGES = [
     "model.hiddenSizes=[512, 512]",
@@ -75,10 +76,12 @@ def _train(folder: Path, last: Any) -> None:
     single_process.train(load_job(MANIFEST, CHANGES), folder, signals, lambda: None)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kills", type=int, default=100)
-    count, dice = parser.parse_args().kills, random.Random(0)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    count, dice = arguments.kills, random.Random(0)
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         for number, times in ((signal.SIGTERM, -(-count // 10)), (signal.SIGKILL, count)):
@@ -92,7 +95,3 @@ def main() -> None:
                 f"{max(updates)} updates and {max(seconds) / INTERVAL:.2f} intervals",
                 flush=True,
             )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,13 +1,12 @@
 """What schedules, a callback and a tracker together cost workload A, in alternating runs."""
 
 import argparse
-from pathlib import Path
 from statistics import median
 
 import rljob
-from benchmarks import measure
+from benchmarks import WORKLOADS
+from benchmarks.measuring.watching import rate
 
-HERE = Path(__file__).parent
 SCHEDULES = (
     "schedules=[{target: algorithm.entropyWeight, points: [[0, 0.01], [1e8, 0]]}, "
     "{target: algorithm.learningRate, shape: cosine, points: [[0, 6e-4], [1e8, 0]]}, "
@@ -20,24 +19,21 @@ class Busy(rljob.Callback):
         training.log("best", max(training.recent_returns(100), default=0))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("mlflow", help="the URI of a tracking server")
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--form", choices=("plain", "native"), default="plain")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     extras = [
         SCHEDULES,
-        "callbacks=[{name: 'benchmarks.experiment:Busy'}]",
+        "callbacks=[{name: 'benchmarks.costs.experiment:Busy'}]",
         f"tracking.mlflow.uri={arguments.mlflow}",
     ]
-    manifest, ratios = HERE / f"workload_a_{arguments.form}.yaml", []
+    manifest, ratios = WORKLOADS / f"a_{arguments.form}.yaml", []
     for _ in range(arguments.pairs):
-        bare, full = (measure.rate(manifest, each, 2, 20).value for each in ([], extras))
+        bare, full = (rate(manifest, each, 2, 20).value for each in ([], extras))
         ratios.append(full / bare)
         print(f"{bare:,.0f} steps/s without them, and {full:,.0f} with them", flush=True)
     print(f"The median ratio is {median(ratios):.3f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 import rljob
+from benchmarks import EXAMPLES
 from rljob.spec import load_job
 from rljob_cli.run.single_process import SingleProcess
 from rljob_learner.run import Run
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 _NAIVE = {"selfPlay.poolSize": 0, "selfPlay.opponents": [{"name": "random", "share": 0}]}
 _POOL = {"selfPlay.opponents": [{"name": "random", "share": 0}]}
 _STAGES, _SAMPLES = 10, 2000
@@ -134,23 +134,22 @@ def critics(folder: Path, seed: int) -> None:
         print(f"seed {seed}, centralCritic {central}: {mean:.2f}", flush=True)
 
 
-def main() -> None:
-    measures: dict[str, Callable[[Path, int], None]] = {
-        **{name: partial(board_game, name) for name in ("tic-tac-toe", "connect-four")},
-        "kuhn-poker": kuhn_poker,
-        "rock-paper-scissors": rock_paper_scissors,
-        "critics": critics,
-        "speed": speed,
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=measures)
+MEASURES: dict[str, Callable[[Path, int], None]] = {
+    **{name: partial(board_game, name) for name in ("tic-tac-toe", "connect-four")},
+    "kuhn-poker": kuhn_poker,
+    "rock-paper-scissors": rock_paper_scissors,
+    "critics": critics,
+    "speed": speed,
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", choices=MEASURES)
     parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     sys.path.insert(0, str(EXAMPLES))
     for seed in range(arguments.seeds):
         with tempfile.TemporaryDirectory() as folder:
-            measures[arguments.what](Path(folder), seed)
-
-
-if __name__ == "__main__":
-    main()
+            MEASURES[arguments.what](Path(folder), seed)

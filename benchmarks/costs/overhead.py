@@ -3,6 +3,7 @@
 It is timed directly, since it is far below the difference between two runs.
 """
 
+import argparse
 import tempfile
 import time
 import timeit
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, generate_latest
 
+from benchmarks import WORKLOADS
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.spec import load_job
 from rljob_cli.run.single_process import SingleProcess
@@ -19,8 +21,8 @@ REPEATS = 500
 SWITCHES_PER_ROUND = 7
 
 
-def main() -> None:
-    job = load_job(Path(__file__).with_name("workload_a_native.yaml"))
+def main(_: argparse.Namespace) -> None:
+    job = load_job(WORKLOADS / "a_native.yaml")
     with tempfile.TemporaryDirectory() as scratch:
         local, registry = SingleProcess(job, Path(scratch)), CollectorRegistry()
         registry.register(LearnerMetrics(job, local.learner, {"received": 1, "sent": 1}))
@@ -44,7 +46,3 @@ def main() -> None:
             return True
 
         local.train(measured)
-
-
-if __name__ == "__main__":
-    main()

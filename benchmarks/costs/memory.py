@@ -3,16 +3,18 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.measure import watch
+from benchmarks import WORKLOADS
+from benchmarks.measuring.watching import watch
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    default = Path(__file__).with_name("workload_a_plain.yaml")
+def add_options(parser: argparse.ArgumentParser) -> None:
+    default = WORKLOADS / "a_plain.yaml"
     parser.add_argument("manifest", type=Path, nargs="?", default=default)
     parser.add_argument("--minutes", type=int, default=10)
     parser.add_argument("--set", action="append", default=[], metavar="PATH=VALUE")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     with watch(arguments.manifest, arguments.set) as run:
         rows = run.rows()
         for minute in range(1, arguments.minutes + 1):
@@ -20,7 +22,3 @@ def main() -> None:
             counts = f"{row['env_steps']:,.0f} steps and {row['updates']:,.0f} updates"
             megabytes = run.learner.memory_info().rss / 2**20
             print(f"minute {minute}: {megabytes:.1f} MiB after {counts}", flush=True)
-
-
-if __name__ == "__main__":
-    main()

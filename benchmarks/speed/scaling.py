@@ -1,18 +1,17 @@
 """Pairs of runs that differ in one setting, such as the number of actors."""
 
 import argparse
-from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.measure import rate
+from benchmarks import WORKLOADS
+from benchmarks.measuring.watching import rate
 
-HERE = Path(__file__).parent
 APEX = ["algorithm={apex: {replayRatio: 1}}", "actors.envsPerActor=64"]
 PPO = ["algorithm={ppo: {batchSize: 64}}", "actors.envsPerActor=16"]
 
 
 def sleeping(seconds: float) -> list[str]:
-    wrapper = {"name": "benchmarks.sleeper:Sleeping", "kwargs": {"seconds": seconds}}
+    wrapper = {"name": "benchmarks.simulators.sleeper:Sleeping", "kwargs": {"seconds": seconds}}
     batches = "algorithm.impala={unrollLength: 16, batchSize: 64}"
     return [f"environment.wrappers=[{wrapper}]", "actors.envsPerActor=4", batches]
 
@@ -44,21 +43,18 @@ PAIRS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", action="append", choices=PAIRS)
     parser.add_argument("--seconds", type=float, default=15)
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     for name in arguments.only or PAIRS:
         pair, rates = PAIRS[name], []
-        manifest = HERE / f"workload_{pair.workload}.yaml"
+        manifest = WORKLOADS / f"{pair.workload}.yaml"
         for value, actors in zip(pair.values, pair.actors, strict=True):
             setting = f"{pair.field}={value}"
             found = rate(manifest, [*pair.shared, setting], 5, arguments.seconds, actors)
             rates.append(found.value)
             print(f"{name}, {setting}: {found.value:,.0f} steps/s, {found.megabytes:,.0f} MiB")
         print(f"{name}: {rates[1] / rates[0]:.2f} times", flush=True)
-
-
-if __name__ == "__main__":
-    main()

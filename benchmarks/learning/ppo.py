@@ -13,10 +13,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks import EXAMPLES
 from benchmarks.peers.__main__ import python_of
 from rljob.storage import runs
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 _ZOO = "entropyWeight: 0, learningRate: 3e-4, learningRateSchedule: constant, batchSize: 64"
 # RL Baselines3 Zoo's settings for the first two, and Stable-Baselines3's defaults for the third.
 TASKS = {
@@ -75,12 +75,13 @@ def both(task: str, seed: int, steps: int | None) -> tuple[Score, Score]:
     return ours, Score(float(output.split()[-1]), seconds)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", action="append", choices=TASKS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="in place of each task's own budget")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     if not python_of("sb3").exists():
         sys.exit("Stable-Baselines3 is not installed: run `make peers`")
     for task in arguments.only or TASKS:
@@ -92,7 +93,3 @@ def main() -> None:
             print(f"{task}, {name}: {returns} in {fmean(s.seconds for s in scores):.0f} s")
         share = fmean(ours.seconds / theirs.seconds for ours, theirs in pairs)
         print(f"{task}: rljob takes {share:.2f} of the time", flush=True)
-
-
-if __name__ == "__main__":
-    main()

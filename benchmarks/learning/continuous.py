@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks import EXAMPLES
 from rljob.storage import runs
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 SEEDS = range(3)
 INTERVAL = 250
 # Each with its manifest, its budget and its changes.
@@ -39,11 +39,12 @@ def first_at(target: float, steps: np.ndarray, returns: np.ndarray) -> str:
     return f"{steps[returns >= target][0]:,.0f}" if (returns >= target).any() else "never"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", type=Path, help="a folder for the runs")
     parser.add_argument("plot", type=Path)
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
     for index, (name, (manifest, budget, own)) in enumerate(CONTESTANTS.items()):
@@ -63,7 +64,3 @@ def main() -> None:
     axes.set(xlabel="env steps", ylabel="evaluation return")
     axes.legend(loc="lower right", frameon=False)
     figure.savefig(arguments.plot, dpi=110)
-
-
-if __name__ == "__main__":
-    main()

@@ -9,8 +9,9 @@ from statistics import fmean
 from typing import Any
 
 import rljob
+from benchmarks import EXAMPLES
 
-NOTEBOOK = Path(__file__).parents[1] / "examples/maintenance.ipynb"
+NOTEBOOK = EXAMPLES / "maintenance.ipynb"
 GRID: dict[str, list[float]] = {
     "algorithm.ppo.learningRate": [1e-5, 1e-4, 1e-3, 1e-2],
     "algorithm.ppo.traceDecay": [0, 0.5, 1],
@@ -47,10 +48,11 @@ def grid(job: dict[str, Any], out: Path) -> None:
     print(f"Grid: {steps:,.0f} env steps, held-out return {held_out(fresh)}, {best}", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--searches", type=int, default=3, help="each has a seed of its own")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     # Its own values are outside the ranges, so that no search starts from a good guess.
     settings = {"unrollLength": 64, "epochs": 4, "learningRate": 1, "entropyWeight": 0}
     job = {
@@ -73,7 +75,3 @@ def main() -> None:
                 flush=True,
             )
         grid(job, Path(out))
-
-
-if __name__ == "__main__":
-    main()

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from benchmarks import EXAMPLES
 from rljob.algorithms.qlearning.learning import PrioritisedQLearning
 from rljob.data.unroll import Unroll
 from rljob.replay import Replay
 from rljob.spec import load_job
 from rljob_cli.run import single_process
 
-BREAKOUT = Path(__file__).parents[1] / "examples/breakout-apex.yaml"
+BREAKOUT = EXAMPLES / "breakout-apex.yaml"
 
 
 def made_up_unroll(steps: int, lanes: int, random: np.random.Generator) -> Unroll:
@@ -88,10 +89,11 @@ def on_breakout(capacity: int) -> tuple[float, float]:
     return allocated[0] / capacity, seconds["replay"] / seconds["learner"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", type=int, default=10_000, help="of Breakout")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     torch.set_num_threads(1)
     small, large = milliseconds_per_batch([10_000, 1_000_000])
     print(
@@ -100,7 +102,3 @@ def main() -> None:
     )
     size, share = on_breakout(arguments.steps)
     print(f"Breakout: {size:,.0f} bytes a step, and {share:.1%} of the learner's time")
-
-
-if __name__ == "__main__":
-    main()

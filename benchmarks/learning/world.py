@@ -1,5 +1,6 @@
 """The world model's Jacobian error on a known system, and the memory that a large fit takes."""
 
+import argparse
 import resource
 import time
 
@@ -46,7 +47,7 @@ def jacobian_errors(seed: int) -> tuple[float, float]:
     return rollout, gradient
 
 
-def main() -> None:
+def main(_: argparse.Namespace) -> None:
     torch.set_num_threads(1)
     for seed in range(5):
         rollout, gradient = jacobian_errors(seed)
@@ -59,7 +60,3 @@ def main() -> None:
     world.fit(*Waves(17, 6).transitions(100_000))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"100,000 transitions: {time.monotonic() - start:.0f} s, at most {peak:.0f} MiB resident")
-
-
-if __name__ == "__main__":
-    main()

@@ -83,10 +83,12 @@ async def measure(addresses: list[str], seconds: float) -> None:
             )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, default=10)
-    seconds = parser.parse_args().seconds
+
+
+def main(arguments: argparse.Namespace) -> None:
+    seconds = arguments.seconds
     with tempfile.TemporaryDirectory() as folder:
         rljob.train(env="CartPole-v1", steps=2000, out=folder, single_process=True, quiet=True)
         command = [sys.executable, "-m", "rljob_cli", "serve", folder, "--port=0"]
@@ -96,7 +98,3 @@ def main() -> None:
                 uvloop.run(measure(re.findall(r"[\d.]+:\d+", server.stdout.readline()), seconds))
             finally:
                 server.terminate()
-
-
-if __name__ == "__main__":
-    main()

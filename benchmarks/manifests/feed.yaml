@@ -5,11 +5,11 @@ metadata:
   name: feed
 spec:
   environment:
-    id: benchmarks.costless:RecordedPong-v0
+    id: benchmarks.simulators.costless:RecordedPong-v0
   connectors:
     agent: [{name: StackFrames}]
   algorithm:
-    custom: {name: "benchmarks.costless:NoUpdate", unrollLength: 32, batchSize: 2048}
+    custom: {name: "benchmarks.simulators.costless:NoUpdate", unrollLength: 32, batchSize: 2048}
   model: {torso: nature}
   actors: {replicas: 4, envsPerActor: 16}
   stop: {seconds: 3600}

@@ -18,7 +18,8 @@ from typing import Any
 import grpc
 import psutil
 
-from benchmarks.links import Link
+from benchmarks import EXAMPLES, WORKLOADS
+from benchmarks.costs.links import Link
 from rljob.spec import RLJob, dump_job, load_job
 from rljob.storage import runs
 from rljob_actor.actor import Actor
@@ -27,8 +28,8 @@ from rljob_proto.keys import make_keys
 from rljob_proto.v1 import stream_pb2 as pb
 from rljob_proto.v1.stream_pb2_grpc import LearnerStub
 
-CARTPOLE = Path(__file__).parents[1] / "examples/cartpole.yaml"
-PONG = Path(__file__).with_name("workload_c.yaml")
+CARTPOLE = EXAMPLES / "cartpole.yaml"
+PONG = WORKLOADS / "c.yaml"
 FEW = 4
 BACKLOG = 4
 SECONDS = 15
@@ -184,15 +185,13 @@ PARTS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", action="append", choices=PARTS)
-    for name in parser.parse_args().only or PARTS:
+
+
+def main(arguments: argparse.Namespace) -> None:
+    for name in arguments.only or PARTS:
         manifest, part = PARTS[name]
         print(name, flush=True)
         with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
             part(Bench(manifest, Path(scratch), stack))
-
-
-if __name__ == "__main__":
-    main()

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import lz4.block
 import numpy as np
 
-from benchmarks.measure import watch
+from benchmarks import MANIFESTS
+from benchmarks.measuring.watching import watch
 from rljob._runtime import process
 from rljob.envs.make import make_native
 from rljob.spec import load_job
 
-MANIFEST = Path(__file__).with_name("feed.yaml")
+MANIFEST = MANIFESTS / "feed.yaml"
 WARM_UP_SECONDS = 5
 
 
@@ -71,12 +72,13 @@ def measure(manifest: Path, seconds: float) -> Costs:
     return Costs(used / steps, statistics.median(meanwhile), statistics.median(quiet), lag)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("manifest", type=Path, nargs="?", default=MANIFEST)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=15)
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     # With the allocator's own settings, page faults would make LZ4 look ten times as slow.
     process.settle()
     for _ in range(arguments.rounds):
@@ -88,7 +90,3 @@ def main() -> None:
             f"idle machine ({quiet * 1e6:.2f} µs).",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -120,18 +120,15 @@ def memory(folder: Path) -> None:
         print(f"{files * each:,} steps: {peak:.0f} MiB at most, {seconds:.0f} s", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("what", choices=["returns", "memory"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--updates", type=int, default=10_000)
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if arguments.what == "memory":
             memory(Path(folder))
         else:
             returns(Path(folder), arguments.seeds, arguments.updates)
-
-
-if __name__ == "__main__":
-    main()

@@ -9,7 +9,7 @@ from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.operator_client import Namespace, scratch_namespace, until
+from benchmarks.cluster.namespace import Namespace, scratch_namespace, until
 
 _NOWHERE = {"template": {"spec": {"nodeSelector": {"rljob.dev/benchmark": "nowhere"}}}}
 _SPEC = {
@@ -47,11 +47,12 @@ class Operator:
         self._namespace.kubectl("rollout", "status", "deployment")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("jobs", type=int)
     parser.add_argument("--namespace", default="rljob-system", help="the operator's")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     count: int = arguments.jobs
     operator = Operator(Namespace(arguments.namespace))
 
@@ -88,7 +89,3 @@ def main() -> None:
         until(lambda: operator.read()["rljob_operator_reconciles_total"] >= count, 300, pause=2)
         print(f"a new operator: {operator.read()['rljob_operator_writes_total']} writes")
         print(f"most resident memory seen: {operator.peak_megabytes:.0f} MB")
-
-
-if __name__ == "__main__":
-    main()

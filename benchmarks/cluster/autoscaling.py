@@ -3,12 +3,12 @@
 import argparse
 import json
 import time
-from pathlib import Path
 from typing import Any
 
-from benchmarks.operator_client import Namespace, scratch_namespace, until
+from benchmarks import ROOT
+from benchmarks.cluster.namespace import Namespace, scratch_namespace, until
 
-_PLANT = Path(__file__).with_name("autoscaling_plant.py")
+_PLANT = ROOT / "benchmarks/simulators/plant.py"
 _SPEC = {
     "code": {"configMap": "plant"},
     "environment": {"factory": f"{_PLANT.stem}:SlowCartPole"},
@@ -59,10 +59,12 @@ class Job:
         print(f"from {start}: {count} actors, unchanged for {_QUIET_SECONDS} s", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--most", type=int, default=10, help="the top of the sweep")
-    most = parser.parse_args().most
+
+
+def main(arguments: argparse.Namespace) -> None:
+    most = arguments.most
     with scratch_namespace() as namespace:
         job, speeds = Job(namespace), {}
         for actors in range(1, most + 1):
@@ -77,7 +79,3 @@ def main() -> None:
         print(f"best: {best} actors")
         for start in (most, 1):
             job.autoscale(start, most)
-
-
-if __name__ == "__main__":
-    main()

@@ -12,10 +12,11 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.measure import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, rate, watch
+from benchmarks import WORKLOADS
+from benchmarks.measuring.watching import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, rate, watch
 from rljob._runtime import threads
 
-WORKLOADS = ("a_plain", "a_native", "b", "c", "sac")
+NAMES = ("a_plain", "a_native", "b", "c", "sac")
 TIMED = "b"
 QUIET_CORES = 0.15
 TRIES = 3
@@ -24,7 +25,7 @@ Results = dict[str, dict[str, list[Figure]]]
 
 
 def ours(workload: str, quick: bool, seed: int) -> Figure:
-    manifest, seeded = Path(__file__).with_name(f"workload_{workload}.yaml"), [f"seed={seed}"]
+    manifest, seeded = WORKLOADS / f"{workload}.yaml", [f"seed={seed}"]
     if workload != TIMED:
         return rate(manifest, seeded, *((1, 2) if quick else (WARM_UP_SECONDS, WINDOW_SECONDS)))
     with watch(manifest, seeded) as run:
@@ -98,9 +99,8 @@ def draw(results: Mapping[str, Mapping[str, Sequence[Figure]]], path: Path) -> N
     page.savefig(path)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=WORKLOADS)
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", action="append", choices=NAMES)
     parser.add_argument("--rounds", type=int, default=3, help="each has a seed of its own")
     parser.add_argument("--quick", action="store_true", help="one short round")
     parser.add_argument("--chart", type=Path)
@@ -110,11 +110,13 @@ def main() -> None:
         help="lines of WORKLOAD NAME COMMAND. A command takes --seed, and prints JSON with "
         "steps_per_s or solved_s, peak_pss_mb and other_cores",
     )
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     lines = arguments.peers.read_text().splitlines() if arguments.peers else []
     peers = [words for line in lines if (words := shlex.split(line, comments=True))]
     results: Results = {}
-    for workload in arguments.only or WORKLOADS:
+    for workload in arguments.only or NAMES:
         contestants = {"rljob": partial(ours, workload, arguments.quick)}
         contestants |= {p[1]: partial(theirs, workload, p[2:]) for p in peers if p[0] == workload}
         results[workload] = {name: [] for name in contestants}
@@ -127,7 +129,3 @@ def main() -> None:
     print(f"\n{machine()}\n\n{table(results)}")
     if arguments.chart:
         draw(results, arguments.chart)
-
-
-if __name__ == "__main__":
-    main()

@@ -17,16 +17,16 @@ from typing import NamedTuple
 
 import torch
 
-from benchmarks.measure import rate, watch
+from benchmarks import EXAMPLES, ROOT, WORKLOADS
+from benchmarks.measuring.watching import rate, watch
 from benchmarks.peers.__main__ import measure as measure_peer, python_of
-from benchmarks.workloads import machine
+from benchmarks.speed.workloads import machine
 from rljob._runtime import threads
 from rljob.envs.make import make_native
 from rljob.spec import load_job
 
-HERE = Path(__file__).parent
-PONG, SAC = HERE / "workload_c.yaml", HERE / "workload_sac.yaml"
-CARTPOLE = HERE / "workload_a_native.yaml"
+PONG, SAC = WORKLOADS / "c.yaml", WORKLOADS / "sac.yaml"
+CARTPOLE = WORKLOADS / "a_native.yaml"
 WARM_UP_SECONDS, WINDOW_SECONDS = 3, 8
 TEST_SECONDS, SOLVING_SECONDS = 120, 120
 ENVS_PER_ACTOR = 32
@@ -44,7 +44,7 @@ def failed_tests() -> float:
     workers = f"--numprocesses={min(8, threads.machine_cores())}"
     command = [sys.executable, "-m", "pytest", "tests/algorithms", "-m", "gpu", "-q", workers]
     done = subprocess.run(
-        command, cwd=HERE.parent, timeout=TEST_SECONDS, capture_output=True, text=True, check=False
+        command, cwd=ROOT, timeout=TEST_SECONDS, capture_output=True, text=True, check=False
     )
     print(done.stdout, done.stderr, flush=True)
     failed = sum(line.startswith(("FAILED", "ERROR")) for line in done.stdout.splitlines())
@@ -86,7 +86,7 @@ def sample_factory(device: str) -> float:
 
 
 def seconds_to_solve_pong(*settings: str) -> float:
-    with watch(HERE.parent / "examples/pong.yaml", settings) as run:
+    with watch(EXAMPLES / "pong.yaml", settings) as run:
         return run.seconds_to_succeed()
 
 
@@ -121,11 +121,12 @@ def rows(device: str) -> Iterator[Row]:
     yield Row("Pong, from launch to +18", "s", "120", solve)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--only", default="", help="the rows whose name has this text")
-    arguments = parser.parse_args()
+
+
+def main(arguments: argparse.Namespace) -> None:
     if arguments.device == "cuda" and not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device: use --device cpu to rehearse")
     start, lines, broken = time.monotonic(), [], False
@@ -144,7 +145,3 @@ def main() -> None:
     print(f"\n{card}, {machine()}, {time.monotonic() - start:.0f} s\n")
     print("| Figure | Measured | Target |", "|---|---|---|", *lines, sep="\n")
     sys.exit(broken)
-
-
-if __name__ == "__main__":
-    main()

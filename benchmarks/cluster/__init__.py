@@ -1,0 +1,1 @@
+"""Recovery, autoscaling and the operator."""

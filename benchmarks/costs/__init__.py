@@ -1,0 +1,1 @@
+"""What single parts of the learner cost in time and memory."""

@@ -1,0 +1,1 @@
+"""What the commands share: launching and watching runs, and comparing contestants."""

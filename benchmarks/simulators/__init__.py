@@ -1,0 +1,1 @@
+"""Environments, and models to go with them, that the benchmarks train on."""

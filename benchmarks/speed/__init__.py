@@ -1,0 +1,1 @@
+"""How fast whole jobs and the server run."""
