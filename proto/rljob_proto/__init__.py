@@ -1,6 +1,6 @@
 """The protocol between actors and a learner."""
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 REVISION = 1
 """Counts additions, which unlike a new version leave an older peer able to take part."""
 MAX_MESSAGE_BYTES = 256 * 2**20

@@ -139,14 +139,14 @@ def restricted_namespace(name=None):
         run("kubectl", "delete", "namespace", namespace.name, f"--wait={name is not None}")
 
 
-def install(namespace, *values, chart=ROOT / "helm/rljob", flags=()):
+def install(namespace, *values):
     """Installs or upgrades the chart, with `values` over the images under test."""
     images = []
     for key, image in (("image", OPERATOR_IMAGE), ("trainerImage", TRAINER_IMAGE)):
         repository, _, tag = image.rpartition(":")
         images += [f"{key}.repository={repository}", f"{key}.tag={tag}"]
-    flags = [f"--namespace={namespace.name}", *flags, *(f"--set={v}" for v in (*images, *values))]
-    run("helm", "upgrade", "--install", RELEASE, chart, "--wait", *flags)
+    flags = [f"--namespace={namespace.name}", *(f"--set={v}" for v in (*images, *values))]
+    run("helm", "upgrade", "--install", RELEASE, ROOT / "helm/rljob", "--wait", *flags)
 
 
 @contextmanager

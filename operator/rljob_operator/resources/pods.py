@@ -94,7 +94,6 @@ def learner_template(run: Run, restarts: int, settings: Settings) -> Object:
 
     (container,) = pod["spec"]["containers"]
     grace = str(pod["spec"]["terminationGracePeriodSeconds"])
-    # Not flags, which the learner of an earlier release would refuse.
     facts = {"RLJOB_HAS_TRAINED": "true"} if run.has_trained else {}
     facts |= {"RLJOB_GRACE_SECONDS": grace, "RLJOB_GENERATION": str(restarts + run.stops)}
     container["env"] = [*({"name": k, "value": v} for k, v in facts.items()), *container["env"]]

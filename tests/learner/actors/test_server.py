@@ -137,8 +137,8 @@ def test_a_damaged_unroll_ends_that_stream_alone(served, cause):
     [
         (b"\xff\xff\xff", "parsing"),
         (pb.ActorMessage(hello=pb.Hello(protocol_version=99)), "protocol version 99"),
-        (pb.ActorMessage(hello=pb.Hello(protocol_version=1, agents="[" * 10**5)), "agents"),
-        (pb.ActorMessage(hello=pb.Hello(protocol_version=1, agents='{"a": [1, 2]}')), "space"),
+        (pb.ActorMessage(hello=pb.Hello(protocol_version=2, agents="[" * 10**5)), "agents"),
+        (pb.ActorMessage(hello=pb.Hello(protocol_version=2, agents='{"a": [1, 2]}')), "space"),
         (pb.ActorMessage(experience=pb.Experience()), "out of turn"),
         (pb.ActorMessage(evaluation=pb.Evaluation()), "out of turn"),
     ],
