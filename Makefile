@@ -30,11 +30,14 @@ generate: .venv/dev.stamp
 	$(BIN)/python -m hack.generate
 
 bench: .venv/dev.stamp
-	$(BIN)/python -m benchmarks workloads $(if $(PEERS),--peers $(PEERS))
+	$(BIN)/python -m benchmarks everyday
+	$(BIN)/python -m benchmarks workloads
 
-peers: $(addprefix .venv/peers/,sb3.stamp sample-factory.stamp rllib.stamp d3rlpy.stamp)
+peers: $(addprefix .venv/peers/,sb3.stamp sbx.stamp rltools.stamp sample-factory.stamp rllib.stamp d3rlpy.stamp)
 
 .venv/peers/sb3.stamp: PACKAGES = 'stable-baselines3==2.9.*' 'gymnasium[box2d,mujoco]'
+.venv/peers/sbx.stamp: PACKAGES = 'sbx-rl==0.28.*' 'gymnasium[mujoco]'
+.venv/peers/rltools.stamp: PACKAGES = 'rltools[mkl]==2.2.*' 'gymnasium[mujoco]'
 .venv/peers/sample-factory.stamp: PACKAGES = 'sample-factory==2.1.*' 'numpy<2'
 .venv/peers/rllib.stamp: PACKAGES = 'ray[rllib]==2.61.*'
 .venv/peers/d3rlpy.stamp: PACKAGES = 'd3rlpy==2.8.*' 'gymnasium[mujoco]'

@@ -5,4 +5,5 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 MANIFESTS = ROOT / "benchmarks/manifests"
+EVERYDAY = MANIFESTS / "everyday"
 WORKLOADS = MANIFESTS / "workloads"

@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from benchmarks.measuring.jobs import manifest_of
+
 
 class Namespace:
     def __init__(self, name: str) -> None:
@@ -21,9 +23,8 @@ class Namespace:
         return json.loads(self.kubectl("get", *arguments, "--output=json"))
 
     def create_jobs(self, specs: dict[str, dict[str, Any]]) -> None:
-        head = {"apiVersion": "rljob.dev/v1alpha1", "kind": "RLJob"}
-        jobs = [head | {"metadata": {"name": name}, "spec": spec} for name, spec in specs.items()]
-        self.kubectl("apply", "--filename=-", stdin="\n".join(map(json.dumps, jobs)))
+        manifests = (manifest_of(name, spec) for name, spec in specs.items())
+        self.kubectl("apply", "--filename=-", stdin="\n".join(manifests))
 
     def page(self, pod: str, page: str) -> str:
         return self.kubectl(

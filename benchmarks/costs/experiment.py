@@ -5,7 +5,8 @@ from statistics import median
 
 import rljob
 from benchmarks import WORKLOADS
-from benchmarks.measuring.watching import rate
+from benchmarks.measuring.jobs import Job
+from benchmarks.measuring.watching import Window
 
 SCHEDULES = (
     "schedules=[{target: algorithm.entropyWeight, points: [[0, 0.01], [1e8, 0]]}, "
@@ -33,7 +34,7 @@ def main(arguments: argparse.Namespace) -> None:
     ]
     manifest, ratios = WORKLOADS / f"a_{arguments.form}.yaml", []
     for _ in range(arguments.pairs):
-        bare, full = (rate(manifest, each, 2, 20).value for each in ([], extras))
+        bare, full = (Job(manifest, each).rate(Window(2, 20)).value for each in ([], extras))
         ratios.append(full / bare)
         print(f"{bare:,.0f} steps/s without them, and {full:,.0f} with them", flush=True)
     print(f"The median ratio is {median(ratios):.3f}")

@@ -13,7 +13,7 @@ import lz4.block
 import numpy as np
 
 from benchmarks import MANIFESTS
-from benchmarks.measuring.watching import watch
+from benchmarks.measuring.jobs import Job
 from rljob._runtime import process
 from rljob.envs.make import make_native
 from rljob.spec import load_job
@@ -58,7 +58,9 @@ def unpacker(manifest: Path) -> Callable[[], float]:
 def measure(manifest: Path, seconds: float) -> Costs:
     unpack = unpacker(manifest)
     quiet, meanwhile = [unpack() for _ in range(200)], []
-    with watch(manifest, ["stop={seconds: 3600}"]) as run:
+    job = Job(manifest, ["stop={seconds: 3600}"])
+    job.warm()
+    with job.watch() as run:
         rows = run.rows()
         first = next(row for row in rows if row["updates"])
         window = [next(row for row in rows if row["seconds"] > first["seconds"] + WARM_UP_SECONDS)]

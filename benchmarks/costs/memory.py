@@ -4,18 +4,19 @@ import argparse
 from pathlib import Path
 
 from benchmarks import WORKLOADS
-from benchmarks.measuring.watching import watch
+from benchmarks.measuring import options
+from benchmarks.measuring.jobs import Job
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     default = WORKLOADS / "a_plain.yaml"
     parser.add_argument("manifest", type=Path, nargs="?", default=default)
     parser.add_argument("--minutes", type=int, default=10)
-    parser.add_argument("--set", action="append", default=[], metavar="PATH=VALUE")
+    options.add_set(parser)
 
 
 def main(arguments: argparse.Namespace) -> None:
-    with watch(arguments.manifest, arguments.set) as run:
+    with Job(arguments.manifest, arguments.set).watch() as run:
         rows = run.rows()
         for minute in range(1, arguments.minutes + 1):
             row = next(row for row in rows if row["seconds"] >= 60 * minute)

@@ -20,6 +20,7 @@ import psutil
 
 from benchmarks import EXAMPLES, WORKLOADS
 from benchmarks.costs.links import Link
+from benchmarks.measuring import options
 from rljob.spec import RLJob, dump_job, load_job
 from rljob.storage import runs
 from rljob_actor.actor import Actor
@@ -186,11 +187,11 @@ PARTS = {
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", action="append", choices=PARTS)
+    options.add_only(parser, PARTS)
 
 
 def main(arguments: argparse.Namespace) -> None:
-    for name in arguments.only or PARTS:
+    for name in arguments.only:
         manifest, part = PARTS[name]
         print(name, flush=True)
         with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:

@@ -2,13 +2,13 @@
 
 import argparse
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import EXAMPLES
+from benchmarks.measuring.jobs import Job
 from rljob.storage import runs
 
 SEEDS = range(3)
@@ -28,8 +28,7 @@ CONTESTANTS = {
 def curve(manifest: str, changes: list[str], folder: Path) -> np.ndarray:
     """Env steps and the last evaluation at each row of progress. A finished run is only read."""
     if not (folder / runs.RESULT).exists():
-        command = [sys.executable, "-m", "rljob_cli", "run", str(EXAMPLES / manifest)]
-        command += [f"--out={folder}", *(f"--set={change}" for change in changes)]
+        command = [*Job(EXAMPLES / manifest, changes).command(), f"--out={folder}"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     rows = [row for row in runs.ProgressReader(folder).new_rows() if "evaluation_return" in row]
     return np.array([(row["env_steps"], row["evaluation_return"]) for row in rows]).T

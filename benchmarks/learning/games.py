@@ -1,4 +1,4 @@
-"""Self-play and centralised critics, on the examples. Each command trains, and prints a table."""
+"""Self-play and centralised critics, on the examples."""
 
 import argparse
 import sys

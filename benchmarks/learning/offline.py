@@ -4,36 +4,26 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet
 
 import rljob
-from benchmarks.peers.__main__ import python_of
-from rljob.spec import dump_job, parse_job
+from benchmarks.measuring import logs
+from benchmarks.measuring.jobs import Job, manifest_of
+from benchmarks.measuring.peers import Peer, add_venvs_option
 
 TASK = "Hopper-v5"
 _STAGES, _STAGE_STEPS, _LOGGED_STEPS, _EPISODES = 6, 50_000, 20_000, 50
 
 
-def table(steps: dict[str, np.ndarray]) -> Any:
-    return pa.table(
-        {
-            name: pa.FixedSizeListArray.from_arrays(a.ravel(), a.shape[1]) if a.ndim > 1 else a
-            for name, a in steps.items()
-        }
-    )
-
-
 def write_logs(folder: Path) -> None:
     """As many steps from each of six stages of one PPO run, which explores as it plays."""
-    rows, env, episode = list[tuple[Any, ...]](), None, 0
+    rows, env, episode = list[logs.Step](), None, 0
     for stage in range(1, _STAGES + 1):
         constant = {"algorithm.ppo.learningRateSchedule": "constant"}
         options = {"out": folder / "ppo", "resume": stage > 1, "quiet": True, "set": constant}
@@ -44,38 +34,28 @@ def write_logs(folder: Path) -> None:
             (len(rows), episode),
         )
         while len(rows) < stage * _LOGGED_STEPS:
-            (observation, _), ends, episode = env.reset(seed=episode), [False], episode + 1
-            while not any(ends):
-                action = policy.act(observation, explore=True)
-                following, reward, *ends, _ = env.step(action)
-                rows.append((episode, observation, action, reward, ends[0], ends[1] > ends[0]))
-                observation = following
+            rows += logs.play(env, partial(policy.act, explore=True), episode)
+            episode += 1
         mean = sum(row[3] for row in rows[before[0] :]) / (episode - before[1])
         print(f"stage {stage}: {episode - before[1]} episodes that return {mean:.0f}", flush=True)
-    names = ("episode", "observation", "action", "reward", "terminated", "truncated")
-    steps: dict[str, Any] = dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
+    steps = logs.columns(rows)
     np.savez(folder / "logs.npz", **steps)
-    pyarrow.parquet.write_table(table(steps), folder / "logs.parquet")
+    logs.write_parquet(steps, folder / "logs.parquet")
 
 
-def launch(folder: Path, spec: dict[str, Any], *flags: str) -> tuple[float, float]:
+def launch(folder: Path, spec: dict[str, Any]) -> tuple[float, float]:
     """Trains in one new process. Returns its seconds, and its most resident MiB."""
-    head = {"apiVersion": "rljob.dev/v1alpha1", "kind": "RLJob", "metadata": {"name": "offline"}}
-    (manifest := folder.with_suffix(".yaml")).write_text(dump_job(parse_job(head | {"spec": spec})))
-    command = ["-m", "rljob_cli", "run", manifest, f"--out={folder}", "--single-process", *flags]
+    (manifest := folder.with_suffix(".yaml")).write_text(manifest_of("offline", spec))
+    command = [*Job(manifest, single_process=True).command(), f"--out={folder}"]
     start = time.monotonic()
-    with subprocess.Popen(
-        [sys.executable, *map(str, command)], stdout=subprocess.DEVNULL
-    ) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         usage = os.wait4(process.pid, 0)[2]
     result = json.loads((folder / "result.json").read_text())
     assert result["phase"] == "Succeeded", result["message"]
     return time.monotonic() - start, usage.ru_maxrss / 1024
 
 
-def returns(folder: Path, seeds: int, updates: int) -> None:
-    if not python_of("d3rlpy").exists():
-        sys.exit("d3rlpy is not installed: run `make peers`")
+def returns(folder: Path, peer: Peer, seeds: int, updates: int) -> None:
     write_logs(folder)
     for seed in range(seeds):
         for name in ("bc", "iql"):
@@ -90,16 +70,8 @@ def returns(folder: Path, seeds: int, updates: int) -> None:
             seconds, _ = launch(out := folder / f"{name}-{seed}", spec)
             mean = rljob.Run(out).evaluate(_EPISODES)["meanReturn"]
             print(f"seed {seed}, {name}: {mean:.0f} in {seconds:.0f} s", flush=True)
-        peer = [
-            "-m",
-            "benchmarks.peers.d3rlpy_iql",
-            TASK,
-            folder / "logs.npz",
-            seed,
-            updates,
-            _EPISODES,
-        ]
-        output = subprocess.check_output(list(map(str, [python_of("d3rlpy"), *peer])), text=True)
+        command = peer.command("d3rlpy_iql", TASK, folder / "logs.npz", seed, updates, _EPISODES)
+        output = subprocess.check_output(command, text=True)
         seconds, mean = map(float, output.split()[-2:])
         print(f"seed {seed}, d3rlpy: {mean:.0f} in {seconds:.0f} s", flush=True)
 
@@ -114,7 +86,7 @@ def memory(folder: Path) -> None:
             steps = {"episode": episode, "step": step, "reward": dice.normal(size=each)}
             for name, size in (("observation", 17), ("action", 6)):
                 steps[name] = dice.random((each, size), np.float32)
-            pyarrow.parquet.write_table(table(steps), folder / f"logs/{index}.parquet")
+            logs.write_parquet(steps, folder / f"logs/{index}.parquet")
         spec = {"dataset": {"uri": str(folder / "logs")}, "algorithm": {"iql": {}}}
         seconds, peak = launch(folder / str(files), spec | {"stop": {"updates": 2000}})
         print(f"{files * each:,} steps: {peak:.0f} MiB at most, {seconds:.0f} s", flush=True)
@@ -124,6 +96,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("what", choices=["returns", "memory"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--updates", type=int, default=10_000)
+    add_venvs_option(parser)
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -131,4 +104,5 @@ def main(arguments: argparse.Namespace) -> None:
         if arguments.what == "memory":
             memory(Path(folder))
         else:
-            returns(Path(folder), arguments.seeds, arguments.updates)
+            peer = Peer("d3rlpy", arguments.venvs).required()
+            returns(Path(folder), peer, arguments.seeds, arguments.updates)

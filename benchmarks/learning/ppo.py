@@ -1,12 +1,11 @@
 """PPO's return and wall time at equal steps, in turns with Stable-Baselines3 on equal settings.
 
-Each library runs as one process on one thread. rljob compiles its update, and that time counts.
+Each library trains in one process on one thread.
 """
 
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,7 +13,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks import EXAMPLES
-from benchmarks.peers.__main__ import python_of
+from benchmarks.measuring import options
+from benchmarks.measuring.jobs import Job
+from benchmarks.measuring.peers import Peer, add_venvs_option
 from rljob.storage import runs
 
 _ZOO = "entropyWeight: 0, learningRate: 3e-4, learningRateSchedule: constant, batchSize: 64"
@@ -51,41 +52,40 @@ class Score(NamedTuple):
     """From launch to exit."""
 
 
-def timed(*command: object) -> tuple[str, float]:
+def timed(*command: str) -> tuple[str, float]:
     start = time.monotonic()
-    output = subprocess.check_output(list(map(str, command)), text=True)
+    output = subprocess.check_output(command, text=True)
     return output, time.monotonic() - start
 
 
-def both(task: str, seed: int, steps: int | None) -> tuple[Score, Score]:
+def both(peer: Peer, task: str, seed: int, steps: int | None) -> tuple[Score, Score]:
     manifest, budget, settings = TASKS[task]
     changes = [
         *settings,
         f"seed={seed}",
         "evaluation=null",
-        "learner.compile=true",
         f"stop={{envSteps: {steps or budget}}}",
     ]
     with tempfile.TemporaryDirectory() as out:
-        options = (f"--out={out}", "--single-process", *(f"--set={change}" for change in changes))
-        _, seconds = timed(sys.executable, "-m", "rljob_cli", "run", EXAMPLES / manifest, *options)
+        job = Job(EXAMPLES / manifest, changes, single_process=True)
+        _, seconds = timed(*job.command(), f"--out={out}")
         ours = Score(runs.ProgressReader(Path(out)).new_rows()[-1]["mean_return"], seconds)
         spec = json.dumps(runs.job_of(Path(out)).spec.to_dict())
-    output, seconds = timed(python_of("sb3"), "-m", "benchmarks.peers.sb3_ppo", spec)
+    output, seconds = timed(*peer.command("sb3_ppo", spec))
     return ours, Score(float(output.split()[-1]), seconds)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", action="append", choices=TASKS)
+    options.add_only(parser, TASKS)
+    add_venvs_option(parser)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="in place of each task's own budget")
 
 
 def main(arguments: argparse.Namespace) -> None:
-    if not python_of("sb3").exists():
-        sys.exit("Stable-Baselines3 is not installed: run `make peers`")
-    for task in arguments.only or TASKS:
-        pairs = [both(task, seed, arguments.steps) for seed in range(arguments.seeds)]
+    peer = Peer("sb3", arguments.venvs).required()
+    for task in arguments.only:
+        pairs = [both(peer, task, seed, arguments.steps) for seed in range(arguments.seeds)]
         for name, scores in zip(
             ("rljob", "Stable-Baselines3"), zip(*pairs, strict=True), strict=True
         ):

@@ -1,1 +1,1 @@
-"""The workloads in other libraries. Each script runs in its library's own virtual environment."""
+"""The jobs in other libraries. Each script runs in its library's own virtual environment."""

@@ -11,10 +11,16 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from benchmarks.peers.shared import BATCH_SIZES, UNROLL_LENGTH, Pong, Progress, parse
+from benchmarks.peers.shared import (
+    BATCH_SIZES,
+    UNROLL_LENGTH,
+    Pong,
+    Progress,
+    parse,
+    train_for_ever,
+)
 
 ENVS = 1024
-FOR_EVER = 10**12
 
 
 class NativeCartPole(DummyVecEnv):  # type: ignore[misc]
@@ -31,17 +37,6 @@ class NativeCartPole(DummyVecEnv):  # type: ignore[misc]
     def step_wait(self) -> Any:
         observations, rewards, *ends, _ = self._vector.step(self.actions)
         return observations, rewards, np.logical_or(*ends), self._no_infos
-
-
-def train_for_ever(model: Any, steps_per_call: int, progress: Progress) -> None:
-    train = model.train
-
-    def counted(**options: Any) -> None:
-        train(**options)
-        progress.add(steps_per_call)
-
-    model.train = counted
-    model.learn(FOR_EVER)
 
 
 def solve_cartpole(arguments: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """What the libraries' scripts have in common. It must not import rljob."""
 
 import argparse
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 
 UNROLL_LENGTH = 32
 BATCH_SIZES = {"a_plain": 2048, "a_native": 2048, "c": 512}
+_FOR_EVER = 10**12
+_ROW_SECONDS = 0.2
 
 
 def parse(*workloads: str) -> argparse.Namespace:
@@ -24,17 +27,32 @@ def parse(*workloads: str) -> argparse.Namespace:
 
 
 class Progress:
-    """Writes the columns of rljob's `progress.csv` that a benchmark reads."""
+    """Writes a `progress.csv` from the first update on."""
 
     def __init__(self, folder: Path) -> None:
-        self._path, self._started = folder / "progress.csv", time.monotonic()
-        self._path.write_text("seconds,trained_steps,updates\n")
+        self._path, self._written_at = folder / "progress.csv", -math.inf
+        self._path.write_text("seconds,steps,updates\n")
         self._steps = self._updates = 0
 
-    def add(self, trained_steps: int) -> None:
-        self._steps, self._updates = self._steps + trained_steps, self._updates + 1
-        with self._path.open("a") as file:
-            print(time.monotonic() - self._started, self._steps, self._updates, sep=",", file=file)
+    def add(self, steps: int) -> None:
+        self._steps, self._updates = self._steps + steps, self._updates + 1
+        # A row for each update would slow down the libraries that make thousands a second.
+        if (now := time.monotonic()) - self._written_at >= _ROW_SECONDS:
+            self._written_at = now
+            with self._path.open("a") as file:
+                print(now, self._steps, self._updates, sep=",", file=file)
+
+
+def train_for_ever(model: Any, steps_per_call: int, progress: Progress) -> None:
+    """For a model of Stable-Baselines3 or SBX."""
+    train = model.train
+
+    def counted(*arguments: Any, **options: Any) -> None:
+        train(*arguments, **options)
+        progress.add(steps_per_call)
+
+    model.train = counted
+    model.learn(_FOR_EVER)
 
 
 class Pong(gym.ObservationWrapper):

@@ -1,4 +1,4 @@
-"""The CUDA tests and the figures that need a GPU, as one table, in under eight minutes.
+"""The CUDA tests and the figures that need a GPU, as one table.
 
 `--device cpu` rehearses the figures on a machine with no GPU.
 """
@@ -18,16 +18,17 @@ from typing import NamedTuple
 import torch
 
 from benchmarks import EXAMPLES, ROOT, WORKLOADS
-from benchmarks.measuring.watching import rate, watch
-from benchmarks.peers.__main__ import measure as measure_peer, python_of
-from benchmarks.speed.workloads import machine
+from benchmarks.measuring.jobs import Job
+from benchmarks.measuring.peers import Peer, add_venvs_option
+from benchmarks.measuring.report import print_table
+from benchmarks.measuring.watching import Window
 from rljob._runtime import threads
 from rljob.envs.make import make_native
 from rljob.spec import load_job
 
 PONG, SAC = WORKLOADS / "c.yaml", WORKLOADS / "sac.yaml"
 CARTPOLE = WORKLOADS / "a_native.yaml"
-WARM_UP_SECONDS, WINDOW_SECONDS = 3, 8
+WINDOW = Window(warm_up=3, seconds=8)
 TEST_SECONDS, SOLVING_SECONDS = 120, 120
 ENVS_PER_ACTOR = 32
 
@@ -58,7 +59,7 @@ def simulate(seed: int) -> float:
     with contextlib.closing(envs):
         envs.reset(seed=seed)
         start, steps = time.monotonic(), 0
-        while (seconds := time.monotonic() - start) < WINDOW_SECONDS:
+        while (seconds := time.monotonic() - start) < WINDOW.seconds:
             envs.step(envs.action_space.sample())
             steps += ENVS_PER_ACTOR
     return steps / seconds
@@ -71,28 +72,27 @@ def simulators_alone() -> float:
 
 
 def trained(manifest: Path, *settings: str) -> float:
-    stop = "stop={seconds: 40}"
-    return rate(manifest, [*settings, stop], WARM_UP_SECONDS, WINDOW_SECONDS).value
+    # The limit ends a run that never updates, and leaves time for its actors to compile.
+    return Job(manifest, [*settings, "stop={seconds: 150}"]).rate(WINDOW).value
 
 
 def sac_updates(*settings: str) -> float:
     return trained(SAC, *settings) / load_job(SAC).spec.algorithm.settings.batch_size
 
 
-def sample_factory(device: str) -> float:
+def sample_factory(peer: Peer, device: str) -> float:
     options = (f"--device={device}", f"--workers={threads.machine_cores()}", "--threads=1")
-    timing = {"warm_up": WARM_UP_SECONDS, "seconds": WINDOW_SECONDS}
-    return measure_peer("sample-factory", "c", *options, **timing).value
+    return peer.rate(WINDOW, "run_sample_factory", "c", *options).value
 
 
 def seconds_to_solve_pong(*settings: str) -> float:
-    with watch(EXAMPLES / "pong.yaml", settings) as run:
-        return run.seconds_to_succeed()
+    with Job(EXAMPLES / "pong.yaml", settings).watch() as run:
+        return run.time_to_result().value
 
 
-def rows(device: str) -> Iterator[Row]:
-    eager = (f"learner.device={device}",)
-    graphs = (*eager, "learner.cudaGraphs=true")
+def rows(device: str, peer: Peer) -> Iterator[Row]:
+    graphs = (f"learner.device={device}",)
+    eager = (*graphs, "learner.cudaGraphs=false")
     # One core is left for the learner's update, and one for its inference and its streams.
     actors = (
         f"actors.replicas={max(1, threads.machine_cores() - 2)}",
@@ -104,16 +104,17 @@ def rows(device: str) -> Iterator[Row]:
         yield Row("CUDA tests", "failed", "0", failed_tests)
     yield Row("Pong, the simulators alone", "steps/s", "", simulators_alone)
     for name, settings in {
-        "local inference": (*eager, *actors),
-        "central inference": (*eager, *central),
-        "central inference and graphs": (*graphs, *central),
+        "local inference": (*graphs, *actors),
+        "central inference": (*graphs, *central),
+        "central inference without graphs": (*eager, *central),
     }.items():
         target = "80% of the simulators alone"
         yield Row(f"Pong, {name}", "steps/s", target, partial(trained, PONG, *settings))
-    if python_of("sample-factory").exists():
-        yield Row("Pong, Sample Factory", "steps/s", "below ours", partial(sample_factory, device))
-    yield Row("SAC", "updates/s", "", partial(sac_updates, *eager))
-    yield Row("SAC, graphs", "updates/s", "1,500", partial(sac_updates, *graphs))
+    if peer.python.exists():
+        theirs = partial(sample_factory, peer, device)
+        yield Row("Pong, Sample Factory", "steps/s", "below ours", theirs)
+    yield Row("SAC", "updates/s", "1,500", partial(sac_updates, *graphs))
+    yield Row("SAC without graphs", "updates/s", "", partial(sac_updates, *eager))
     for choice in ("cpu", device):
         measure = partial(trained, CARTPOLE, f"learner.device={choice}")
         yield Row(f"CartPole, the learner on {choice}", "steps/s", "", measure)
@@ -124,13 +125,14 @@ def rows(device: str) -> Iterator[Row]:
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--only", default="", help="the rows whose name has this text")
+    add_venvs_option(parser)
 
 
 def main(arguments: argparse.Namespace) -> None:
     if arguments.device == "cuda" and not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device: use --device cpu to rehearse")
     start, lines, broken = time.monotonic(), [], False
-    for row in rows(arguments.device):
+    for row in rows(arguments.device, Peer("sample-factory", arguments.venvs)):
         if arguments.only in row.name:
             # Device time is short, so one part's fault must not cost the others their figures.
             try:
@@ -139,9 +141,9 @@ def main(arguments: argparse.Namespace) -> None:
                 broken |= row.unit == "failed" and value > 0
             except (RuntimeError, subprocess.TimeoutExpired) as error:
                 figure, broken = f"failed: {error}", True
-            lines.append(f"| {row.name} | {figure} | {row.target} |")
-            print(lines[-1], flush=True)
+            lines.append((row.name, figure, row.target))
+            print(f"{row.name}: {figure}", flush=True)
     card = torch.cuda.get_device_name() if arguments.device == "cuda" else "No GPU"
-    print(f"\n{card}, {machine()}, {time.monotonic() - start:.0f} s\n")
-    print("| Figure | Measured | Target |", "|---|---|---|", *lines, sep="\n")
+    print(f"\n{card}, {time.monotonic() - start:.0f} s")
+    print_table(("Figure", "Measured", "Target"), lines)
     sys.exit(broken)

@@ -1,10 +1,12 @@
-"""Pairs of runs that differ in one setting, such as the number of actors."""
+"""Pairs of runs that differ in one setting, such as the number of actors or compiling."""
 
 import argparse
 from typing import NamedTuple
 
 from benchmarks import WORKLOADS
-from benchmarks.measuring.watching import rate
+from benchmarks.measuring import options
+from benchmarks.measuring.jobs import Job
+from benchmarks.measuring.watching import Window
 
 APEX = ["algorithm={apex: {replayRatio: 1}}", "actors.envsPerActor=64"]
 PPO = ["algorithm={ppo: {batchSize: 64}}", "actors.envsPerActor=16"]
@@ -44,17 +46,19 @@ PAIRS = {
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", action="append", choices=PAIRS)
-    parser.add_argument("--seconds", type=float, default=15)
+    options.add_only(parser, PAIRS)
+    options.add_window(parser, Window())
 
 
 def main(arguments: argparse.Namespace) -> None:
-    for name in arguments.only or PAIRS:
+    for name in arguments.only:
         pair, rates = PAIRS[name], []
         manifest = WORKLOADS / f"{pair.workload}.yaml"
         for value, actors in zip(pair.values, pair.actors, strict=True):
             setting = f"{pair.field}={value}"
-            found = rate(manifest, [*pair.shared, setting], 5, arguments.seconds, actors)
+            job = Job(manifest, [*pair.shared, setting])
+            job.warm()
+            found = job.rate(options.window(arguments, Window(actors=actors)))
             rates.append(found.value)
-            print(f"{name}, {setting}: {found.value:,.0f} steps/s, {found.megabytes:,.0f} MiB")
+            print(f"{name}, {setting}: {found.value:,.0f} steps/s, {found.peak:,.0f} MiB")
         print(f"{name}: {rates[1] / rates[0]:.2f} times", flush=True)

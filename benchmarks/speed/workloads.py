@@ -1,83 +1,44 @@
-"""Workloads A, B, C and SAC, in turns with any peers."""
+"""Workloads A, B, C and SAC, in turns with Stable-Baselines3, Sample Factory and RLlib."""
 
 import argparse
-import json
 import math
-import platform
-import shlex
-import statistics
-import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import WORKLOADS
-from benchmarks.measuring.watching import WARM_UP_SECONDS, WINDOW_SECONDS, Figure, rate, watch
-from rljob._runtime import threads
+from benchmarks.measuring import options, peers
+from benchmarks.measuring.contest import Contestant, Scores, take_turns, warmed
+from benchmarks.measuring.jobs import Job
+from benchmarks.measuring.report import median, print_ratios
+from benchmarks.measuring.versions import versions
+from benchmarks.measuring.watching import Figure, Window
 
 NAMES = ("a_plain", "a_native", "b", "c", "sac")
 TIMED = "b"
-QUIET_CORES = 0.15
-TRIES = 3
+# The workloads that each peer has, with the number of threads that is fastest on two cores.
+THREADS = {
+    "sb3": {"a_plain": 2, "a_native": 2, "b": 1, "c": 2, "sac": 2},
+    "sample-factory": {"a_plain": 1, "a_native": 2, "c": 1},
+    "rllib": {"a_plain": 1, "a_native": 1, "c": 1},
+}
 
-Results = dict[str, dict[str, list[Figure]]]
+
+def ours(workload: str, job: Job, window: Window, seed: int) -> Figure:
+    with job.changed(f"seed={seed}").watch() as run:
+        return run.time_to_result() if workload == TIMED else run.rate(window)
 
 
-def ours(workload: str, quick: bool, seed: int) -> Figure:
-    manifest, seeded = WORKLOADS / f"{workload}.yaml", [f"seed={seed}"]
+def theirs(workload: str, peer: peers.Peer, window: Window, seed: int) -> Figure:
+    script = f"run_{peer.library.replace('-', '_')}"
+    flags = (f"--seed={seed}", f"--threads={THREADS[peer.library][workload]}")
     if workload != TIMED:
-        return rate(manifest, seeded, *((1, 2) if quick else (WARM_UP_SECONDS, WINDOW_SECONDS)))
-    with watch(manifest, seeded) as run:
-        return run.figure(run.seconds_to_succeed())
+        return peer.rate(window, script, workload, *flags)
+    with peer.watch(script, workload, *flags) as run:
+        return run.time_to_result()
 
 
-def theirs(workload: str, command: Sequence[str], seed: int) -> Figure:
-    report = json.loads(subprocess.check_output([*command, f"--seed={seed}"]).splitlines()[-1])
-    value = report.get("solved_s", math.inf) if workload == TIMED else report["steps_per_s"]
-    return Figure(value, report["peak_pss_mb"], report["other_cores"])
-
-
-def when_quiet(measure: Callable[[], Figure], tries: int) -> Figure:
-    """Measures again if other programs took a part of the machine."""
-    figure = measure()
-    for _ in range(tries - 1):
-        if figure.other_cores > QUIET_CORES:
-            figure = measure()
-    return figure
-
-
-def median(figures: Sequence[Figure]) -> float:
-    return statistics.median(figure.value for figure in figures)
-
-
-def machine() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    fields = {key.strip(): value for key, _, value in (line.partition(":") for line in lines)}
-    flags = [name for name in ("avx2", "avx512f", "avx512_bf16") if name in fields.get("flags", "")]
-    versions = [f"{name} {version(name)}" for name in ("rljob", "torch", "gymnasium", "ale-py")]
-    return (
-        f"{threads.machine_cores()} cores of{fields.get('model name', ' ?')} ({', '.join(flags)}), "
-        f"Python {platform.python_version()}, {', '.join(versions)}"
-    )
-
-
-def table(results: Results) -> str:
-    rows = ["| Workload | Library | Median | Range | Peak MiB | rljob is |", "|---" * 6 + "|"]
-    for workload, contestants in results.items():
-        unit, form = ("s", ".1f") if workload == TIMED else ("steps/s", ",.0f")
-        for name, figures in contestants.items():
-            values = [figure.value for figure in figures]
-            lead = (median(contestants["rljob"]) / median(figures)) ** (-1 if unit == "s" else 1)
-            rows.append(
-                f"| {workload} | {name} | {median(figures):{form}} {unit} "
-                f"| {min(values):{form}} to {max(values):{form}} "
-                f"| {max(figure.megabytes for figure in figures):,.0f} | {lead:.2f}× |"
-            )
-    return "\n".join(rows)
-
-
-def draw(results: Mapping[str, Mapping[str, Sequence[Figure]]], path: Path) -> None:
+def draw(results: Mapping[str, Scores], path: Path) -> None:
     from matplotlib.figure import Figure as Page
 
     page = Page(figsize=(9, 5), layout="constrained")
@@ -100,32 +61,34 @@ def draw(results: Mapping[str, Mapping[str, Sequence[Figure]]], path: Path) -> N
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", action="append", choices=NAMES)
-    parser.add_argument("--rounds", type=int, default=3, help="each has a seed of its own")
-    parser.add_argument("--quick", action="store_true", help="one short round")
-    parser.add_argument("--chart", type=Path)
-    parser.add_argument(
-        "--peers",
-        type=Path,
-        help="lines of WORKLOAD NAME COMMAND. A command takes --seed, and prints JSON with "
-        "steps_per_s or solved_s, peak_pss_mb and other_cores",
-    )
+    options.add_contest(parser, NAMES)
+    options.add_window(parser, Window())
+    peers.add_options(parser, THREADS)
+    text = "checks that each workload runs: one short round, with no peer and no compiling"
+    parser.add_argument("--quick", action="store_true", help=text)
+    parser.add_argument("--chart", type=Path, help="where to draw the medians")
 
 
 def main(arguments: argparse.Namespace) -> None:
-    lines = arguments.peers.read_text().splitlines() if arguments.peers else []
-    peers = [words for line in lines if (words := shlex.split(line, comments=True))]
-    results: Results = {}
-    for workload in arguments.only or NAMES:
-        contestants = {"rljob": partial(ours, workload, arguments.quick)}
-        contestants |= {p[1]: partial(theirs, workload, p[2:]) for p in peers if p[0] == workload}
-        results[workload] = {name: [] for name in contestants}
-        for seed in range(1 if arguments.quick else arguments.rounds):
-            for name, measure in contestants.items():
-                figure = when_quiet(partial(measure, seed), 1 if arguments.quick else TRIES)
-                results[workload][name].append(figure)
-                others = f"other programs took {figure.other_cores:.2f} cores"
-                print(f"{workload}, {name}, seed {seed}: {figure.value:,.1f}; {others}", flush=True)
-    print(f"\n{machine()}\n\n{table(results)}")
+    if arguments.quick:
+        vars(arguments).update(rounds=1, tries=1, warm_up=1, seconds=2, peers=[])
+    window, rivals = options.window(arguments, Window()), peers.chosen(arguments, THREADS)
+    results = {}
+    with versions(arguments.against) as both:
+        for workload in arguments.only:
+            job = Job(WORKLOADS / f"{workload}.yaml", arguments.set)
+            if arguments.quick:
+                eager = job.changed("learner.compile=false")
+                jobs = {version.name: eager._replace(version=version) for version in both}
+            else:
+                jobs = warmed(job, both)
+            contestants: dict[str, Contestant] = {
+                name: partial(ours, workload, each, window) for name, each in jobs.items()
+            }
+            for peer in rivals:
+                if workload in THREADS[peer.library]:
+                    contestants[peer.name] = partial(theirs, workload, peer, window)
+            results[workload] = take_turns(workload, contestants, arguments.rounds, arguments.tries)
+    print_ratios(results, timed={TIMED})
     if arguments.chart:
         draw(results, arguments.chart)
