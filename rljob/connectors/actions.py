@@ -1,5 +1,6 @@
 """The action connectors."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from rljob import spaces
 from rljob._runtime.imports import import_object
+from rljob.connectors import arrays
+from rljob.connectors.arrays import Bounds, Constant
 from rljob.connectors.base import ActionConnector, Context
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
@@ -46,8 +49,14 @@ class _Scale:
             endless = _endless(box.dtype)
             origin = np.where(low > -endless, low + 1, np.where(high < endless, high - 1, 0))
         low, high = np.where(bounded, low, 0), np.where(bounded, high, 0)
-        self.middle = np.where(bounded, (high + low) / 2, origin)
-        self.radius = np.where(bounded, (high - low) / 2, 1)
+        self.middle = Constant(np.where(bounded, (high + low) / 2, origin))
+        self.radius = Constant(np.where(bounded, (high - low) / 2, 1))
+
+    def stretch(self, leaf: Any) -> Any:
+        return self.middle.like(leaf) + self.radius.like(leaf) * arrays.widened(leaf)
+
+    def shrink(self, leaf: np.ndarray) -> Any:
+        return (leaf - self.middle.array) / np.where(self.radius.array, self.radius.array, 1)
 
 
 def is_bounded(box: Box, any_bounds: bool = True) -> np.ndarray:
@@ -67,10 +76,9 @@ def has_odd_bounds(part: Any) -> bool:
     """Whether `anyBounds` changes what NormalizeActions does with it."""
     if not isinstance(part, Box):
         return False
-    with_them, without = _Scale(part, True), _Scale(part, False)
-    return not np.array_equal(
-        (with_them.middle, with_them.radius), (without.middle, without.radius)
-    )
+    scales = _Scale(part, True), _Scale(part, False)
+    with_them, without = ((each.middle.array, each.radius.array) for each in scales)
+    return not np.array_equal(with_them, without)
 
 
 def _endless(dtype: Any) -> float:
@@ -94,31 +102,45 @@ class NormalizeActions(_PerBox):
 
     def __call__(self, actions: Tree) -> Tree:
         return optree.tree_map(
-            lambda scale, leaf: scale.middle + scale.radius * leaf if scale else leaf,
-            self._scales,
-            actions,
+            lambda s, leaf: s.stretch(leaf) if s else leaf, self._scales, actions
         )
 
     def invert(self, actions: Tree) -> Tree:
-        def shrink(scale: Any, leaf: np.ndarray) -> Any:
-            return (
-                (leaf - scale.middle) / np.where(scale.radius, scale.radius, 1) if scale else leaf
-            )
+        return optree.tree_map(lambda s, leaf: s.shrink(leaf) if s else leaf, self._scales, actions)
 
-        return optree.tree_map(shrink, self._scales, actions)
+
+def _bounds(part: Any) -> Bounds:
+    dtype = np.result_type(part.dtype, np.float32)
+    return Bounds(getattr(part, "low", 0), getattr(part, "high", 1), dtype)
 
 
 @register
 class ClipActions(_PerBox):
     """Keeps each Box within its bounds."""
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._bounds = optree.tree_map(lambda p: isinstance(p, Box) and _bounds(p), self._parts)
+
     def __call__(self, actions: Tree) -> Tree:
-        return optree.tree_map(
-            lambda part, leaf: (
-                np.minimum(np.maximum(leaf, part.low), part.high) if isinstance(part, Box) else leaf
-            ),
-            self._parts,
-            actions,
+        return optree.tree_map(lambda b, leaf: b.clip(leaf) if b else leaf, self._bounds, actions)
+
+
+class _Decoder:
+    def __init__(self, part: Any) -> None:
+        chooses, self._dtype = isinstance(part, Discrete | MultiDiscrete), part.dtype
+        self._start = Constant(part.start, np.int64) if chooses and np.any(part.start) else None
+        self._whole = None if chooses or part.dtype.kind == "f" else _bounds(part)
+
+    def __call__(self, leaf: Any) -> Any:
+        if self._start:
+            leaf = leaf + self._start.like(leaf)
+        elif self._whole and arrays.is_float(leaf):
+            # A cast alone would wrap around: -1 would become 255.
+            leaf = self._whole.clip(leaf.round())
+        # A copy, so that an environment that writes to its action cannot change the record.
+        return (
+            arrays.cast(leaf, self._dtype) if arrays.is_tensor(leaf) else leaf.astype(self._dtype)
         )
 
 
@@ -126,17 +148,12 @@ class ClipActions(_PerBox):
 class DecodeActions(_PerPart):
     """Gives each part its space's type and first value. An integer Box is rounded and clipped."""
 
-    def __call__(self, actions: Tree) -> Tree:
-        def decode(part: Any, leaf: np.ndarray) -> np.ndarray:
-            if isinstance(part, Discrete | MultiDiscrete):
-                leaf = leaf + part.start
-            elif leaf.dtype.kind == "f" and part.dtype.kind != "f":
-                # A cast alone would wrap around: -1 would become 255.
-                leaf = leaf.round().clip(getattr(part, "low", 0), getattr(part, "high", 1))
-            # A copy, so that an environment that writes to its action cannot change the record.
-            return leaf.astype(part.dtype)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._decoders = optree.tree_map(_Decoder, self._parts)
 
-        return optree.tree_map(decode, self._parts, actions)
+    def __call__(self, actions: Tree) -> Tree:
+        return optree.tree_map(operator.call, self._decoders, actions)
 
     def invert(self, actions: Tree) -> Tree:
         return optree.tree_map(lambda p, leaf: leaf - getattr(p, "start", 0), self._parts, actions)

@@ -1,6 +1,7 @@
 """The agent connectors that learn nothing."""
 
 import functools
+import operator
 import re
 import zlib
 from typing import Annotated, Any, Literal
@@ -13,6 +14,8 @@ from pydantic import Field
 
 from rljob import spaces
 from rljob._runtime.imports import import_object
+from rljob.connectors import arrays
+from rljob.connectors.arrays import Constant
 from rljob.connectors.base import AgentConnector, Context, Inputs, Outputs, model_action_space
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
@@ -40,10 +43,11 @@ class ClipRewards(AgentConnector):
         self._limit, self._mode = limit, mode
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
+        xp = arrays.library(inputs.reward)
         if self._mode == "clip":
-            return inputs._replace(reward=np.clip(inputs.reward, -self._limit, self._limit))
-        squashed = 5 * self._limit * np.tanh(inputs.reward / (5 * self._limit))
-        return inputs._replace(reward=np.where(squashed < 0, 0.3 * squashed, squashed))
+            return inputs._replace(reward=xp.clip(inputs.reward, -self._limit, self._limit))
+        squashed = 5 * self._limit * xp.tanh(inputs.reward / (5 * self._limit))
+        return inputs._replace(reward=xp.where(squashed < 0, 0.3 * squashed, squashed))
 
 
 @register
@@ -65,12 +69,13 @@ class EncodeObservations(AgentConnector):
     ) -> None:
         super().__init__(context)
         self._words, self._buckets, self._double = words, buckets, double
-        self._before = spaces.as_tree(context.observation_space)
-        self._after = optree.tree_map(self._encoded_space, self._before)
-        self.observation_space = spaces.from_tree(self._after)
+        before = spaces.as_tree(context.observation_space)
+        after = optree.tree_map(self._encoded_space, before)
+        self._encoders = optree.tree_map(_Encoder, before, after)
+        self.observation_space = spaces.from_tree(after)
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
-        encoded = optree.tree_map(_encode, self._before, self._after, inputs.observation)
+        encoded = optree.tree_map(operator.call, self._encoders, inputs.observation)
         return inputs._replace(observation=encoded)
 
     def _encoded_space(self, part: Any) -> Space:
@@ -95,12 +100,19 @@ def needs_double(part: Any) -> bool:
     )
 
 
-def _encode(before: Any, after: Any, batch: np.ndarray) -> np.ndarray:
-    if isinstance(before, Text):
-        return np.array(list(map(tokenizer(after.shape[0], after.buckets), batch)))
-    if isinstance(before, _CHOICES):
-        batch = batch - before.start
-    return np.asarray(batch, after.dtype)
+class _Encoder:
+    def __init__(self, before: Any, after: Any) -> None:
+        self._after, self._is_text = after, isinstance(before, Text)
+        shifted = isinstance(before, _CHOICES) and np.any(before.start)
+        self._start = Constant(before.start, np.int64) if shifted else None
+
+    def __call__(self, batch: Any) -> Any:
+        """Text in a tensor has come as its tokens."""
+        after = self._after
+        if self._is_text and not arrays.is_tensor(batch):
+            return np.array(list(map(tokenizer(after.shape[0], after.buckets), batch)))
+        batch = arrays.cast(batch, after.dtype)
+        return batch - self._start.like(batch) if self._start else batch
 
 
 @functools.cache
@@ -122,21 +134,28 @@ class FlattenObservations(AgentConnector):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._parts = spaces.parts(context.observation_space)
-        if any(isinstance(part, Text | Tokens) for part in self._parts):
+        parts = spaces.parts(context.observation_space)
+        if any(isinstance(part, Text | Tokens) for part in parts):
             raise InputError("FlattenObservations cannot flatten Text")
-        size = sum(sum(spaces.choices(part)) or int(np.prod(part.shape)) for part in self._parts)
+        size = sum(sum(spaces.choices(part)) or int(np.prod(part.shape)) for part in parts)
         self.observation_space = Box(-np.inf, np.inf, (size,))
+        self._choices = list(map(_values_of_choices, parts))
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
         columns = []
-        for part, leaf in zip(self._parts, optree.tree_leaves(inputs.observation), strict=True):
-            if sizes := spaces.choices(part):
-                chosen = (leaf - part.start).reshape(len(leaf), -1)
-                columns += [chosen[:, [i]] == np.arange(size) for i, size in enumerate(sizes)]
-            else:
-                columns.append(leaf.reshape(len(leaf), -1))
-        return inputs._replace(observation=np.concatenate(columns, axis=1, dtype=np.float32))
+        for choices, leaf in zip(
+            self._choices, optree.tree_leaves(inputs.observation), strict=True
+        ):
+            flat = leaf.reshape(leaf.shape[0], -1)
+            flat = arrays.cast(flat, np.int64) if choices else flat
+            columns += [flat[:, i, None] == c.like(flat) for i, c in enumerate(choices)] or [flat]
+        floats = [arrays.cast(column, np.float32) for column in columns]
+        return inputs._replace(observation=arrays.library(floats[0]).concatenate(floats, 1))
+
+
+def _values_of_choices(part: Any) -> list[Constant]:
+    each = zip(np.ravel(getattr(part, "start", 0)).tolist(), spaces.choices(part), strict=False)
+    return [Constant(range(start, start + size), np.int64) for start, size in each]
 
 
 @register
@@ -166,28 +185,22 @@ class StackFrames(AgentConnector):
         return inputs._replace(observation=memory["stacks"])
 
 
-def push_frame(
-    first: np.ndarray, depth: int, frame: np.ndarray, stack: np.ndarray | None = None
-) -> np.ndarray:
+def push_frame(first: Any, depth: int, frame: Any, stack: Any = None) -> Any:
     if depth == 1:
         return frame
-    frame = frame[:, None]
+    xp, frame = arrays.library(frame), frame[:, None]
     if stack is None:
-        return frame.repeat(depth, axis=1)
-    stack = np.concatenate([stack[:, 1:], frame], axis=1)
-    stack[first] = frame[first]
-    return stack
+        return xp.concatenate([frame] * depth, 1)
+    return arrays.with_lanes(xp.concatenate([stack[:, 1:], frame], 1), first, frame)
 
 
-def forget(first: np.ndarray, past: Any) -> Any:
+def _forget(first: Any, past: Any) -> Any:
     """With zeros in the lanes where an episode begins."""
-
-    def cleared(leaf: np.ndarray) -> np.ndarray:
-        leaf = leaf.copy()
-        leaf[first] = 0
-        return leaf
-
-    return optree.tree_map(cleared, past) if first.any() else past
+    if arrays.is_tensor(first):
+        return optree.tree_map(lambda leaf: arrays.with_lanes(leaf, first, 0), past)
+    if not np.count_nonzero(first):
+        return past
+    return optree.tree_map(lambda leaf: arrays.with_lanes(leaf.copy(), first, 0), past)
 
 
 @register
@@ -197,7 +210,7 @@ class RememberState(AgentConnector):
     keeps_frames = True
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
-        return inputs._replace(**forget(inputs.first, memory))
+        return inputs._replace(**_forget(inputs.first, memory))
 
     def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:
         memory.update(state=outputs.state, previous_action=outputs.action)
@@ -219,11 +232,11 @@ class AddPreviousAction(AgentConnector):
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
         action = memory["action"] if memory else spaces.zeros(self._actions, len(inputs.first))
-        action = forget(inputs.first, action)
+        action = _forget(inputs.first, action)
         return inputs._replace(observation=with_previous_action(inputs.observation, action))
 
     def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:
-        memory["action"] = optree.tree_map(np.copy, outputs.action)
+        memory["action"] = optree.tree_map(arrays.copy, outputs.action)
 
 
 def with_previous_action(observation: Tree, action: Tree) -> Tree:

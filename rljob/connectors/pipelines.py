@@ -10,12 +10,16 @@ from gymnasium import Space
 from gymnasium.spaces import Dict
 
 from rljob import spaces
+from rljob.connectors import arrays
+from rljob.connectors.actions import ClipActions, DecodeActions, NormalizeActions
 from rljob.connectors.base import ActionConnector, AgentConnector, Context, Inputs, Outputs
 from rljob.connectors.observations import (
+    AddPreviousAction,
     ClipRewards,
     EncodeObservations,
     FlattenObservations,
     MapObservations,
+    RememberState,
     StackFrames,
 )
 from rljob.connectors.registry import build, name_of
@@ -32,6 +36,20 @@ FORGETFUL = (
     MapObservations,
     NormalizeObservations,
 )
+
+TRACEABLE = (
+    AddPreviousAction,
+    ClipRewards,
+    EncodeObservations,
+    FlattenObservations,
+    NormalizeObservations,
+    RememberState,
+    StackFrames,
+    ClipActions,
+    DecodeActions,
+    NormalizeActions,
+)
+"""These take tensors as well as arrays. A subclass of one may not."""
 
 ConnectorSpec = tuple[str, dict[str, Any]]
 
@@ -65,10 +83,7 @@ class AgentPipeline:
     def __call__(self, inputs: Inputs, memory: Memory, *, learn: bool = False) -> Inputs:
         """Takes and gives arrays [B, ...]. With `learn`, the connectors also gather statistics."""
         if self.masked:
-            leaves = optree.tree_leaves(inputs.observation[ACTION_MASK])
-            masks = [leaf.reshape(len(leaf), -1).astype(bool) for leaf in leaves]
-            mask = masks[0] if len(masks) == 1 else np.concatenate(masks, axis=1)
-            inputs = inputs._replace(observation=unmasked(inputs.observation), action_mask=mask)
+            inputs = with_mask_apart(inputs)
         for index, connector in enumerate(self.connectors):
             if learn:
                 connector.observe(inputs)
@@ -140,14 +155,14 @@ class ActionPipeline:
         return [(name_of(connector), connector.parameters) for connector in self.connectors]
 
 
-def below(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+def below(named: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
     """The arrays whose names start with `prefix/`, without it."""
     start = f"{prefix}/"
-    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+    return {name[len(start) :]: array for name, array in named.items() if name.startswith(start)}
 
 
 def _joined(each: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {f"{i}/{name}": array for i, arrays in enumerate(each) for name, array in arrays.items()}
+    return {f"{i}/{name}": array for i, own in enumerate(each) for name, array in own.items()}
 
 
 def _has_mask(context: Context) -> bool:
@@ -161,6 +176,13 @@ def _has_mask(context: Context) -> bool:
             f"but the action space has {wanted} discrete choices"
         )
     return True
+
+
+def with_mask_apart(inputs: Inputs) -> Inputs:
+    leaves = optree.tree_leaves(inputs.observation[ACTION_MASK])
+    masks = [arrays.cast(leaf.reshape(leaf.shape[0], -1), bool) for leaf in leaves]
+    mask = masks[0] if len(masks) == 1 else arrays.library(masks[0]).concatenate(masks, 1)
+    return inputs._replace(observation=unmasked(inputs.observation), action_mask=mask)
 
 
 def unmasked(observation: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Normalising observations by their running mean and deviation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from gymnasium.spaces import Box
 from pydantic import Field
 
 from rljob import spaces
+from rljob.connectors import arrays
+from rljob.connectors.arrays import Bounds, Constant
 from rljob.connectors.base import AgentConnector, Context, Inputs
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
@@ -33,16 +35,21 @@ class Moments(NamedTuple):
         if not len(values):
             return cls(np.zeros(()), np.zeros(values.shape[1:]), np.ones(values.shape[1:]))
         # NumPy sums far faster along the last axis than along the first.
-        columns = np.ascontiguousarray(np.moveaxis(values, 0, -1), np.float64)
-        columns = columns.clip(-_LARGEST, _LARGEST)
-        return cls(np.array(float(len(values))), columns.mean(-1), columns.var(-1))
+        count, shape = len(values), values.shape[1:]
+        columns = np.array(values.reshape(count, -1).T, np.float64, order="C")
+        if values.dtype == np.float64:
+            columns.clip(-_LARGEST, _LARGEST, out=columns)
+        mean = columns.sum(1) / count
+        columns -= mean[:, None]
+        variance = np.einsum("ij,ij->i", columns, columns) / count
+        return cls(np.array(float(count)), mean.reshape(shape), variance.reshape(shape))
 
     def bounded(self) -> "Moments":
         """Within what `of` can give, so that merging another process's cannot overflow."""
         return Moments(
-            np.clip(self.samples, 0, _LARGEST),
-            np.clip(self.mean, -_LARGEST, _LARGEST),
-            np.clip(self.variance, 0, _LARGEST**2),
+            np.minimum(np.maximum(self.samples, 0.0), _LARGEST),
+            np.minimum(np.maximum(self.mean, -_LARGEST), _LARGEST),
+            np.minimum(np.maximum(self.variance, 0.0), _LARGEST**2),
         )
 
     def merged(self, other: "Moments") -> "Moments":
@@ -84,7 +91,7 @@ class NormalizeObservations(AgentConnector):
         images: bool | None = None,
     ) -> None:
         super().__init__(context)
-        self._clip, self._epsilon = clip, epsilon
+        self._bounds, self._epsilon = Bounds(-clip, clip), epsilon
         parts, self._structure = optree.tree_flatten(spaces.as_tree(context.observation_space))
         self._moments = {
             index: Moments.of(np.empty((0, *part.shape)))
@@ -96,6 +103,8 @@ class NormalizeObservations(AgentConnector):
                 f"NormalizeObservations needs a Box that is not an image, unlike {context[0]}"
             )
         self._seen = self._nothing_seen()
+        self._affine = {i: (Constant(m.mean), Constant(m.mean)) for i, m in self._moments.items()}
+        """For each part, its mean and the reciprocal of its deviation."""
         self.load_statistics(self.statistics())
         for index in self._moments:
             parts[index] = Box(-clip, clip, parts[index].shape)
@@ -103,11 +112,10 @@ class NormalizeObservations(AgentConnector):
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
         leaves = optree.tree_leaves(inputs.observation)
-        for index, moments in self._moments.items():
-            standard = (leaves[index] - moments.mean) * self._scales[index]
-            leaves[index] = np.minimum(np.maximum(standard, -self._clip), self._clip).astype(
-                np.float32
-            )
+        for index, (mean, scale) in self._affine.items():
+            leaf = arrays.widened(leaves[index])
+            standard = (leaf - mean.like(leaf)) * scale.like(leaf)
+            leaves[index] = arrays.cast(self._bounds.clip(standard), np.float32)
         return inputs._replace(observation=self._structure.unflatten(leaves))
 
     def statistics(self) -> dict[str, np.ndarray]:
@@ -115,10 +123,10 @@ class NormalizeObservations(AgentConnector):
 
     def load_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
         self._moments = self._unnamed(statistics)
-        self._scales = {
-            i: 1 / np.sqrt(m.variance + floor(m.mean, self._epsilon))
-            for i, m in self._moments.items()
-        }
+        for index, (mean, scale) in self._affine.items():
+            own = self._moments[index]
+            mean.assign(own.mean)
+            scale.assign(1 / np.sqrt(own.variance + floor(own.mean, self._epsilon)))
 
     def settle(self) -> None:
         """Keeps the statistics as they are for good."""
@@ -126,9 +134,17 @@ class NormalizeObservations(AgentConnector):
         self._moments = {i: each._replace(samples=samples) for i, each in self._moments.items()}
 
     def observe(self, inputs: Inputs) -> None:
+        self.observe_parts(self.learned_parts(inputs), inputs.valid)
+
+    def learned_parts(self, inputs: Inputs) -> list[Any]:
+        """The leaves of the observation that it keeps statistics of."""
         leaves = optree.tree_leaves(inputs.observation)
-        for index, seen in self._seen.items():
-            seen.append(leaves[index].compress(inputs.valid, axis=0))
+        return [leaves[index] for index in self._moments]
+
+    def observe_parts(self, parts: Sequence[np.ndarray], valid: np.ndarray) -> None:
+        """Takes what `learned_parts` gave, for any number of rows."""
+        for seen, part in zip(self._seen.values(), parts, strict=True):
+            seen.append(part.compress(valid, axis=0))
 
     def take_observed(self) -> dict[str, np.ndarray]:
         seen, self._seen = self._seen, self._nothing_seen()
@@ -141,9 +157,9 @@ class NormalizeObservations(AgentConnector):
     def _nothing_seen(self) -> dict[int, list[np.ndarray]]:
         return {i: [np.empty((0, *m.mean.shape), np.float32)] for i, m in self._moments.items()}
 
-    def _unnamed(self, arrays: Mapping[str, np.ndarray]) -> dict[int, Moments]:
+    def _unnamed(self, named: Mapping[str, np.ndarray]) -> dict[int, Moments]:
         moments = {
-            index: Moments(*(arrays[f"{index}/{field}"] for field in Moments._fields))
+            index: Moments(*(named[f"{index}/{field}"] for field in Moments._fields))
             for index in self._moments
         }
         return {index: each.bounded() for index, each in moments.items()}

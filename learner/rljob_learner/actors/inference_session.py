@@ -11,7 +11,7 @@ import torch
 
 from rljob.algorithms.base import positions
 from rljob.connectors import Inputs, Outputs
-from rljob.connectors.observations import RememberState, forget, push_frame
+from rljob.connectors.observations import RememberState, _forget as forget, push_frame
 from rljob.data.unroll import Unroll, join
 from rljob.data.unroll_builder import UnrollBuilder
 from rljob.data.unroll_spec import UnrollSpec

@@ -11,9 +11,9 @@ from gymnasium.spaces import Text
 from torch import Tensor, nn
 
 from rljob import spaces
-from rljob.connectors import Inputs
+from rljob.connectors import Inputs, arrays
 from rljob.connectors.observations import AddPreviousAction, EncodeObservations
-from rljob.connectors.pipelines import ACTION_MASK, unmasked
+from rljob.connectors.pipelines import with_mask_apart
 from rljob.envs.games import extras
 from rljob.policies.export import connectors
 from rljob.policies.signature import AGENT, REWARD, Signature
@@ -88,19 +88,15 @@ class PolicyGraph(nn.Module):
         return self.signature.named(action) | {NEXT + name: each for name, each in states.items()}
 
     def _connected(self, given: Mapping[str, Tensor], inputs: Inputs, carry: Any) -> Inputs:
-        pipeline, space = self._policy.agent_pipeline, self._policy.group.observation_space
+        pipeline = self._policy.agent_pipeline
         observation = self._extended(
             self.signature.observation(given), given, inputs.first.shape[0]
         )
-        if pipeline.masked:
-            leaves = optree.tree_leaves(observation[ACTION_MASK])
-            mask = torch.cat([leaf.flatten(1).bool() for leaf in leaves], dim=1)
-            observation, inputs = unmasked(observation), inputs._replace(action_mask=mask)
-            space = spaces.from_tree(unmasked(spaces.as_tree(space)))
         inputs = inputs._replace(observation=observation)
+        if pipeline.masked:
+            inputs = with_mask_apart(inputs)
         for connector in pipeline.connectors:
-            inputs = connectors.observe(connector, space, inputs, carry)
-            space = connector.observation_space
+            inputs = connectors.observe(connector, inputs, carry)
         return inputs
 
     def _extended(self, own: Tree, given: Mapping[str, Tensor], lanes: int) -> Tree:
@@ -112,7 +108,7 @@ class PolicyGraph(nn.Module):
             observation[extras.AGENT] = given[AGENT]
         if extend.wants_state:
             observation[extras.STATE] = optree.tree_map(
-                lambda part: torch.zeros(lanes, *part.shape, dtype=connectors.dtype_of(part)),
+                lambda part: arrays.cast(torch.zeros(lanes, *part.shape), part.dtype),
                 spaces.as_tree(space[extras.STATE]),
             )
         return observation
