@@ -1,0 +1,121 @@
+"""Having another process compile, so that training does not wait, or keep the compiler's memory."""
+
+import contextlib
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+
+from rljob._runtime import limits
+from rljob.execution import cache
+
+log = logging.getLogger(__name__)
+
+# What torch's compiler and g++ take together, and half as much again for what grows meanwhile.
+NEEDED_BYTES = 1536 * 2**20
+
+
+class Unavailable(Exception):
+    """Says why there will be no package."""
+
+
+class Compilation:
+    """A queue of steps. Its thread and its process last only while there is something in it."""
+
+    def __init__(self) -> None:
+        self._queue: deque[tuple[str, Sequence[cache.Request], Future[list[Path]]]] = deque()
+        self._lock = threading.Lock()
+        self._is_working = self._is_closed = False
+        self._process: subprocess.Popen[str] | None = None
+
+    def submit(self, name: str, requests: Sequence[cache.Request]) -> Future[list[Path]]:
+        """The packages' files. The result may raise `Unavailable` or `OSError`."""
+        built: Future[list[Path]] = Future()
+        if len(found := list(filter(None, map(cache.find, requests)))) == len(requests):
+            built.set_result(found)
+            return built
+        with self._lock:
+            self._queue.append((name, requests, built))
+            if not self._is_working:
+                self._is_working = True
+                threading.Thread(target=self._work, name="compilation", daemon=True).start()
+        return built
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._end_process()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    self._is_working = False
+                    return self._end_process()
+                name, requests, built = self._queue.popleft()
+            try:
+                started = time.monotonic()
+                built.set_result(list(map(self._build, requests)))
+                log.info("compiled %s in %.0f s", name, time.monotonic() - started)
+            except Exception as error:
+                built.set_exception(error)
+
+    def _build(self, request: cache.Request) -> Path:
+        with cache.locked(request):
+            if not cache.find(request):
+                self._ask(request)
+                cache.prune()
+        return request.path
+
+    def _ask(self, request: cache.Request) -> None:
+        with self._lock:
+            if self._is_closed:
+                raise Unavailable("the run is over")
+            if self._process and self._process.poll() is not None:
+                self._end_process()
+            process = self._process = self._process or _start()
+            print(json.dumps(request), file=process.stdin, flush=True)
+        assert process.stdout is not None
+        if not (answer := process.stdout.readline()):
+            raise Unavailable(f"the compiler ended with status {process.wait()}")
+        if trouble := json.loads(answer):
+            raise Unavailable(f"the compiler failed: {trouble}")
+
+    def _end_process(self) -> None:
+        """It ends when its input does, as it would if this process died."""
+        process, self._process = self._process, None
+        if process and process.stdin:
+            with contextlib.suppress(OSError):
+                process.stdin.close()
+            process.wait()
+
+
+def _start() -> subprocess.Popen[str]:
+    compiler = os.environ.get("CXX", "g++")
+    if not shutil.which(compiler):
+        raise Unavailable(f"there is no {compiler} to compile it with")
+    if (free := limits.free_memory()) < NEEDED_BYTES:
+        raise Unavailable(
+            f"the compiler needs {NEEDED_BYTES >> 20} MiB, and the memory limit leaves {free >> 20}"
+        )
+    scratch = tempfile.mkdtemp(prefix="scratch-", dir=cache.folder().absolute())
+    places = dict.fromkeys(("TMPDIR", "TORCHINDUCTOR_CACHE_DIR"), scratch)
+    return subprocess.Popen(
+        [sys.executable, "-m", "rljob.execution.compiler", scratch],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | places | {"CXX": compiler},
+        text=True,
+        # It ends its group, with any g++ in it.
+        process_group=0,
+    )

@@ -1,0 +1,141 @@
+"""One function of tensors, which is run in the fastest way that is ready."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from rljob.execution import cache, cuda_graphs, packages, tracing
+from rljob.execution.compilation import Compilation, Unavailable
+from rljob.execution.programs import Program, interpreted
+
+# A job that is over by then would only be slowed down by the compiler.
+_SECONDS_BEFORE_COMPILING = 3
+# With more to each operation, as in a large image network, dispatch is no part of the time.
+_MOST_FLOPS_PER_OPERATION = 2e7
+_HEARTBEAT_SECONDS = 0.5
+
+
+class Options(NamedTuple):
+    """What an `Executor` gives each of its steps."""
+
+    stream: torch.cuda.Stream | None
+    """On a GPU, the one that graphs are captured on."""
+    compilation: Compilation | None
+    eager_seconds: float | None
+    """In a run that must repeat, a step takes its package after this much estimated work.
+
+    Compiled code rounds otherwise, so the call at which it takes over must not depend on how soon
+    it was ready. None takes it at once.
+    """
+    say: Callable[[str], None]
+    heartbeat: Callable[[], None]
+
+
+class Step:
+    """Stands for a function that takes and returns nothing, and changes tensors in place.
+
+    All that differs between two calls must be in those tensors. The first call runs the function,
+    and the next two trace it. Without `options`, or if the traces differ, it always runs as it is.
+    """
+
+    def __init__(self, name: str, function: Callable[[], None], options: Options | None) -> None:
+        self._name, self._function, self._calls = name, function, 0
+        self.run: Callable[[], None] = function
+        """The same as calling the step. It changes as the step gets faster."""
+        self.is_compiled = False
+        """Whether each call is now one call of a package or of a CUDA graph."""
+        if options:
+            self._options, self.run = options, self._warm_up
+
+    def __call__(self) -> None:
+        self.run()
+
+    def _warm_up(self) -> None:
+        self._calls += 1
+        try:
+            if self._options.stream is None:
+                self._run_and_trace()
+            else:
+                with cuda_graphs.on(self._options.stream):
+                    self._run_and_trace()
+        except tracing.Untraceable as reason:
+            self._give_up(f"it cannot be traced, as {reason}", self._function)
+
+    def _run_and_trace(self) -> None:
+        if self._calls == 1:
+            self._function()
+        elif self._calls == 2:
+            self._trace = tracing.trace(self._function)
+        else:
+            first = vars(self).pop("_trace")
+            tracing.require_alike(first, trace := tracing.trace(self._function))
+            if self._options.stream is None:
+                self._start(trace)
+            elif trace.graph.find_nodes(op="call_function", target=tracing.interlude):
+                self._give_up("a CUDA graph cannot wait for other learners", self._function)
+            else:
+                self.run = self._capture
+
+    def _capture(self) -> None:
+        assert self._options.stream is not None
+        try:
+            with tracing.fixed_shapes():
+                self.run = cuda_graphs.capture(self._function, self._options.stream)
+            self.is_compiled = True
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0]
+            self._give_up(f"it cannot be a CUDA graph: {cause}", self._function)
+        self.run()
+
+    def _start(self, trace: tracing.Trace) -> None:
+        self._program = program = Program(trace)
+        self.run = self._eager = self._function
+        if not trace.is_padded:
+            self.run = self._eager = program.with_runners(list(map(interpreted, program.segments)))
+        pays = program.flops <= _MOST_FLOPS_PER_OPERATION * program.operations
+        if self._options.compilation is None or not pays:
+            return
+        self._requests = list(map(cache.Request.of, program.segments))
+        self._built: Future[list[Path]] | None = None
+        self._due = time.monotonic() + _SECONDS_BEFORE_COMPILING
+        self._switch, seconds = math.inf, self._options.eager_seconds
+        if seconds is not None:
+            self._switch = self._calls + math.ceil(seconds / program.seconds)
+        if (
+            all(map(cache.find, self._requests))
+            or (seconds or math.inf) < _SECONDS_BEFORE_COMPILING
+        ):
+            self._due = 0
+        self.run = self._until_compiled
+
+    def _until_compiled(self) -> None:
+        self._calls += 1
+        must_switch = self._calls > self._switch
+        if self._built is None and (must_switch or time.monotonic() >= self._due):
+            assert self._options.compilation is not None
+            self._built = self._options.compilation.submit(self._name, self._requests)
+        if self._built and (must_switch or (self._switch == math.inf and self._built.done())):
+            self._take_packages(self._built)
+            self.run()
+        else:
+            self._eager()
+
+    def _take_packages(self, built: Future[list[Path]]) -> None:
+        while wait([built], _HEARTBEAT_SECONDS).not_done:
+            self._options.heartbeat()
+        try:
+            runners = list(map(packages.Package, built.result(), self._program.segments))
+        except (Unavailable, OSError) as reason:
+            self._give_up(str(reason), self._eager)
+        else:
+            self.run, self.is_compiled = self._program.with_runners(runners), True
+            del self._eager, self._requests
+
+    def _give_up(self, reason: str, eager: Callable[[], None]) -> None:
+        self._options.say(f"{self._name} runs eagerly, which is slower: {reason}")
+        self.run = eager
