@@ -1,13 +1,15 @@
 """Answering all the requests that have come meanwhile with one pass of the network.
 
-No request waits for others to join it. The passes run on a thread of their own, so that health
-checks are answered however slow the network is. Only that thread touches a model's state.
+No request waits for others to join it. A pass that may be slow runs on a thread of its own, so
+that health checks are answered meanwhile. One that is known to be quick runs on the event loop,
+since handing it over and back would take longer than the pass.
 """
 
 import asyncio
 import logging
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,9 +27,11 @@ log = logging.getLogger(__name__)
 MOST_ROWS = 4096
 """Of a request, and of a pass."""
 _MOST_WAITING, _MOST_WAITING_BYTES = 10_000, 2**29
+_QUICK_SECONDS = 0.001
+_MOST_TURNS = 4
 
 
-@dataclass
+@dataclass(slots=True)
 class _Call:
     inputs: Tensors
     rows: int
@@ -45,6 +49,9 @@ class Batcher:
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[_Call] = deque()
         self._bytes, self._busy = 0, False
+        self._predictable, self._quick_rows = model.has_steady_cost, 0
+        self._turn = threading.Lock()
+        """Held by whichever thread touches a model or a sequence."""
         self._work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         threading.Thread(target=self._do_work, name="inference", daemon=True).start()
 
@@ -55,22 +62,24 @@ class Batcher:
         if len(self._waiting) >= _MOST_WAITING or self._bytes >= _MOST_WAITING_BYTES:
             raise Refusal("too many requests are waiting", HTTPStatus.TOO_MANY_REQUESTS)
         step = Step.of(request.parameters) if self.model.has_memory else None
-        size, explore = (
-            sum(a.nbytes for a in request.inputs.values()),
-            flag(request.parameters, "explore"),
-        )
+        explore, size = flag(request.parameters, "explore"), 0
+        for array in request.inputs.values():
+            size += array.nbytes
         call = _Call(request.inputs, rows, size, explore, step, self._loop.create_future())
         self._waiting.append(call)
         self._bytes += size
         if not self._busy:
-            # After the other requests that this turn of the loop has read.
             self._busy = True
-            self._loop.call_soon(self._dispatch)
+            self._loop.call_soon(self._gather)
         outputs = await call.future
         return {name: outputs[name] for name in request.outputs} if request.outputs else outputs
 
     def between_passes(self, function: Callable[[], None]) -> None:
-        self._work.put(function)
+        def in_turn() -> None:
+            with self._turn:
+                function()
+
+        self._work.put(in_turn)
 
     def replace(self, newer: Model) -> None:
         """With the same settings, open episodes keep their memory, as they do in training.
@@ -80,7 +89,15 @@ class Batcher:
         if self.model.torch_policy.spec == newer.torch_policy.spec:
             self.model.torch_policy.load_weights(newer.torch_policy.weights())
         else:
-            self.model = newer
+            self.model, self._quick_rows = newer, 0
+            self._predictable &= newer.has_steady_cost
+
+    def _gather(self, turn: int = 1, seen: int = 0) -> None:
+        """A request that has been received takes a few turns of the loop to get here."""
+        if turn < _MOST_TURNS and len(self._waiting) > seen:
+            self._loop.call_soon(self._gather, turn + 1, len(self._waiting))
+        else:
+            self._dispatch()
 
     def _dispatch(self) -> None:
         """A sequence's requests go into separate passes, in the order in which they came."""
@@ -93,11 +110,31 @@ class Batcher:
             calls.append(self._waiting.popleft())
             rows, self._bytes = rows + call.rows, self._bytes - call.size
         self._busy = bool(calls)
-        if calls:
-            self._work.put(lambda: self._answer(calls))
+        if not calls:
+            return
+        if rows > self._quick_rows or not self._turn.acquire(blocking=False):
+            self._work.put(lambda: self._answer_on_thread(calls, rows))
+            return
+        try:
+            self._answer(calls, rows)
+        finally:
+            self._turn.release()
+            # These are answered before the next pass holds up the loop.
+            self._deliver(calls)
+            self._loop.call_soon(self._gather)
+
+    def _answer_on_thread(self, calls: list[_Call], rows: int) -> None:
+        def go_on() -> None:
+            self._dispatch()
+            self._deliver(calls)
+
+        try:
+            with self._turn:
+                self._answer(calls, rows)
+        finally:
+            self._loop.call_soon_threadsafe(go_on)
 
     def _deliver(self, calls: list[_Call]) -> None:
-        self._dispatch()
         for call in calls:
             if call.future.cancelled():
                 continue
@@ -113,31 +150,31 @@ class Batcher:
             except Exception:
                 log.exception("the inference thread met an error")
 
-    def _answer(self, calls: list[_Call]) -> None:
-        try:
-            groups: dict[tuple[Model, bool], list[_Call]] = {}
-            reserved = 0
-            for call in calls:
-                try:
-                    if call.step:
-                        call.sequence = self._sequences.find(
-                            call.step, call.rows, self.model, reserved
-                        )
-                        reserved += call.rows * call.step.starts
-                except Refusal as refusal:
-                    call.result = refusal
-                    continue
-                model = call.sequence.model if call.sequence else self.model
-                groups.setdefault((model, call.explore), []).append(call)
-            for (model, _), group in groups.items():
-                self._run(model, group)
-        finally:
-            self._loop.call_soon_threadsafe(self._deliver, calls)
+    def _answer(self, calls: list[_Call], rows: int) -> None:
+        # The thread's own time leaves out its waits for the GIL.
+        since, reserved = time.thread_time(), 0
+        groups: dict[tuple[Model, bool], list[_Call]] = {}
+        for call in calls:
+            try:
+                if call.step:
+                    call.sequence = self._sequences.find(call.step, call.rows, self.model, reserved)
+                    reserved += call.rows * call.step.starts
+            except Refusal as refusal:
+                call.result = refusal
+                continue
+            model = call.sequence.model if call.sequence else self.model
+            groups.setdefault((model, call.explore), []).append(call)
+        for (model, _), group in groups.items():
+            self._run(model, group)
+        if time.thread_time() - since > _QUICK_SECONDS:
+            self._quick_rows = min(self._quick_rows, rows - 1)
+        elif self._predictable and all(type(call.result) is dict for call in calls):
+            self._quick_rows = max(self._quick_rows, rows)
 
     def _run(self, model: Model, calls: list[_Call]) -> None:
         lanes = [lane for call in calls if call.sequence for lane in call.sequence.lanes]
         try:
-            outputs = model.act([call.inputs for call in calls], lanes or None, calls[0].explore)
+            outputs = model.act([call.inputs for call in calls], lanes, calls[0].explore)
         except InputError as error:
             # Nothing has changed yet, and the others must not suffer for one request's value.
             if len(calls) > 1:

@@ -12,18 +12,19 @@ import torch
 
 from rljob._runtime import threads
 from rljob._runtime.imports import import_module
-from rljob.errors import InputError
 from rljob.storage import runs
 from rljob.storage.folders import Folder
+from rljob_cli.serve import ports
 from rljob_cli.serve.batcher import Batcher
 from rljob_cli.serve.metrics import Metrics
 from rljob_cli.serve.reloader import Reloader
 from rljob_cli.serve.sequences import Sequences
 
-_GRACE_SECONDS = 10
 _EXPIRY_CHECK_SECONDS = 1
 # Below this many parameters, threads spend longer meeting than computing.
 _SMALL_NETWORK = 1_000_000
+# With Python's 700, the requests of one pass would start several searches for cycles.
+_YOUNG_OBJECTS = 20_000
 
 
 class Options(NamedTuple):
@@ -40,7 +41,7 @@ class Options(NamedTuple):
 def serve(run: str, options: Options) -> None:
     *_, uvloop = (
         import_module(name, "a server needs rljob's extra 'serve'")
-        for name in ("aiohttp", "orjson", "uvloop")
+        for name in ("h2corn", "httptools", "orjson", "uvloop")
     )
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
@@ -52,28 +53,18 @@ def serve(run: str, options: Options) -> None:
 
 
 async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None:
-    from aiohttp import web
-
-    from rljob_cli.serve import grpc_api, http_api
+    from rljob_cli.serve import grpc_api, grpc_server, http_api, http_server
 
     sequences = Sequences(options.max_sequences, options.sequence_seconds)
     metrics.episodes.set_function(lambda: sequences.episodes)
     batcher, most_bytes = Batcher(reloader.first, sequences, metrics), options.max_request_mib << 20
-    application = http_api.application(batcher, metrics, most_bytes)
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=_GRACE_SECONDS)
-    await runner.setup()
-    rpc, host = grpc_api.server(batcher, metrics, most_bytes), options.host
-    bracketed = f"[{host}]" if ":" in host else host
-    port = options.port
-    try:
-        await web.TCPSite(runner, host, port, backlog=1024).start()
-        port = options.port + bool(options.port) if options.grpc_port is None else options.grpc_port
-        grpc_port = rpc.add_insecure_port(f"{bracketed}:{port}")
-    except (OSError, RuntimeError) as error:
-        await runner.cleanup()
-        cause = getattr(error, "strerror", None) or "it may be in use"
-        raise InputError(f"cannot listen at {bracketed}:{port}: {cause}") from None
-    await rpc.start()
+    following = options.port + bool(options.port)
+    http = ports.listen(options.host, options.port)
+    grpc = ports.listen(options.host, following if options.grpc_port is None else options.grpc_port)
+    servers = (
+        await grpc_server.start(grpc, grpc_api.methods(batcher, metrics), most_bytes),
+        await http_server.start(http, http_api.handler(batcher, metrics, most_bytes), most_bytes),
+    )
 
     stopped, asked = threading.Event(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -83,12 +74,11 @@ async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None
         threading.Thread(target=reloader.follow, args=arguments, name="reload", daemon=True).start()
     # A full collection would walk through all of torch's objects, and hold up every request.
     gc.freeze()
-    print(
-        f"HTTP at {bracketed}:{runner.addresses[0][1]}, gRPC at {bracketed}:{grpc_port}", flush=True
-    )
+    gc.set_threshold(_YOUNG_OBJECTS)
+    print(f"HTTP at {http.address}, gRPC at {grpc.address}", flush=True)
     while not asked.is_set():
         batcher.between_passes(sequences.expire)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asked.wait(), _EXPIRY_CHECK_SECONDS)
     stopped.set()
-    await asyncio.gather(runner.cleanup(), rpc.stop(_GRACE_SECONDS))
+    await asyncio.gather(*(stop() for stop in servers))

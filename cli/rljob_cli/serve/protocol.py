@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from http import HTTPStatus
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 MODEL, VERSION = "policy", "1"
+OK = HTTPStatus.OK
 SERVER = {
     "name": "rljob",
     "version": metadata.version("rljob"),
@@ -35,7 +37,8 @@ class Refusal(Exception):
         self.status = status
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     inputs: dict[str, np.ndarray]
     outputs: Sequence[str]
     """With none, all are wanted."""
@@ -60,8 +63,9 @@ def add_input(
         raise Refusal(f"{name:.80} is given twice")
     if (dtype := _DTYPES.get(kind)) is None:
         raise Refusal(f"{name:.80} has the datatype {kind!r:.40}, not one of {', '.join(_DTYPES)}")
-    if len(shape) > _MOST_AXES or not all(type(size) is int and size > 0 for size in shape):
-        raise Refusal(f"the shape of {name:.80} must be a list of whole numbers from 1 up")
+    for size in shape:
+        if type(size) is not int or size < 1 or len(shape) > _MOST_AXES:
+            raise Refusal(f"the shape of {name:.80} must be a list of whole numbers from 1 up")
     try:
         elements = _texts(data) if dtype.kind == "O" else _numbers(data, dtype)
     except ValueError as error:

@@ -2,12 +2,12 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from rljob_cli.serve.model import Model
+from rljob.policies.memories import Episode
+from rljob_cli.serve.model import Lane, Model
 from rljob_cli.serve.protocol import Refusal
 
 _LONGEST_ID = 256
@@ -37,21 +37,12 @@ def flag(parameters: Mapping[str, Any], name: str) -> bool:
     return value
 
 
-@dataclass(eq=False)
 class Sequence:
     """Each row of its requests is an episode of its own."""
 
-    model: Model
-    rows: int
-    used_at: float = 0
-
-    @property
-    def lanes(self) -> list[Hashable]:
-        return [(self, row) for row in range(self.rows)]
-
-    def forget(self) -> None:
-        for lane in self.lanes:
-            self.model.policy.reset(lane)
+    def __init__(self, model: Model, rows: int) -> None:
+        self.model, self.rows, self.used_at = model, rows, 0.0
+        self.lanes = [Lane(Episode) for _ in range(rows)]
 
 
 class Sequences:
@@ -103,5 +94,4 @@ class Sequences:
 
     def _close(self, key: int | str) -> None:
         if sequence := self._open.pop(key, None):
-            sequence.forget()
             self.episodes -= sequence.rows

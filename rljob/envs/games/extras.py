@@ -10,6 +10,7 @@ from gymnasium import Space
 from gymnasium.spaces import Dict, Discrete
 
 from rljob import spaces
+from rljob.spaces import Tree
 
 # They sort after the keys of the environment's own, and the state is the last of all.
 _OWN, AGENT, STATE = "~observation", "~agent", "~state"
@@ -55,6 +56,16 @@ class Extender:
         if self.wants_state:
             parts[STATE] = self._no_state if state is None else state
         return parts
+
+
+def extended_batch(space: Any, batch: Tree, places: Any, rows: int) -> Tree:
+    """As `Extender`, for a batch without the state. `places` are its agents' among the policy's."""
+    if not (has(space, AGENT) or has(space, STATE)):
+        return batch
+    parts = {_OWN: batch} if has(space, _OWN) else batch
+    state = spaces.zeros(space[STATE], rows) if has(space, STATE) else None
+    parts = parts | {AGENT: places, STATE: state}
+    return {key: parts[key] for key in space}
 
 
 def filler(space: Space) -> Any:

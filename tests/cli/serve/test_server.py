@@ -1,11 +1,15 @@
 """A real server, asked by Triton's clients and by hand."""
 
+import gzip
 import re
 import shutil
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import optree
 import pytest
@@ -24,6 +28,7 @@ from tests.support import train
 pytestmark = pytest.mark.slow
 
 SEEN = {"name": "observation", "datatype": "FP32", "shape": [1, 3], "data": [1, 0, 0.5]}
+GZIP = {"Content-Encoding": "gzip"}
 SMALL = {"actors": {"envsPerActor": 2}, "stop": {"envSteps": 1}}
 CLIENTS = {"http": tritonclient.http, "grpc": tritonclient.grpc}
 
@@ -118,11 +123,70 @@ def test_a_bad_tensor_is_a_400_that_names_the_cause(plain, change, message):
         ({"json": {"inputs": [SEEN]}, "path": "/v2/models/other/infer"}, 404),
         ({"json": {"inputs": [SEEN | {"shape": [5000, 3], "data": [0] * 15_000}]}}, 413),
         ({"body": b" " * (2**20 + 1)}, 413),
+        ({"body": b" " * 2**25}, 413),
+        ({"body": gzip.compress(b" " * (2**20 + 1)), "headers": GZIP}, 413),
+        ({"body": gzip.compress(b"{}")[:-1], "headers": GZIP}, 400),
+        ({"body": b"{}", "headers": GZIP}, 400),
+        ({"json": {"inputs": [SEEN]}, "path": "/v2/models/policy/versions/2/infer"}, 404),
+        ({"json": {"inputs": [SEEN]}, "path": "/v3"}, 404),
+        ({"json": {"inputs": [SEEN]}, "path": "/metrics"}, 405),
     ],
 )
 def test_a_bad_or_oversized_request_is_a_4xx(plain, request_, status):
     response = plain.post(**request_)
     assert (response.status, bool(response.json()["error"])) == (status, True)
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+@pytest.mark.parametrize(
+    ("protocol", "option"),
+    [("http", "request_compression_algorithm"), ("grpc", "compression_algorithm")],
+)
+def test_a_request_may_be_compressed(plain, protocol, option, algorithm):
+    arrays = {"observation": np.ones((500, 3), np.float32)}
+    wanted = infer(plain, protocol, arrays).as_numpy("action")
+    result = infer(plain, protocol, arrays, **{option: algorithm})
+    np.testing.assert_array_equal(result.as_numpy("action"), wanted)
+
+
+@pytest.mark.parametrize("protocol", CLIENTS)
+def test_an_answer_has_its_requests_id(plain, protocol):
+    result = infer(plain, protocol, {"observation": np.ones((1, 3))}, request_id="mine")
+    answer = result.get_response(**{"as_json": True} if protocol == "grpc" else {})
+    assert (answer["id"], answer["model_name"]) == ("mine", "policy")
+
+
+@pytest.mark.parametrize(
+    ("method", "message", "compression", "code", "words"),
+    [
+        ("ModelConfig", b"", None, "UNIMPLEMENTED", "ModelConfig"),
+        ("ModelInfer", b"\xff\xff", None, "INVALID_ARGUMENT", "cannot be read"),
+        ("ModelInfer", b"", None, "NOT_FOUND", "only the model policy"),
+        ("ModelMetadata", b"", None, "NOT_FOUND", "only the model policy"),
+        ("ModelInfer", 2**20 + 1, None, "RESOURCE_EXHAUSTED", "--max-request-mib"),
+        ("ModelInfer", 2**20 + 1, grpc.Compression.Gzip, "RESOURCE_EXHAUSTED", "--max-request"),
+    ],
+)
+def test_a_bad_call_has_grpcs_code(plain, method, message, compression, code, words):
+    with grpc.insecure_channel(plain.addresses["grpc"]) as channel:
+        call = channel.unary_unary(f"/inference.GRPCInferenceService/{method}")
+        with pytest.raises(grpc.RpcError) as caught:
+            call(bytes(message), compression=compression)
+    assert (caught.value.code().name, words in caught.value.details()) == (code, True)
+
+
+def test_a_cause_reaches_a_grpc_client_in_any_alphabet(plain):
+    with pytest.raises(InferenceServerException, match="there is no input 観測 100%;"):
+        infer(plain, "grpc", {"観測 100%": np.ones((1, 3))})
+
+
+@pytest.mark.parametrize(("flag", "protocol"), [("--port", "http"), ("--grpc-port", "grpc")])
+def test_a_port_that_is_in_use_is_refused(plain, flag, protocol):
+    address = plain.addresses[protocol]
+    flags = ["--port=0", "--grpc-port=0", f"{flag}={address.split(':')[1]}"]
+    command = [sys.executable, "-m", "rljob_cli", "serve", plain.folder, *flags]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert f"cannot listen at {address}: Address already in use" in ended.stderr
 
 
 def test_concurrent_requests_share_passes_and_a_bad_one_fails_alone(plain):

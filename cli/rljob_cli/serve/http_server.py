@@ -1,0 +1,173 @@
+"""HTTP/1 connections, whose requests are answered in their order.
+
+aiohttp and uvicorn take as long to pass a request on as all else that it needs. h2corn, which
+serves gRPC here, refuses HTTP/1.0, and that is what many proxies and health checks send.
+"""
+
+import asyncio
+import functools
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from email.utils import formatdate
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+
+from rljob_cli.serve import ports
+from rljob_cli.serve.http_reader import HttpReader, HttpRequest
+from rljob_cli.serve.protocol import Refusal
+
+log = logging.getLogger(__name__)
+
+JSON = b"Content-Type: application/json\r\n"
+_STATUS_LINES = {each: f"HTTP/1.1 {each.value} {each.phrase}\r\n".encode() for each in HTTPStatus}
+
+
+Response = tuple[HTTPStatus, bytes, bytes]
+"""The status, the lines of its headers, and the body."""
+Handler = Callable[[HttpRequest], Awaitable[Response]]
+
+_CLOSE, _KEEP_ALIVE = b"Connection: close\r\n", b"Connection: keep-alive\r\n"
+
+
+def refused(refusal: Refusal, headers: bytes = b"") -> Response:
+    return refusal.status, JSON + headers, orjson.dumps({"error": str(refusal)})
+
+
+async def start(port: ports.Port, handler: Handler, most_bytes: int) -> ports.Stop:
+    loop, connections = asyncio.get_running_loop(), set[_Connection]()
+
+    def connect() -> _Connection:
+        return _Connection(handler, most_bytes, connections)
+
+    servers = [
+        await loop.create_server(connect, sock=s, backlog=ports.BACKLOG) for s in port.sockets
+    ]
+
+    async def stop() -> None:
+        for server in servers:
+            server.close()
+        if closing := [each.close_when_idle() for each in list(connections)]:
+            await asyncio.wait(closing, timeout=ports.GRACE_SECONDS)
+
+    return stop
+
+
+class _Connection(asyncio.Protocol):
+    """Nothing more is read while requests or answers pile up, which bounds its memory."""
+
+    def __init__(self, handler: Handler, most_bytes: int, others: set["_Connection"]) -> None:
+        self._handler, self._others, self._loop = handler, others, asyncio.get_running_loop()
+        self._reader = HttpReader(most_bytes, self._enqueue, self._invite)
+        self._requests: deque[HttpRequest | Refusal] = deque()
+        self._answering: asyncio.Task[None] | None = None
+        self._writable, self._closed = asyncio.Event(), self._loop.create_future()
+        self._writable.set()
+        self._was_used = self._is_closing = self._is_deaf = self._owes_invitation = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport: asyncio.Transport = transport
+        self._others.add(self)
+        self._timer = self._loop.call_later(ports.IDLE_SECONDS, self._check_use)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._others.discard(self)
+        self._timer.cancel()
+        self._writable.set()
+        self._closed.set_result(None)
+
+    def data_received(self, data: bytes) -> None:
+        self._was_used = True
+        if not self._is_deaf:
+            try:
+                self._reader.feed(data)
+            except Refusal as refusal:
+                self._is_deaf = True
+                self._enqueue(refusal)
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    def close_when_idle(self) -> "asyncio.Future[None]":
+        self._is_closing = True
+        if not (self._answering or self._reader.is_midway):
+            self._transport.close()
+        return self._closed
+
+    def _check_use(self) -> None:
+        if not self._was_used:
+            self._transport.abort()
+        self._was_used = False
+        self._timer = self._loop.call_later(ports.IDLE_SECONDS, self._check_use)
+
+    def _invite(self) -> None:
+        """Asks for the body, once the earlier requests have their answers."""
+        self._owes_invitation = bool(self._answering)
+        if not self._owes_invitation:
+            self._transport.write(_STATUS_LINES[HTTPStatus.CONTINUE] + b"\r\n")
+
+    def _enqueue(self, request: HttpRequest | Refusal) -> None:
+        self._requests.append(request)
+        self._owes_invitation = False
+        if self._answering:
+            self._transport.pause_reading()
+        else:
+            self._answering = self._loop.create_task(self._answer())
+
+    async def _answer(self) -> None:
+        transport = self._transport
+        while self._requests and not transport.is_closing():
+            request = self._requests.popleft()
+            if isinstance(request, Refusal):
+                self._send(refused(request), is_last=True)
+                break
+            try:
+                response = await self._handler(request)
+            except Exception:
+                log.exception("a request could not be answered")
+                response = refused(
+                    Refusal("see the server's log", HTTPStatus.INTERNAL_SERVER_ERROR)
+                )
+            is_last = not request.keep_alive or (self._is_closing and not self._requests)
+            self._send(response, is_last, request.method == b"HEAD")
+            if not self._writable.is_set():
+                await self._writable.wait()
+        self._answering = None
+        if not transport.is_closing():
+            transport.resume_reading()
+            if self._is_closing:
+                self.close_when_idle()
+            elif self._owes_invitation:
+                self._invite()
+
+    def _send(self, response: Response, is_last: bool, only_head: bool = False) -> None:
+        status, headers, body = response
+        if self._transport.is_closing():
+            return
+        connection = _CLOSE if is_last else _KEEP_ALIVE
+        date, sent = _date(int(time.time())), b"" if only_head else body
+        parts = (_STATUS_LINES[status], headers, connection, date, len(body), sent)
+        self._transport.write(b"%b%b%b%bContent-Length: %d\r\n\r\n%b" % parts)
+        if is_last:
+            self._close_gently()
+
+    def _close_gently(self) -> None:
+        """To close with unread data would reset the connection, and the answer could be lost."""
+        self._requests.clear()
+        if not (self._reader.is_midway or self._is_deaf):
+            self._transport.close()
+            return
+        self._is_deaf, self._owes_invitation = True, False
+        self._transport.write_eof()
+        self._loop.call_later(ports.GRACE_SECONDS, self._transport.close)
+
+
+@functools.lru_cache(maxsize=1)
+def _date(second: int) -> bytes:
+    return f"Date: {formatdate(second, usegmt=True)}\r\n".encode()

@@ -1,0 +1,54 @@
+"""Opening a port, and how long its connections last."""
+
+import errno
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from rljob.errors import InputError
+
+BACKLOG = 1024
+GRACE_SECONDS = 10
+# Longer than a proxy keeps a connection, so that it never sends a request into a closing one.
+IDLE_SECONDS = 3630
+
+Stop = Callable[[], Awaitable[None]]
+"""Closes a port, and finishes the requests that have begun."""
+
+
+class Port(NamedTuple):
+    address: str
+    sockets: list[socket.socket]
+
+
+def listen(host: str, port: int) -> Port:
+    shown = f"[{host}]" if ":" in host else host
+    try:
+        sockets = _bind(host, port)
+    except (OSError, OverflowError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else getattr(error, "strerror", error)
+        raise InputError(f"cannot listen at {shown}:{port}: {cause}") from None
+    return Port(f"{shown}:{sockets[0].getsockname()[1]}", sockets)
+
+
+def _bind(host: str, port: int) -> list[socket.socket]:
+    """A name such as localhost may have several addresses, of which a machine can lack some."""
+    found = socket.getaddrinfo(host or None, 0, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+    sockets, errors = list[socket.socket](), list[OSError]()
+    for family, _, _, _, (address, _, *scope) in dict.fromkeys(found):
+        try:
+            made = socket.create_server(
+                (address, port, *scope), family=family, backlog=BACKLOG, dualstack_ipv6=host == "::"
+            )
+        except OSError as error:
+            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                raise
+            errors.append(error)
+        else:
+            sockets.append(made)
+            port = made.getsockname()[1]
+    if not sockets:
+        raise errors[0]
+    return sockets

@@ -1,0 +1,102 @@
+"""One named policy acting outside training, on whole batches. `Policy` and the server share it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import optree
+from gymnasium import Space
+from gymnasium.spaces import Box, Discrete
+
+from rljob import spaces
+from rljob._runtime.isolation import single_precision
+from rljob.connectors import Inputs, Memory, Outputs
+from rljob.envs.agents import SOLE_AGENT
+from rljob.envs.batched.base import as_list
+from rljob.envs.games.extras import Extender
+from rljob.errors import InputError
+from rljob.policies.memories import Episode, memories_of
+from rljob.policies.torch_policy import TorchPolicy
+from rljob.spaces import Tree
+
+
+class _Stacker:
+    """Makes one checked batch of a caller's values."""
+
+    def __init__(self, space: Space, name: str) -> None:
+        self._space, self._name, self.check = space, name, spaces.Checker(space, name)
+
+    def __call__(self, values: Sequence[Any]) -> Tree:
+        try:
+            self.check(batch := spaces.stack(self._space, values, self._name))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return batch
+
+
+_REWARDS = _Stacker(Box(-np.inf, np.inf, (), np.float64), "the reward")
+
+
+class Player:
+    def __init__(self, policy: TorchPolicy) -> None:
+        agents, seen, action_space = policy.group
+        self.policy, self.has_memory = policy, policy.agent_pipeline.has_memory
+        self.extend = Extender(seen, agents)
+        self.observations = _Stacker(seen, "the observation")
+        self._executed = _Stacker(action_space, "executed_action")
+        self._network = policy.act
+        self._memories = memories_of(policy.agent_pipeline, self._network)
+        # A Gymnasium environment is sent NumPy's integers in training. The first release gave
+        # Python's.
+        self._gives_numpy = (
+            isinstance(action_space, Discrete) and agents == [SOLE_AGENT] and policy.spec.revision
+        )
+
+    def act(
+        self, observation: Tree, rewards: np.ndarray, episodes: Sequence[Episode], explore: bool
+    ) -> Tree:
+        """Takes checked batches, and with a memory an episode for each row.
+
+        Gives what the action connectors give, which is a batch or a list.
+        """
+        policy = self.policy
+        with single_precision():
+            if self.has_memory:
+                outputs = self._memories.act(episodes, observation, rewards, explore)
+            else:
+                always = np.array([True] * len(rewards))
+                inputs = Inputs(observation, rewards, always, always)
+                outputs = self._network(policy.agent_pipeline(inputs, Memory()), explore)
+            return policy.action_pipeline(outputs.action)
+
+    def listed(self, actions: Tree) -> list[Any]:
+        """What `act` gave, as actions that are ready for `env.step`."""
+        if self._gives_numpy:
+            return [actions[row] for row in range(len(actions))]
+        return as_list(self.policy.group.action_space, actions)
+
+    def report(self, episode: Episode, executed: Any) -> None:
+        """As on an actor, a report of the action that was sent leaves it remembered unclipped."""
+
+        def change(last: Outputs) -> Outputs:
+            taken, listed = (
+                self._executed([executed]),
+                self.listed(policy.action_pipeline(last.action)),
+            )
+            sent = spaces.stack(policy.group.action_space, listed)
+            same = optree.tree_all(optree.tree_map(np.array_equal, taken, sent))
+            return last if same else policy.with_executed(last, {0: executed})
+
+        policy = self.policy
+        if episode.past is not None:
+            self._memories.override(episode, change)
+
+
+def checked_rewards(given: Sequence[Any]) -> np.ndarray:
+    for each in given:
+        if type(each) is not float or not math.isfinite(each):
+            plain = [r.squeeze() if isinstance(r, np.ndarray) else r for r in given]
+            rewards: np.ndarray = _REWARDS(plain)
+            return rewards
+    return np.array(given)

@@ -1,0 +1,66 @@
+import threading
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import uvloop
+
+from rljob.envs.agents import agents_of
+from rljob.policies.planning import plan
+from rljob_cli.serve import batcher as batching
+from rljob_cli.serve.metrics import Metrics
+from rljob_cli.serve.model import Model
+from rljob_cli.serve.protocol import Request
+from rljob_cli.serve.sequences import Sequences
+from tests.support import job
+
+
+def model_of(**spec):
+    return Model(plan(job(**spec), agents_of(gym.make("CartPole-v1")))[1]["default"])
+
+
+def test_weights_are_replaced_in_place_only_in_the_same_network():
+    first, same, other = (model_of(algorithm={"dqn": {"duelling": d}}) for d in (True, True, False))
+
+    async def run():
+        batcher = batching.Batcher(first, Sequences(1, 1), Metrics())
+        batcher.replace(same)
+        assert batcher.model is first
+        np.testing.assert_equal(first.torch_policy.weights(), same.torch_policy.weights())
+        batcher.replace(other)
+        assert batcher.model is other
+
+    uvloop.run(run())
+
+
+def unchanged(batch):
+    return batch
+
+
+OWN = {"name": "MapObservations", "parameters": {"function": f"{__name__}:unchanged"}}
+
+
+@pytest.mark.parametrize(
+    ("connectors", "quick_seconds", "on_loop"),
+    [([], 1000, [False, True, True, False]), ([], -1, [False] * 4), ([OWN], 1000, [False] * 4)],
+)
+def test_only_a_pass_that_is_known_to_be_quick_holds_up_the_loop(
+    monkeypatch, connectors, quick_seconds, on_loop
+):
+    model = model_of(connectors={"agent": connectors})
+    found, act = [], model.act
+
+    def watched(*arguments):
+        found.append(threading.current_thread() is threading.main_thread())
+        return act(*arguments)
+
+    async def run():
+        batcher = batching.Batcher(model, Sequences(1, 1), Metrics())
+        for rows in (2, 2, 1, 3):
+            request = Request({"observation": np.zeros((rows, 4))}, [], {})
+            assert (await batcher.infer(request))["action"].shape == (rows,)
+
+    monkeypatch.setattr(model, "act", watched)
+    monkeypatch.setattr(batching, "_QUICK_SECONDS", quick_seconds)
+    uvloop.run(run())
+    assert found == on_loop
