@@ -22,12 +22,15 @@ _LONG_RUN_UPDATES = 25_000
 class Executor:
     """Its steps are traced, unless it is `eager`. Only one that is made `for_job` compiles them."""
 
-    def __init__(self, device: torch.device, eager: bool = False) -> None:
+    def __init__(
+        self, device: torch.device, eager: bool = False, own_generator: bool = True
+    ) -> None:
+        """Without `own_generator`, a step draws from torch's global one, as its function does."""
         self.device, self._has_spoken, self._level = device, False, logging.INFO
         self._options = None
         if not eager:
             stream = None if device.type == "cpu" else torch.cuda.Stream(device)
-            self._options = Options(stream, None, None, self._say, lambda: None)
+            self._options = Options(stream, None, None, self._say, lambda: None, own_generator)
 
     @classmethod
     def for_job(

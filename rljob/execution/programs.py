@@ -30,18 +30,18 @@ Runner = Callable[[int], object]
 
 
 class Program:
-    """It draws the random numbers of many calls at once, with a generator of its own."""
+    """With a generator of its own, it draws the random numbers of many calls at once."""
 
-    def __init__(self, trace: Trace) -> None:
-        numbers = sum(math.prod(draw.shape) for draw in trace.draws)
+    def __init__(self, trace: Trace, own_generator: bool = True) -> None:
+        numbers = sum(math.prod(draw.shape) for draw in trace.draws) if own_generator else 0
         self._rows = (
             max(1, min(_MOST_DRAWN_CALLS, _MOST_DRAWN_NUMBERS // numbers)) if numbers else 1
         )
         self._noise = [(draw, _blank(draw, self._rows)) for draw in trace.draws]
         self._row = -1
-        self._generator = torch.Generator()
+        self._generator = None
         if numbers:
-            self._generator.manual_seed(int(torch.randint(2**62, ())))
+            self._generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
         values = [[tensor] * self._rows for tensor in trace.state]
         values += [list(rows) for _, rows in self._noise]
         self._parts = _split(trace.graph, values, self._rows)
@@ -94,7 +94,7 @@ def interpreted(segment: Segment) -> Runner:
     for node in segment.graph.nodes:
         if node not in copies:
             copies[node] = graph.node_copy(node, copies.__getitem__)
-    function = function_of(source(graph))
+    function = _with_bare_operations(graph)
     rows = [
         partial(function, *(given[place] for place in varying), *known.values())
         for given in segment.arguments
@@ -102,14 +102,23 @@ def interpreted(segment: Segment) -> Runner:
     return lambda row: rows[row]()
 
 
+def _with_bare_operations(graph: fx.Graph) -> Callable[..., None]:
+    """Looking an operation up by its name, and its wrapper in Python, take a quarter of a call."""
+    text, bare = source(graph), dict[str, Any]()
+    for target in {node.target for node in graph.nodes if hasattr(node.target, "_op")}:
+        bare[name := f"operation_{len(bare)}"] = target._op
+        text = text.replace(f"torch.ops.{target}(", f"{name}(")
+    return function_of(text, **bare)
+
+
 def source(graph: fx.Graph) -> str:
     return graph.python_code("self").src
 
 
-def function_of(text: str) -> Callable[..., None]:
+def function_of(text: str, **more: Any) -> Callable[..., None]:
     """The function whose `source` that is."""
     names: dict[str, Any] = {"torch": torch, "device": torch.device}
-    names |= {"inf": math.inf, "nan": math.nan}
+    names |= {"inf": math.inf, "nan": math.nan, **more}
     exec(text, names)
     return partial(names["forward"], None)
 

@@ -34,6 +34,7 @@ class Options(NamedTuple):
     """
     say: Callable[[str], None]
     heartbeat: Callable[[], None]
+    own_generator: bool = True
 
 
 class Step:
@@ -93,7 +94,7 @@ class Step:
         self.run()
 
     def _start(self, trace: tracing.Trace) -> None:
-        self._program = program = Program(trace)
+        self._program = program = Program(trace, self._options.own_generator)
         self.run = self._eager = self._function
         if not trace.is_padded:
             self.run = self._eager = program.with_runners(list(map(interpreted, program.segments)))

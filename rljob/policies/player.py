@@ -18,6 +18,7 @@ from rljob.envs.games.extras import Extender
 from rljob.errors import InputError
 from rljob.policies.memories import Episode, memories_of
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.policies.traced_network import TracedNetwork
 from rljob.spaces import Tree
 
 
@@ -45,7 +46,7 @@ class Player:
         self.extend = Extender(seen, agents)
         self.observations = _Stacker(seen, "the observation")
         self._executed = _Stacker(action_space, "executed_action")
-        self._network = policy.act
+        self._network = TracedNetwork(policy)
         self._memories = memories_of(policy.agent_pipeline, self._network)
         # A Gymnasium environment is sent NumPy's integers in training. The first release gave
         # Python's.

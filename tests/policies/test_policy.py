@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Tuple
 from hypothesis import given, strategies as st
 
 from rljob import InputError, Policy, spaces
+from rljob.connectors import AgentConnector
 from rljob.envs.agents import AgentSpaces
 from rljob.policies import planning, policy_files
 from rljob.policies.probe import find_unroll_spec
@@ -196,3 +197,23 @@ def test_a_bad_value_is_refused_and_leaves_the_episode_as_it_was(arguments, mess
     with pytest.raises(InputError, match=message):
         policy.act(**arguments)
     assert policy.act(SEEN, 0) == policy.act(SEEN, 1)
+
+
+class Unchanged(AgentConnector):
+    def __call__(self, inputs, memory):
+        return inputs
+
+
+def test_built_in_memories_in_one_batch_act_as_they_do_with_each_episode_apart():
+    built_in = [{"name": name} for name in ("StackFrames", "AddPreviousAction")]
+    together, apart = (
+        policy_of({"agent": VECTORS}, model=LSTM, connectors={"agent": built_in + more})
+        for more in ([], [{"name": f"{__name__}:Unchanged"}])
+    )
+    for time, ids in enumerate(([2], [0, 2], [3, 2, 1, 0], [1, 3], [0, 1, 2])):
+        seen, executed = [SEEN * (i - time) for i in ids], [[i] if i % 2 else None for i in ids]
+        actions = [
+            each.act_batch(seen, ids, rewards=ids, executed_actions=executed)
+            for each in (together, apart)
+        ]
+        np.testing.assert_array_equal(*actions)

@@ -12,6 +12,7 @@ from rljob.connectors.actions import MapActions
 from rljob.connectors.observations import MapObservations
 from rljob.envs.games import extras
 from rljob.errors import InputError, suggestion
+from rljob.policies import traced_network
 from rljob.policies.memories import Episode
 from rljob.policies.player import Player, checked_rewards
 from rljob.policies.signature import AGENT, REWARD, Signature
@@ -90,10 +91,10 @@ class Model:
 
 def _is_built_in(policy: TorchPolicy) -> bool:
     connectors = (*policy.agent_pipeline.connectors, *policy.action_pipeline.connectors)
-    return all(
-        type(each).__module__.startswith(("rljob.", "torch."))
-        and not isinstance(each, MapObservations | MapActions)
-        for each in (policy.acting, *policy.network.modules(), *connectors)
+    return traced_network.is_built_in(policy) and all(
+        type(each).__module__.startswith("rljob.")
+        and type(each) not in (MapObservations, MapActions)
+        for each in connectors
     )
 
 
