@@ -2,9 +2,22 @@
 
 from pathlib import Path
 
-from rljob.rollout.env_runner import choose
+import numpy as np
+
+from rljob._runtime.isolation import Isolation
+from rljob.execution import Executor
+from rljob.policies.probe import find_unroll_spec
+from rljob.policies.torch_policy import weights_of
+from rljob.rollout.collector import Collector, Surroundings, lanes_for
+from rljob.rollout.local_act import LocalAct
+from rljob.rollout.traced import TracedLanes, fits_one_step
 from rljob.spec import parse_job
+from rljob_actor.local_inference import LocalInference
+from rljob_actor.place import Place
+from rljob_actor.sampler import Sampler
+from rljob_actor.simulators import Simulators
 from rljob_cli.run import single_process
+from rljob_proto.messages import Credit, Welcome
 
 
 def job(environment="CartPole-v1", **spec):
@@ -27,5 +40,34 @@ def train(folder: Path, environment="CartPole-v1", **spec):
     return single_process.train(job(environment, **spec), folder, [], lambda: None)
 
 
-def advance(runner):
-    return runner.step(choose(runner.policies, runner, explore=runner.training))
+def sampler(spec, policies, envs):
+    """An actor's, with these policies' weights."""
+    welcome = Welcome(
+        envs, [each.spec.model_dump_json(by_alias=True) for each in policies.values()]
+    )
+    simulators = Simulators(spec)
+    made = Sampler(
+        spec,
+        welcome,
+        simulators,
+        lambda seed: LocalInference(spec, welcome, Place(), seed),
+        Surroundings(simulators.isolation),
+    )
+    made.inference.load(weights_of(policies))
+    return made
+
+
+def next_unroll(sampler):
+    return sampler.collect(Credit()).unrolls["default"]
+
+
+def collector(envs, policy, steps, traces=True, info_keys=(), executor=None):
+    """One that trains the policy `default`. Its steps are traced where an actor's would be."""
+    count = envs.lanes_of("default")
+    act, unroll_spec = LocalAct(policy, "training", count), find_unroll_spec(policy, steps, count)
+    if traces and envs.due is None and fits_one_step(policy):
+        lanes = TracedLanes(act, unroll_spec, executor or Executor(policy.device))
+    else:
+        lanes = lanes_for(envs, act, unroll_spec)
+    around = Surroundings(Isolation(), info_keys=info_keys)
+    return Collector(envs, {"default": lanes}, np.random.SeedSequence(0), around)

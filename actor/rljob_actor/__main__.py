@@ -23,6 +23,7 @@ def main() -> None:
     from rljob_actor import client
     from rljob_actor.actor import Actor
     from rljob_actor.metrics import ActorMetrics
+    from rljob_actor.place import Place
 
     job = load_job(arguments.job)
     if job.spec.actors.inference == "local":
@@ -31,7 +32,7 @@ def main() -> None:
         torch.set_num_threads(threads.thread_count(unlimited=1))
     crash_log = arguments.crash_log.open("w") if arguments.crash_log else sys.stderr
     heartbeat = Watchdog(job.spec.actors.step_timeout_seconds, crash_log).heartbeat
-    actor = Actor(job, heartbeat, beside_learner=arguments.learner.startswith("unix:"))
+    actor = Actor(job, Place(heartbeat, beside_learner=arguments.learner.startswith("unix:")))
     if arguments.metrics_port is not None:
         registry = CollectorRegistry()
         registry.register(ActorMetrics(job.metadata.name, actor))

@@ -2,175 +2,142 @@
 
 import os
 import socket
-from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Protocol
 
 from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import InputError, TrainingError
+from rljob.rollout.collector import Surroundings
+from rljob.rollout.self_play import info_keys
 from rljob.spec import RLJob
-from rljob.spec.experiment import split_targets
-from rljob_actor.remote_inference import Exchange, RemoteInference
-from rljob_actor.sampler import SamplerContext
+from rljob_actor.inference import Inference
+from rljob_actor.place import Place
+from rljob_actor.remote_inference import RemoteInference
+from rljob_actor.sampler import Sampler
 from rljob_actor.simulators import Simulators
-from rljob_proto import PROTOCOL_VERSION, REVISION, weights
-from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto.messages import (
+    Answer,
+    Credit,
+    Evaluate,
+    Experience,
+    Failure,
+    FromActor,
+    FromLearner,
+    Hello,
+    Weights,
+    Welcome,
+)
 
-if TYPE_CHECKING:
-    from rljob_actor.local_inference import LocalInference
+
+class Stream(Protocol):
+    """One connection to a learner."""
+
+    def send(self, message: FromActor) -> None: ...
+
+    def next_answer(self) -> Answer:
+        """Waits for it, and keeps other messages for later."""
 
 
 class Actor:
-    """`heartbeat` is called whenever the simulator has answered."""
-
-    def __init__(
-        self, job: RLJob, heartbeat: Callable[[], None] = lambda: None, beside_learner: bool = False
-    ) -> None:
-        self._spec, self.heartbeat = job.spec, heartbeat
-        self._context = SamplerContext(Simulators(job.spec), heartbeat, beside_learner)
+    def __init__(self, job: RLJob, place: Place | None = None) -> None:
+        place = place or Place()
+        self._spec, self._place, self.heartbeat = job.spec, place, place.heartbeat
+        self._simulators = Simulators(job.spec)
         self._bfloat16 = False
-        self.delivered = 0
-        """Unrolls since the last hello."""
-        self._kind: type[LocalInference | RemoteInference] = RemoteInference
         if job.spec.actors.inference == "local":
             # Only this kind needs torch.
-            from rljob_actor import local_inference
+            from rljob_actor.local_inference import LocalInference
 
-            self._kind = local_inference.LocalInference
-            self._bfloat16 = local_inference.LocalInference.acts_in_bfloat16(job.spec)
-        self._sampler: LocalInference | RemoteInference | None = None
-        self._exchange: Exchange[pb.ActorMessage] | None = None
-        self._deferred: deque[pb.LearnerMessage] = deque()
-        self._place = pb.Credit()
-        self._chunks: list[pb.WeightsChunk] = []
-        self._unloaded: list[pb.WeightsChunk] = []
-        self._version: int | None = None
-        self._credit = 0
-        self._stream_is_over = False
+            self._local = LocalInference
+            self._bfloat16 = LocalInference.acts_in_bfloat16(job.spec)
         self.env_steps = self.unrolls = 0
         self.stopwatch = Stopwatch(("waiting", "simulating", "inferring", "sending", "evaluating"))
+        self.sampler: Sampler | None = None
+        self._unloaded: Weights | None = None
+        self._version: int | None = None
+        self._credit, self._last_credit, self._stream_is_over = 0, Credit(), False
+        self.delivered = 0
+        """Unrolls since the last hello."""
 
     @property
     def has_credit(self) -> bool:
-        return self._credit > 0 and not (self._exchange or self._stream_is_over)
+        return self._credit > 0 and not self._stream_is_over
 
-    def hello(self) -> pb.ActorMessage:
-        hello = pb.Hello(protocol_version=PROTOCOL_VERSION, revision=REVISION, name=_name())
-        hello.bfloat16 = self._bfloat16
-        self._context.simulators.describe(hello)
-        return pb.ActorMessage(hello=hello)
+    def hello(self) -> Hello:
+        agents, state_space, same_step = self._simulators.describe()
+        return Hello(_name(), agents, state_space, self._bfloat16, same_step)
 
-    def receive(self, message: pb.LearnerMessage) -> list[pb.ActorMessage]:
-        """Returns what is to be sent in reply."""
-        replies = []
-        if message.HasField("answer"):
-            replies += self._resume(message.answer)
-        else:
-            self._deferred.append(message)
-        while self._deferred and not self._exchange:
-            replies += self._handle(self._deferred.popleft())
-        return replies
+    def receive(self, message: FromLearner, stream: Stream) -> None:
+        match message:
+            case Credit():
+                self._credit += 1
+                self._last_credit = message
+            case Weights() if message.opponent:
+                assert self.sampler is not None
+                self.sampler.add_opponent(message)
+            case Weights():
+                self._unloaded = message
+                if self._version is None:
+                    # Only the first holds frozen policies, so it cannot be skipped.
+                    self._ready()
+            case Evaluate():
+                self.stopwatch.switch("evaluating")
+                evaluation = self._ready().evaluate(message.number)
+                self._stream_is_over = evaluation.ends_stream
+                stream.send(evaluation)
+                self.stopwatch.switch("waiting")
+            case Welcome():
+                spec, simulators = self._spec, self._simulators
+                keys, switch = info_keys(spec, spec.simulator), self.stopwatch.switch
+                around = Surroundings(simulators.isolation, self.heartbeat, switch, keys)
+                inference = partial(self._inference, message, stream)
+                self.sampler = Sampler(spec, message, simulators, inference, around)
 
-    def collect(self) -> list[pb.ActorMessage]:
-        """Spends one unit of credit. Returns the unroll, or the first requests towards it."""
+    def collect(self) -> Experience:
+        """Spends one unit of credit. The time until `rest` counts as that of sending."""
         self._credit -= 1
-        self._exchange = self._unroll()
-        return self._resume(None)
+        self.stopwatch.switch("inferring")
+        experience = self._ready().collect(self._last_credit, self._version or 0)
+        self.env_steps += sum(unroll.steps for unroll in experience.unrolls.values())
+        self.unrolls += 1
+        self.delivered += 1
+        return experience._replace(last_credit=not self._credit)
+
+    def rest(self) -> None:
+        self.stopwatch.switch("waiting")
 
     def disconnect(self) -> None:
         """Keeps the environments, which the next learner will have reset."""
-        self._sampler = self._exchange = None
-        self._chunks, self._unloaded, self._version, self._credit = [], [], None, 0
-        self._deferred.clear()
-        self.delivered, self._stream_is_over = 0, False
-        self.stopwatch.switch("waiting")
+        self.sampler = self._unloaded = self._version = None
+        self._credit, self.delivered, self._stream_is_over = 0, 0, False
+        self.rest()
 
     def close_environments(self) -> None:
-        self._context.simulators.close()
+        self._simulators.close()
 
-    def _handle(self, message: pb.LearnerMessage) -> list[pb.ActorMessage]:
-        """A kind that it does not know is skipped."""
-        match message.WhichOneof("kind"):
-            case "welcome":
-                if self._context.simulators.lanes_each > 1 and not message.welcome.revision:
-                    raise InputError("same-step autoreset needs a newer learner than this job's")
-                self._sampler = self._kind(self._spec, message.welcome, self._context)
-            case "weights":
-                self._chunks.append(message.weights)
-                if message.weights.last and message.weights.opponent:
-                    assert not isinstance(self._sampler, RemoteInference | None)
-                    self._sampler.add_opponent(self._chunks)
-                    self._chunks = []
-                elif message.weights.last:
-                    self._unloaded, self._chunks = self._chunks, []
-                    if self._version is None:
-                        # Only the first holds frozen policies, so it cannot be skipped.
-                        self._ready()
-            case "credit":
-                self._credit += 1
-                self._place = message.credit
-            case "evaluate":
-                self._exchange = self._evaluation(message.evaluate.index)
-                return self._resume(None)
-        return []
+    def _inference(self, welcome: Welcome, stream: Stream, seed: int) -> Inference:
+        if self._spec.actors.inference == "local":
+            return self._local(self._spec, welcome, self._place, seed)
+        return RemoteInference(welcome, stream)
 
-    def _resume(self, response: Any) -> list[pb.ActorMessage]:
-        assert self._exchange is not None
-        try:
-            return self._exchange.send(response)
-        except StopIteration as end:
-            self._exchange = None
-            self.stopwatch.switch("waiting")
-            return [end.value]
-
-    def _unroll(self) -> Exchange[pb.ActorMessage]:
-        switch = self.stopwatch.switch
-        switch("inferring")
-        sampler = self._ready()
-        experience = pb.Experience(weights_version=self._version, last_credit=not self._credit)
-        message = pb.ActorMessage(experience=experience)
-        settings, self._context.simulators.attributes = split_targets(self._place.scheduled)
-        if opponents := self._context.simulators.opponents:
-            opponents.train(self._place.opponents)
-        if isinstance(sampler, RemoteInference):
-            steps = yield from sampler.collect(message.experience, switch)
-        else:
-            sampler.place(self._place.rank, self._place.actors, settings)
-            steps = sampler.collect(message.experience, switch)
-        self.env_steps += steps
-        self.unrolls += 1
-        self.delivered += 1
-        return message
-
-    def _evaluation(self, index: int) -> Exchange[pb.ActorMessage]:
-        self.stopwatch.switch("evaluating")
-        sampler, message = self._ready(), pb.ActorMessage()
-        if isinstance(sampler, RemoteInference):
-            yield from sampler.evaluate(index, message.evaluation)
-        else:
-            sampler.evaluate(index, message.evaluation)
-        self._stream_is_over = message.evaluation.ends_stream
-        return message
-
-    def _ready(self) -> "LocalInference | RemoteInference":
+    def _ready(self) -> Sampler:
         """Loads only the newest weights, and only when they are about to be used."""
-        assert self._sampler is not None
-        if self._unloaded:
-            self._sampler.load(weights.from_chunks(self._unloaded))
-            self._version, self._unloaded = self._unloaded[0].version, []
-        return self._sampler
+        assert self.sampler is not None
+        if weights := self._unloaded:
+            self.sampler.inference.load(weights.arrays)
+            self._version, self._unloaded = weights.version, None
+        return self.sampler
 
 
-def failure(error: Exception, will_retry: bool) -> pb.ActorMessage:
+def failure(error: Exception, will_retry: bool) -> Failure:
     """A new environment cannot mend a mistake in the manifest, and must not hide a NaN."""
-    report = pb.Failure(
+    return Failure(
         message=explain(error).encode(errors="replace").decode(),
         invalid_job=isinstance(error, InputError),
         recoverable=will_retry and not isinstance(error, InputError | TrainingError),
         name=_name(),
     )
-    return pb.ActorMessage(failure=report)
 
 
 def _name() -> str:

@@ -1,24 +1,22 @@
 """Keeping an actor connected to its learner."""
 
-import contextlib
 import logging
-import queue
 import random
-import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import grpc
 
 from rljob._runtime import process
 from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.watchdog import HEARTBEAT_SECONDS
+from rljob.errors import InputError
 from rljob_actor.actor import Actor, failure
+from rljob_actor.stream import Ended, GrpcStream
+from rljob_proto import MISMATCH
 from rljob_proto.channels import open_channel
-from rljob_proto.v1 import stream_pb2 as pb
-from rljob_proto.v1.stream_pb2_grpc import LearnerStub
+from rljob_proto.messages import Failure, FromActor, Hello, Welcome
 
 log = logging.getLogger(__name__)
 
@@ -28,42 +26,6 @@ _MOST_DOUBLINGS = 6
 _EAGER_SECONDS, _EAGER_FACTOR = 2, 0.1
 # Not the module's own generator, which a simulator may have seeded.
 _jitter = random.Random()
-
-
-class _Stream:
-    """Messages travel on gRPC's threads, so the actor steps while its last unroll is sent."""
-
-    def __init__(self, channel: grpc.Channel, first: pb.ActorMessage) -> None:
-        self._outbox: queue.SimpleQueue[pb.ActorMessage | None] = queue.SimpleQueue()
-        self.inbox: queue.SimpleQueue[pb.LearnerMessage | None] = queue.SimpleQueue()
-        """Ends with None."""
-        self.error: Any = None
-        self.send(first)
-        self._call: Any = LearnerStub(channel).Connect(iter(self._outbox.get, None))
-        threading.Thread(target=self._read, name="stream", daemon=True).start()
-
-    def send(self, *messages: pb.ActorMessage) -> None:
-        for message in messages:
-            self._outbox.put(message)
-
-    def receive(self, heartbeat: Callable[[], None]) -> pb.LearnerMessage | None:
-        while True:
-            heartbeat()
-            with contextlib.suppress(queue.Empty):
-                return self.inbox.get(timeout=HEARTBEAT_SECONDS)
-
-    def close(self) -> None:
-        self._outbox.put(None)
-        self._call.cancel()
-
-    def _read(self) -> None:
-        try:
-            for message in self._call:
-                self.inbox.put(message)
-        except grpc.RpcError as error:
-            self.error = error
-        finally:
-            self.inbox.put(None)
 
 
 def run(actor: Actor, address: str, keys: Path | None) -> NoReturn:
@@ -76,19 +38,21 @@ def run(actor: Actor, address: str, keys: Path | None) -> NoReturn:
 
 
 def _keep_connected(actor: Actor, address: str, keys: Path | None) -> NoReturn:
-    hello = told = redirect = None
+    hello: Hello | None = None
+    told = redirect = mismatch = None
     failures, eager_until = 0, time.monotonic() + _EAGER_SECONDS
     while True:
         actor.heartbeat()
         try:
-            first = hello = hello or actor.hello()
+            hello = hello or actor.hello()
+            first: FromActor = mismatch or hello
         except Exception as error:
             if is_machine_fault(error):
                 raise
             first = _reported(error)
         # A new channel each time: an old one waits up to two minutes after look-ups that failed.
         with open_channel(redirect or address, keys) as channel:
-            stream = _Stream(channel, first)
+            stream = GrpcStream(channel, first, actor.heartbeat)
             try:
                 redirect, failed = _serve(actor, stream)
                 failed |= hello is None and stream.error is None
@@ -96,6 +60,7 @@ def _keep_connected(actor: Actor, address: str, keys: Path | None) -> NoReturn:
             finally:
                 stream.close()
                 actor.disconnect()
+        mismatch = _mismatch(stream)
         if failed:
             _close_environments(actor)
         if stream.error and not redirect and stream.error.details() != told:
@@ -109,27 +74,35 @@ def _keep_connected(actor: Actor, address: str, keys: Path | None) -> NoReturn:
             _rest(actor, _jitter.uniform(*_RETRY_SECONDS) * factor)
 
 
-def _serve(actor: Actor, stream: _Stream) -> tuple[str | None, bool]:
+def _serve(actor: Actor, stream: GrpcStream) -> tuple[str | None, bool]:
     """Returns where the learner sends the actor next, and whether the simulator failed."""
     try:
         while True:
             process.collect_garbage_if_due()
-            if actor.has_credit and stream.inbox.empty():
-                stream.send(*actor.collect())
-            elif (message := stream.receive(actor.heartbeat)) is None:
-                return None, False
-            elif message.HasField("redirect"):
-                return message.redirect.address, False
+            if message := stream.receive(wait=not actor.has_credit):
+                actor.receive(message, stream)
+                if isinstance(message, Welcome) and actor.sampler:
+                    stream.codec.expect(actor.sampler.unroll_specs)
             else:
-                stream.send(*actor.receive(message))
+                stream.send(actor.collect())
+                actor.rest()
+    except Ended as end:
+        return end.args[0], False
     except Exception as error:
         # Only a new process gives the memory back, or gets a GPU that works.
         if is_machine_fault(error):
             raise
         stream.send(_reported(error))
-        while stream.receive(actor.heartbeat) is not None:
-            pass
+        stream.await_end()
         return None, True
+
+
+def _mismatch(stream: GrpcStream) -> Failure | None:
+    """Every version of the learner takes this report, and ends a job that has no other actors."""
+    details = stream.error and stream.error.details()
+    if not (details and details.startswith(MISMATCH.partition("{")[0])):
+        return None
+    return failure(InputError(details), will_retry=True)._replace(recoverable=True)
 
 
 def _close_environments(actor: Actor) -> None:
@@ -146,7 +119,7 @@ def _rest(actor: Actor, seconds: float) -> None:
         time.sleep(min(left, HEARTBEAT_SECONDS))
 
 
-def _reported(error: Exception) -> pb.ActorMessage:
+def _reported(error: Exception) -> Failure:
     message = failure(error, will_retry=True)
-    log.info("telling the learner of a failure: %s", message.failure.message)
+    log.info("telling the learner of a failure: %s", message.message)
     return message

@@ -1,87 +1,126 @@
 """An actor with no network, which asks the learner for each step's actions."""
 
-from collections.abc import Generator, Mapping
-from typing import Any, TypeVar
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Protocol
 
-from rljob.connectors import Outputs
+import numpy as np
+import optree
+
+from rljob import spaces
+from rljob.connectors import Inputs, Outputs
+from rljob.data.unroll_spec import UnrollSpec
+from rljob.envs.batched.base import EnvBatch
 from rljob.policies.connectors import PolicyConnectors
-from rljob.rollout.env_runner import EnvRunner, OnActivity
-from rljob.spec.job import Spec
-from rljob_actor.sampler import Sampler, SamplerContext
-from rljob_proto.rows import RowCodec
-from rljob_proto.summaries import write_episodes
-from rljob_proto.v1 import stream_pb2 as pb
-
-T = TypeVar("T")
-Exchange = Generator[list[pb.ActorMessage], pb.Answer, T]
-"""Gives the requests to send, if there are any, and is sent the next response."""
+from rljob.policies.probe import unroll_spec_of
+from rljob.policies.spec import PolicySpec
+from rljob.rollout.acts import Act, Pending
+from rljob.rollout.collector import lanes_for
+from rljob.rollout.lanes import Lanes, NotFinite
+from rljob.rollout.opponents import CURRENT
+from rljob_actor.inference import Inference, load_into
+from rljob_proto.messages import Answer, Credit, Question, Weights, Welcome
 
 
-class RemoteInference(Sampler[PolicyConnectors]):
-    def __init__(self, spec: Spec, welcome: pb.Welcome, context: SamplerContext) -> None:
-        super().__init__(spec, welcome, context, PolicyConnectors)
-        self._codecs = [self._codecs_for(count) for count in self._sizes]
+class Link(Protocol):
+    """The way to the learner in the middle of an unroll."""
 
-    def collect(self, message: pb.Experience, on_activity: OnActivity) -> Exchange[int]:
-        """Steps one half while the other waits for its actions.
+    def send(self, message: Question) -> None: ...
 
-        The learner records the unroll, so the message gets only its last rows and summaries.
-        """
-        runners, steps = [half.runner for half in self._begin_unroll()], 0
-        # An unroll's first row came as the last one of the unroll before.
-        requests = [
-            self._request(runner, self._codecs[half], half, with_rows=not runner.last)
-            for half, runner in enumerate(runners)
-        ]
-        left = [self._steps] * len(runners)
-        while any(left):
-            response = yield requests
-            half, requests = response.half, []
-            runner, codecs = runners[half], self._codecs[half]
-            steps += sum(int(runner.inputs[name].valid.sum()) for name in self._trained)
-            self._step(self._halves[half], _outputs(response, codecs), on_activity)
-            left[half] -= 1
-            if left[half]:
-                requests.append(self._request(runner, codecs, half))
-        on_activity("sending")
-        last_rows = (message.last_rows, message.last_rows_of_second_half)
-        for each in zip(runners, self._codecs, last_rows, strict=False):
-            self._write(*each)
-        self._summarise(message)
-        return steps
-
-    def evaluate(self, index: int, message: pb.Evaluation) -> Exchange[None]:
-        evaluation = self._evaluation(index, message)
-        runner = next(evaluation)
-        codecs = self._codecs_for(runner.envs.count)
-        while True:
-            response = yield [self._request(runner, codecs)]
-            try:
-                runner = evaluation.send(_outputs(response, codecs))
-            except StopIteration as end:
-                return write_episodes(end.value, message.episodes)
-
-    def _request(
-        self,
-        runner: EnvRunner,
-        codecs: Mapping[str, RowCodec],
-        half: int = 0,
-        with_rows: bool = True,
-    ) -> pb.ActorMessage:
-        request = pb.Question(evaluating=not runner.training, fresh=not runner.last, half=half)
-        message = pb.ActorMessage(question=request)
-        if with_rows:
-            self._write(runner, codecs, message.question.rows)
-        return message
-
-    def _write(self, runner: EnvRunner, codecs: Mapping[str, RowCodec], rows: Any) -> None:
-        for name, codec in codecs.items():
-            with self._as_a_fault_of(name):
-                codec.write(runner.inputs[name], runner.last.get(name), rows[name])
-
-    def _codecs_for(self, envs: int) -> dict[str, RowCodec]:
-        return {name: RowCodec(policy, envs) for name, policy in self._policies.items()}
+    def next_answer(self) -> Answer:
+        """Waits for it. Answers may come in another order than their questions."""
 
 
-def _outputs(response: pb.Answer, codecs: Mapping[str, RowCodec]) -> dict[str, Outputs]:
-    return {name: Outputs(c.read_actions(response.actions[name])) for name, c in codecs.items()}
+class RemoteInference(Inference):
+    overlaps = True
+
+    def __init__(self, welcome: Welcome, link: Link) -> None:
+        self.policies, self._exchange = _built(welcome.policies), _Exchange(link)
+        self._examples = dict(zip(self.policies, welcome.examples, strict=True))
+
+    def unroll_spec(self, name: str, steps: int, lanes: int) -> UnrollSpec:
+        policy = self.policies[name]
+        outputs = _outputs(_structure_of_actions(policy), self._examples[name])
+        return unroll_spec_of(policy, outputs, steps, lanes)
+
+    def follow(self, credit: Credit, settings: Mapping[str, float]) -> None:
+        """The learner does, since it has the networks."""
+
+    def training(
+        self, name: str, envs: EnvBatch, first_lane: int, unroll_spec: UnrollSpec | None
+    ) -> Lanes:
+        lanes = range(first_lane, first_lane + envs.lanes_of(name))
+        act = _RemoteAct(self.policies[name], self._exchange, lanes=lanes)
+        return lanes_for(envs, act, unroll_spec)
+
+    @contextlib.contextmanager
+    def evaluating(self) -> Iterator[dict[str, Act]]:
+        each = self.policies.items()
+        yield {name: _RemoteAct(policy, self._exchange, evaluating=True) for name, policy in each}
+
+    def opponent(self, weights: Weights | None) -> Sequence[Act]:
+        policies, number = self.policies, weights.opponent if weights else CURRENT
+        if weights:
+            load_into(policies := _built(weights.policies), weights.arrays)
+        return [_RemoteAct(policy, self._exchange, opponent=number) for policy in policies.values()]
+
+
+class _Exchange:
+    def __init__(self, link: Link) -> None:
+        self._link, self._tickets = link, itertools.count(1)
+        self._early: dict[int, Answer] = {}
+
+    def ask(self, question: Question) -> int:
+        self._link.send(question._replace(ticket=(ticket := next(self._tickets))))
+        return ticket
+
+    def answer(self, ticket: int) -> Answer:
+        while ticket not in self._early:
+            answer = self._link.next_answer()
+            self._early[answer.ticket] = answer
+        return self._early.pop(ticket)
+
+
+class _RemoteAct(Act):
+    def __init__(self, policy: PolicyConnectors, exchange: _Exchange, **fields: Any) -> None:
+        """`fields` are those of all its questions."""
+        super().__init__(policy)
+        self._exchange, self._question = exchange, Question(0, policy.spec.name, (), **fields)
+        space = policy.agent_pipeline.observation_space
+        self._check = spaces.Checker(space, "after the connectors, observation")
+        self._actions = _structure_of_actions(policy)
+
+    def __call__(self, inputs: Inputs, lanes: np.ndarray | None) -> Pending:
+        with np.errstate(over="ignore", under="ignore"):
+            inputs = inputs._replace(reward=inputs.reward.astype(np.float32))
+        # The learner would only turn this actor away, and each one that took its place.
+        try:
+            self._check(inputs.observation)
+            if not spaces.is_finite(inputs.reward):
+                raise ValueError("reward is not finite in single precision")
+        except ValueError as error:
+            raise NotFinite(self.policy.spec.name, error) from None
+        question = self._question._replace(inputs=list(map(optree.tree_leaves, inputs)))
+        if lanes is not None and question.lanes:
+            question = question._replace(lanes=(lanes + question.lanes[0]).tolist())
+        return partial(self._outputs, self._exchange.ask(question))
+
+    def _outputs(self, ticket: int) -> Outputs:
+        return _outputs(self._actions, self._exchange.answer(ticket))
+
+
+def _built(described: Sequence[str]) -> dict[str, PolicyConnectors]:
+    policy_specs = map(PolicySpec.model_validate_json, described)
+    return {each.name: PolicyConnectors(each) for each in policy_specs}
+
+
+def _structure_of_actions(policy: PolicyConnectors) -> Any:
+    return optree.tree_structure(spaces.as_tree(policy.model_action_space))
+
+
+def _outputs(actions: Any, answer: Answer) -> Outputs:
+    """Only the learner knows how a state of several arrays is nested."""
+    state = answer.state[0] if len(answer.state) == 1 else tuple(answer.state) or None
+    return Outputs(actions.unflatten(answer.action), state, dict(answer.extras))

@@ -1,149 +1,147 @@
-"""An actor's connectors and episodes, from a learner's welcome until its stream ends."""
+"""An actor's collecting and evaluating, from a learner's welcome until its stream ends."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable
 
 import numpy as np
 
-from rljob.connectors import Outputs, below
+from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs import wrapper_statistics
 from rljob.envs.batched.base import seeds
-from rljob.errors import TrainingError
-from rljob.policies.connectors import PolicyConnectors
-from rljob.policies.spec import PolicySpec, Weights
-from rljob.rollout.env_runner import EnvRunner, OnActivity, Transition
-from rljob.rollout.episodes import Episodes, EpisodeTracker
-from rljob.rollout.evaluation import Evaluation, evaluation
+from rljob.errors import InputError, TrainingError
+from rljob.rollout.collector import Collector, Surroundings, collect_together
+from rljob.rollout.evaluation import evaluate
+from rljob.rollout.opponents import PolicyPlayer
 from rljob.rollout.self_play import info_keys
-from rljob.rollout.turn_runner import make_runner
+from rljob.spec.experiment import split_targets
 from rljob.spec.job import Spec
+from rljob_actor.inference import Inference
 from rljob_actor.simulators import Simulators
-from rljob_proto import arrays
-from rljob_proto.rows import halve
-from rljob_proto.summaries import read_statistics, write_episodes
-from rljob_proto.v1 import stream_pb2 as pb
-
-P = TypeVar("P", bound=PolicyConnectors)
+from rljob_proto import MAX_MESSAGE_BYTES
+from rljob_proto.messages import Credit, Evaluation, Experience, Weights, Welcome
 
 _TRAINING, _EVALUATION = range(2)
+# With fewer, the second message of each step costs more than the wait that it hides.
+_ENVS_TO_HALVE = 16
 
 
-class SamplerContext(NamedTuple):
-    """What an actor lends to each of its samplers."""
+class Sampler:
+    """`make_inference` takes a seed."""
 
-    simulators: Simulators
-    heartbeat: Callable[[], None] = lambda: None
-    """Is called whenever a simulator has answered."""
-    beside_learner: bool = False
-    """They share a machine."""
-
-
-class Half(NamedTuple):
-    """Environments that step together: all of them, or a half."""
-
-    runner: EnvRunner
-    trackers: dict[str, EpisodeTracker]
-
-
-class Sampler(Generic[P]):
     def __init__(
-        self, spec: Spec, welcome: pb.Welcome, context: SamplerContext, kind: type[P]
+        self,
+        spec: Spec,
+        welcome: Welcome,
+        simulators: Simulators,
+        make_inference: Callable[[int], Inference],
+        surroundings: Surroundings,
     ) -> None:
-        self._spec, self._context = spec, context
-        policy_specs = map(PolicySpec.model_validate_json, welcome.policies)
-        self._policies = {policy_spec.name: kind(policy_spec) for policy_spec in policy_specs}
-        self._trained = [name for name, policy in self._policies.items() if not policy.spec.frozen]
-        self._steps = spec.algorithm.settings.unroll_length
+        self._spec, self._welcome, self._simulators = spec, welcome, simulators
+        self._surroundings, self._steps = surroundings, spec.algorithm.settings.unroll_length
         seed = np.random.SeedSequence([spec.seed, _TRAINING, welcome.slot, welcome.restart])
         *self._env_seeds, shared_seed = seed.spawn(4)
-        context.simulators.isolation.seed(seeds(shared_seed, 1)[0])
-        self._first_statistics = welcome.wrapper_statistics
-        self._revision = welcome.revision
-        self._network_seed = self._env_seeds.pop(1)
-        self._count, self._sizes = welcome.envs, halve(welcome.envs, welcome.halves)
+        self.inference = inference = make_inference(seeds(self._env_seeds.pop(1), 1)[0])
+        simulators.isolation.seed(seeds(shared_seed, 1)[0])
+        self._policies, count = inference.policies, welcome.envs
+        halves = inference.overlaps and simulators.may_halve and count >= _ENVS_TO_HALVE
+        self._sizes = [count - count // 2, count // 2] if halves else [count]
         groups = {name: policy.group for name, policy in self._policies.items()}
-        context.simulators.serve(groups, welcome)
+        simulators.serve(groups, self._sizes, welcome.late_rewards)
+        self.unroll_specs = self._unroll_specs(count)
+        size = sum(unroll_spec.nbytes for unroll_spec in self.unroll_specs.values())
+        if size > 0.9 * MAX_MESSAGE_BYTES:
+            raise InputError(
+                f"an unroll would take {size >> 20} MiB, and a message may take "
+                f"{MAX_MESSAGE_BYTES >> 20}: lower actors.envsPerActor or unrollLength"
+            )
+        if opponents := simulators.opponents:
+            [group], current = groups.values(), PolicyPlayer(inference.opponent(None))
+            simulators.isolation.call(opponents.begin, group.action_space, current)
+        self._collectors: list[Collector] = []
 
-    def load(self, weights: Weights) -> None:
-        for name, policy in self._policies.items():
-            if own := below(weights, name):
-                policy.load_weights(own)
+    def add_opponent(self, weights: Weights) -> None:
+        assert self._simulators.opponents is not None
+        player = PolicyPlayer(self.inference.opponent(weights))
+        self._simulators.opponents.players[weights.opponent] = player
 
-    @cached_property
-    def _halves(self) -> list[Half]:
-        """Made at the first credit, since the first observations need the first statistics."""
-        halves, keys = [], info_keys(self._spec, self._spec.simulator)
+    def collect(self, credit: Credit, weights_version: int = 0) -> Experience:
+        simulators = self._simulators
+        settings, simulators.attributes = split_targets(credit.scheduled)
+        if simulators.opponents:
+            simulators.opponents.train(credit.opponents)
+        self.inference.follow(credit, settings)
+        # They are made this late since the first observations need the first statistics.
+        self._collectors = collectors = self._collectors or self._start()
+        for collector in collectors if simulators.attributes else ():
+            simulators.isolation.call(collector.envs.set_attributes, simulators.attributes)
+        unrolls, episodes, starts = collect_together(collectors, self._steps)
+        self._surroundings.on_activity("sending")
+        statistics = {name: self._observed(name) for name in unrolls}
+        for name, unroll_spec in self.unroll_specs.items():
+            # The learner would only turn this actor away, and each one that took its place.
+            try:
+                unroll_spec.check(unrolls[name], statistics[name])
+            except ValueError as error:
+                raise TrainingError(
+                    f"{self._spec.simulator.name}, policy {name}: {error}"
+                ) from None
+        return Experience(
+            *(weights_version, unrolls, statistics, episodes, starts),
+            wrapper_statistics=self._wrapper_statistics(),
+            dropped_rewards=any(each.envs.dropped_rewards for each in collectors),
+        )
+
+    def evaluate(self, number: int) -> Evaluation:
+        spec, simulators, settings = self._spec, self._simulators, self._spec.evaluation
+        assert settings is not None
+        seed = np.random.SeedSequence([spec.seed, _EVALUATION, number])
+        episodes = settings.episodes * (
+            simulators.opponents.evaluate() if simulators.opponents else 1
+        )
+        count = min(episodes, self._welcome.envs // simulators.lanes_each)
+        # A simulator may allow no second copy in its process, and one environment is how to say so.
+        alone = self._welcome.envs == 1
+        held = self._wrapper_statistics() if self._collectors else self._welcome.wrapper_statistics
+        envs = simulators.for_evaluation(count, seed, alone)
+        wrapper_statistics.load(envs.normalizers, held, frozen=True)
+        keys = info_keys(spec, spec.evaluation_environment)
+        around = Surroundings(simulators.isolation, self._surroundings.heartbeat, info_keys=keys)
+        with self.inference.evaluating() as acts:
+            played = evaluate(envs, acts, seed, episodes, settings.max_episode_steps, around)
+        return Evaluation(played, held if envs.normalizers else "", ends_stream=alone)
+
+    def _start(self) -> list[Collector]:
+        collectors, first_lanes = [], dict.fromkeys(self._policies, 0)
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
-            envs = self._context.simulators.for_training(half, count, seed)
-            wrapper_statistics.load(envs.normalizers, self._first_statistics, frozen=False)
-            runner = make_runner(envs, self._policies, seed, training=True)
-            trackers = {name: EpisodeTracker(step, keys) for name, step in runner.start.items()}
-            halves.append(Half(runner, trackers))
-        return halves
+            envs, lanes = self._simulators.for_training(half, count, seed), {}
+            wrapper_statistics.load(
+                envs.normalizers, self._welcome.wrapper_statistics, frozen=False
+            )
+            own = self._unroll_specs(count) if len(self._sizes) > 1 else self.unroll_specs
+            for name, first in first_lanes.items():
+                lanes[name] = self.inference.training(name, envs, first, own.get(name))
+                first_lanes[name] += envs.lanes_of(name)
+            collectors.append(Collector(envs, lanes, seed, self._surroundings))
+        return collectors
 
-    def _begin_unroll(self) -> list[Half]:
-        for half in self._halves:
-            half.runner.envs.set_attributes(self._context.simulators.attributes)
-        return self._halves
-
-    def _step(
-        self, half: Half, outputs: dict[str, Outputs], on_activity: OnActivity
-    ) -> dict[str, Transition]:
-        transitions = half.runner.step(outputs, on_activity)
-        self._context.heartbeat()
-        for name, tracker in half.trackers.items():
-            tracker.count(transitions[name].step)
-        return transitions
-
-    def _summarise(self, message: pb.Experience) -> None:
-        for name in self._trained:
-            pipeline, own = self._policies[name].agent_pipeline, message.unrolls[name]
-            arrays.write_named(pipeline.take_observed(), own.statistics)
-            with self._as_a_fault_of(name):
-                read_statistics(own, pipeline.statistics())
-        keys = len(info_keys(self._spec, self._spec.simulator))
-        episodes = {
-            name: Episodes.join([half.trackers[name].take() for half in self._halves], keys)
-            for name in self._policies
+    def _observed(self, name: str) -> dict[str, np.ndarray]:
+        observed, like = (
+            self._policies[name].agent_pipeline.take_observed(),
+            self.unroll_specs[name],
+        )
+        return {
+            k: np.asarray(v, getattr(like.observed.get(k), "dtype", None))
+            for k, v in observed.items()
         }
-        write_episodes(episodes, message.episodes)
-        for name, sent in message.episodes.items():
-            for half in self._halves:
-                begun, ages = half.trackers[name].take_starts()
-                sent.begun += begun
-                sent.ages.extend(ages)
-        message.wrapper_statistics = self._wrapper_statistics()
-        message.dropped_rewards = any(half.runner.envs.dropped_rewards for half in self._halves)
+
+    def _unroll_specs(self, envs: int) -> dict[str, UnrollSpec]:
+        return {
+            name: self.inference.unroll_spec(
+                name, self._steps, envs * self._spec.lanes_per_env(len(policy.group.agents))
+            )
+            for name, policy in self._policies.items()
+            if not policy.spec.frozen
+        }
 
     def _wrapper_statistics(self) -> str:
-        each = [wrappers for half in self._halves for wrappers in half.runner.envs.normalizers]
+        each = [wrappers for one in self._collectors for wrappers in one.envs.normalizers]
         return wrapper_statistics.pooled(each)
-
-    def _evaluation(self, index: int, message: pb.Evaluation) -> Evaluation:
-        settings, heartbeat = self._spec.evaluation, self._context.heartbeat
-        assert settings is not None
-        seed = np.random.SeedSequence([self._spec.seed, _EVALUATION, index])
-        opponents = self._context.simulators.opponents
-        episodes = settings.episodes * (opponents.evaluate() if opponents else 1)
-        count = min(episodes, self._count // self._context.simulators.lanes_each)
-        # A simulator may allow no second copy in its process, and one environment is how to say so.
-        message.ends_stream = self._count == 1 and self._revision > 0
-        held = self._wrapper_statistics() if "_halves" in vars(self) else self._first_statistics
-        envs = self._context.simulators.for_evaluation(count, seed, alone=message.ends_stream)
-        if envs.normalizers:
-            wrapper_statistics.load(envs.normalizers, held, frozen=True)
-            message.wrapper_statistics = held
-        keys = info_keys(self._spec, self._spec.evaluation_environment) if self._revision else ()
-        limits = (episodes, settings.max_episode_steps)
-        return evaluation(envs, self._policies, seed, *limits, heartbeat, keys)
-
-    @contextlib.contextmanager
-    def _as_a_fault_of(self, policy: str) -> Iterator[None]:
-        """The learner would only turn this actor away, and each one that took its place."""
-        try:
-            yield
-        except ValueError as error:
-            name = self._spec.simulator.name
-            raise TrainingError(f"{name}, policy {policy}: {error}") from None

@@ -1,7 +1,7 @@
 """An actor's environments, which outlast a stream, since a simulator may take minutes to start."""
 
 import contextlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from rljob._runtime import threads
 from rljob._runtime.isolation import Isolation
 from rljob.envs.agents import AgentSpaces, agents_of, agents_to_json, check_spaces, state_of
 from rljob.envs.batched.base import EnvBatch, Group
-from rljob.envs.batched.isolated import IsolatedBatch
 from rljob.envs.batched.vectorize import make_batch, make_many
 from rljob.envs.make import make_one
 from rljob.envs.vector_factories import OneOfVector, resets_at_once
@@ -18,7 +17,6 @@ from rljob.rollout.opponents import Opponents
 from rljob.rollout.self_play import SelfPlayBatch
 from rljob.spec.agents import Environment
 from rljob.spec.job import Spec
-from rljob_proto.v1 import stream_pb2 as pb
 
 _EVALUATION, _ALONE = "evaluation", "alone"
 
@@ -32,26 +30,26 @@ class Simulators:
         self._batches: dict[Hashable, EnvBatch] = {}
         self._form: object = None
         self._same_step = False
+        self.may_halve = False
+        """A simulator that batches by itself is fastest whole, and may allow no second batch."""
         self.isolation = Isolation()
         self.opponents = Opponents(spec.self_play.fixed) if spec.self_play else None
         self._wants_state = spec.wants_state
 
-    def describe(self, hello: pb.Hello) -> None:
-        """Makes one environment, to tell the learner what it is like."""
-        self.isolation.call(self._describe, hello)
+    def describe(self) -> tuple[str, str, bool]:
+        """Makes one environment. Gives its agents, its state's space, and if it resets at once."""
+        return self.isolation.call(self._describe)
 
-    def _describe(self, hello: pb.Hello) -> None:
+    def _describe(self) -> tuple[str, str, bool]:
         with contextlib.closing(make_one(self._environment)) as env:
-            hello.agents = agents_to_json(agents := agents_of(env))
-            hello.state_space = state_of(env) if self._wants_state else ""
+            agents, state_space = agents_of(env), state_of(env) if self._wants_state else ""
             vector = env.vector if isinstance(env, OneOfVector) else None
             self._same_step = vector is not None and resets_at_once(vector)
-            hello.same_step_autoreset = self._same_step
-            # A simulator that batches by itself is fastest whole, and may allow no second batch.
-            hello.halves = vector is None
+            self.may_halve = vector is None
         if not self._checked:
             self._check_evaluated(agents)
             self._checked = True
+        return agents_to_json(agents), state_space, self._same_step
 
     def _check_evaluated(self, agents: Mapping[str, AgentSpaces]) -> None:
         try:
@@ -64,18 +62,18 @@ class Simulators:
         """How many places in a batch each environment takes in training."""
         return 1 + self._same_step
 
-    def serve(self, groups: Mapping[str, Group], welcome: pb.Welcome) -> None:
+    def serve(self, groups: Mapping[str, Group], sizes: Sequence[int], late_rewards: bool) -> None:
         """Keeps those that it has, unless the new learner asks for others."""
-        form = (groups, welcome.envs, welcome.halves, welcome.late_rewards)
+        form = (groups, sizes, late_rewards)
         if self._form != form:
             self.close()
-        self._groups, self._form, self._late_rewards = groups, form, welcome.late_rewards
+        self._groups, self._form, self._late_rewards = groups, form, late_rewards
 
     def for_training(self, half: int, count: int, seed: np.random.SeedSequence) -> EnvBatch:
         if _ALONE in self._batches:
             self.close()
         batch = self._batch(half, self._environment, count, seed, self._same_step)
-        batch.set_attributes(self.attributes)
+        self.isolation.call(batch.set_attributes, self.attributes)
         return batch
 
     def for_evaluation(self, count: int, seed: np.random.SeedSequence, alone: bool) -> EnvBatch:
@@ -105,10 +103,10 @@ class Simulators:
                 made = self.isolation.call(
                     make_batch, environment, self._groups, count, cores, seed, two_lanes_each
                 )
-            self._batches[use] = IsolatedBatch(made, self.isolation)
+            self._batches[use] = made
         return self._batches[use]
 
     def close(self) -> None:
         batches, self._batches = self._batches, {}
         for batch in batches.values():
-            batch.close()
+            self.isolation.call(batch.close)

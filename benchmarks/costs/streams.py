@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import grpc
 import psutil
@@ -24,6 +24,7 @@ from benchmarks.measuring import options
 from rljob.spec import RLJob, dump_job, load_job
 from rljob.storage import runs
 from rljob_actor.actor import Actor
+from rljob_proto.actor_end import ActorEnd
 from rljob_proto.channels import secured
 from rljob_proto.keys import make_keys
 from rljob_proto.v1 import stream_pb2 as pb
@@ -67,22 +68,25 @@ class Player:
     async def _stream(self) -> None:
         channel = grpc.aio.secure_channel(self._address, *secured(self._keys))
         call: Any = LearnerStub(channel).Connect(wait_for_ready=True)
-        await call.write(self._hello)
-        opening, version, delivered = [], 0, 0
-        async for message in call:
-            version = max(version, message.weights.version)
+        await call.write(pb.ActorMessage.FromString(ActorEnd().write(self._hello)))
+        opening, version, delivered = pb.LearnerMessages(), 0, 0
+        async for received in call:
             if not self._unrolls:
-                opening.append(message)
-            if message.HasField("credit"):
-                unroll = pb.ActorMessage()
-                unroll.CopyFrom((self._unrolls or self._record(opening))[min(1, delivered)])
-                unroll.experience.weights_version, delivered = version, delivered + 1
-                await call.write(unroll)
+                opening.MergeFrom(received)
+            for message in received.messages:
+                version = max(version, message.weights.version)
+                if message.HasField("credit"):
+                    unroll = pb.ActorMessage()
+                    unroll.CopyFrom((self._unrolls or self._record(opening))[min(1, delivered)])
+                    unroll.experience.weights_version, delivered = version, delivered + 1
+                    await call.write(unroll)
 
-    def _record(self, opening: list[pb.LearnerMessage]) -> list[pb.ActorMessage]:
-        for message in opening:
-            self._real.receive(message)
-        self._unrolls = self._real.collect() + self._real.collect()
+    def _record(self, opening: pb.LearnerMessages) -> list[pb.ActorMessage]:
+        end, actor = ActorEnd(), cast(Any, self._real)
+        for message in end.read(opening.SerializeToString()):
+            actor.receive(message, None)
+        end.expect(actor.sampler.unroll_specs)
+        self._unrolls = [pb.ActorMessage.FromString(end.write(actor.collect())) for _ in range(2)]
         return self._unrolls
 
 

@@ -16,6 +16,7 @@ from rljob.envs.agents import state_from_json
 from rljob.envs.batched.base import seeds
 from rljob.networks.precision import Precision, choose_precision
 from rljob.policies import devices, planning
+from rljob.policies.spec import REVISION
 from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec.job import Spec
 from rljob_learner.actors.context import RunContext
@@ -58,10 +59,10 @@ class Run:
     def __init__(self, learner: "Learner", env: EnvSpec, interrupt: Interrupt) -> None:
         folder, group, actors = learner.folder, learner.group, learner.actors
         checkpoint = _checkpoint(learner.job.spec, folder, group)
-        revision = env.revision
+        revision = REVISION
         if checkpoint is None:
             first = restore.initial_revision(learner.job.spec) if group.is_leader else revision
-            revision = min(revision, group.broadcast(first))
+            revision = group.broadcast(first)
         torch.manual_seed(learner.job.spec.seed)
         stored = restore.policy_specs(checkpoint)
         state = state_from_json(env.state_space) if env.state_space else None

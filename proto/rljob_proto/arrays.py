@@ -1,7 +1,7 @@
 """Arrays as raw bytes with a type and a shape. Reading a malformed one raises ValueError."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,17 @@ from cramjam import DecompressionError, lz4
 from rljob_proto import MAX_MESSAGE_BYTES
 from rljob_proto.v1 import stream_pb2 as pb
 
-_DTYPES = {
+DTYPES = {
     name: np.dtype(name).newbyteorder("<") for name in map(str, map(np.dtype, "?bhiqBHIQefd"))
 }
-_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _MAX_AXES = 32
 _PROBE_BYTES = 2**15
 
 
 def write(array: np.ndarray, message: pb.Array, by_row: bool = False) -> None:
     """With `by_row`, large rows are compressed apart, so that each can be unpacked anywhere."""
-    message.dtype = _NAMES[array.dtype]
+    message.dtype = NAMES[array.dtype]
     message.shape.extend(array.shape)
     # Drawn frames shrink many times over, and a camera's hardly at all. Their start tells which.
     if array.dtype == np.uint8 and array.size >= _PROBE_BYTES:
@@ -38,9 +38,9 @@ def write(array: np.ndarray, message: pb.Array, by_row: bool = False) -> None:
 
 def view(message: pb.Array) -> np.ndarray:
     """The array that the message describes, which may be read-only."""
-    if message.dtype not in _DTYPES:
+    if message.dtype not in DTYPES:
         raise ValueError(f"{message.dtype!r:.40} is not a type of array")
-    dtype, shape = _DTYPES[message.dtype], _shape(message)
+    dtype, shape = DTYPES[message.dtype], _shape(message)
     size = math.prod(shape) * dtype.itemsize
     if message.lz4 and dtype == np.uint8 and size <= MAX_MESSAGE_BYTES and len(shape) <= _MAX_AXES:
         _decompress(message, array := np.empty(shape, dtype))
@@ -62,13 +62,13 @@ def read_into(message: pb.Array, out: np.ndarray) -> None:
         out[...] = view_like(message, out)
 
 
-def write_named(arrays: Mapping[str, np.ndarray], messages: Any) -> None:
-    for name, array in arrays.items():
-        write(np.asarray(array), messages[name])
+def write_all(each: Iterable[np.ndarray], messages: Any) -> None:
+    for array in each:
+        write(array, messages.add())
 
 
 def _require_like(message: pb.Array, example: np.ndarray) -> None:
-    if message.dtype != _NAMES[example.dtype] or message.shape != list(example.shape):
+    if message.dtype != NAMES[example.dtype] or message.shape != list(example.shape):
         got = f"{message.dtype:.40} {_shape(message)}"
         raise ValueError(f"expected {example.dtype} {example.shape}, but got {got}")
 

@@ -40,6 +40,9 @@ class Isolation:
         if torch := sys.modules.get("torch"):
             self._generator = torch.Generator().manual_seed(seed).get_state()
 
+    def wrap(self, function: Callable[P, T]) -> Callable[P, T]:
+        return lambda *args, **kwargs: self.call(function, *args, **kwargs)
+
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         settings, torch = _settings(), sys.modules.get("torch")
         ours, generator = [each.get() for each in settings], torch and torch.get_rng_state()
@@ -61,7 +64,8 @@ class Isolation:
 
 def single_precision() -> contextlib.AbstractContextManager[None]:
     """For a policy in a user's own process, where a simulator has changed torch's default type."""
-    torch = sys.modules["torch"]
+    if (torch := sys.modules.get("torch")) is None:
+        return contextlib.nullcontext()
     before = torch.get_default_dtype()
     return contextlib.nullcontext() if before is torch.float32 else _float32_for_now(torch, before)
 

@@ -10,8 +10,8 @@ from gymnasium import Space
 from gymnasium.spaces import Dict
 
 from rljob import spaces
-from rljob.connectors import arrays
 from rljob.connectors.actions import ClipActions, DecodeActions, NormalizeActions
+from rljob.connectors.arrays import cast, library
 from rljob.connectors.base import ActionConnector, AgentConnector, Context, Inputs, Outputs
 from rljob.connectors.observations import (
     AddPreviousAction,
@@ -155,10 +155,10 @@ class ActionPipeline:
         return [(name_of(connector), connector.parameters) for connector in self.connectors]
 
 
-def below(named: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+def below(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
     """The arrays whose names start with `prefix/`, without it."""
     start = f"{prefix}/"
-    return {name[len(start) :]: array for name, array in named.items() if name.startswith(start)}
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
 
 
 def _joined(each: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -180,8 +180,8 @@ def _has_mask(context: Context) -> bool:
 
 def with_mask_apart(inputs: Inputs) -> Inputs:
     leaves = optree.tree_leaves(inputs.observation[ACTION_MASK])
-    masks = [arrays.cast(leaf.reshape(leaf.shape[0], -1), bool) for leaf in leaves]
-    mask = masks[0] if len(masks) == 1 else arrays.library(masks[0]).concatenate(masks, 1)
+    masks = [cast(leaf.reshape(leaf.shape[0], -1), bool) for leaf in leaves]
+    mask = masks[0] if len(masks) == 1 else library(masks[0]).concatenate(masks, 1)
     return inputs._replace(observation=unmasked(inputs.observation), action_mask=mask)
 
 

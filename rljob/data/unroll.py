@@ -1,16 +1,20 @@
 """Unrolls: what actors record and learners train on."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import optree
-import torch
 from numpy.lib.stride_tricks import as_strided
 
 from rljob.connectors import Inputs
-from rljob.data.transfers import upload
 from rljob.spaces import Tree
+
+# An actor with central inference records unrolls, and runs without torch.
+if TYPE_CHECKING:
+    import torch
 
 
 class Unroll(NamedTuple):
@@ -62,7 +66,7 @@ class Unroll(NamedTuple):
         valid = self.valid[:-1]
         return int(np.count_nonzero(valid) if isinstance(valid, np.ndarray) else valid.sum())
 
-    def select(self, lanes: slice | np.ndarray) -> "Unroll":
+    def select(self, lanes: slice | np.ndarray) -> Unroll:
         """The same steps of only some lanes. Unless they are a slice, it needs arrays."""
 
         def pick(leaf: np.ndarray) -> np.ndarray:
@@ -70,8 +74,10 @@ class Unroll(NamedTuple):
 
         return _map(pick, self)
 
-    def to(self, device: torch.device) -> "Unroll":
+    def to(self, device: torch.device) -> Unroll:
         """The unroll as tensors."""
+        from rljob.data.transfers import upload
+
         return Unroll(*upload(self, device))
 
     def inputs(self, rows: torch.Tensor | None = None, lanes: torch.Tensor | None = None) -> Inputs:
@@ -79,6 +85,8 @@ class Unroll(NamedTuple):
 
         With `lanes`, which broadcasts to the shape of `rows`, it is those rows of those lanes.
         """
+        import torch
+
         count = len(self.first)
         if lanes is None:
             lanes = torch.arange(self.lanes, device=self.first.device)
@@ -143,11 +151,22 @@ def frame_indices(first: torch.Tensor, depth: int) -> torch.Tensor:
     The first `depth` frames are row 0's stack, and each later frame is a row's newest. No stack
     reaches back past the start of its episode.
     """
+    import torch
+
     rows = torch.arange(len(first), device=first.device)[:, None]
     oldest = torch.where(first & (rows > 0), rows + depth - 1, 0).cummax(dim=0).values
     return torch.maximum(
         rows[..., None] + torch.arange(depth, device=first.device), oldest[..., None]
     )
+
+
+def last_stack(frames: np.ndarray, first: np.ndarray, depth: int) -> np.ndarray:
+    """[depth, B, ...]: the frames of the last row, with which the next unroll begins."""
+    stack = frames[-depth:].copy()
+    for row in range(max(1, len(first) - depth + 1), len(first)):
+        place = depth - (len(first) - row)
+        stack[:place, first[row]] = stack[place, first[row]]
+    return stack
 
 
 def _map(function: Any, *unrolls: Any) -> Unroll:

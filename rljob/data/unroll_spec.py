@@ -1,5 +1,6 @@
 """The arrays that one policy's unrolls consist of."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,34 +11,45 @@ from rljob import spaces
 from rljob.data.unroll import Unroll
 from rljob.spaces import Tree
 
+_LARGE_BYTES = 2**15
+
 
 class UnrollSpec:
     """`depths` says how many frames each part of the observation stacks."""
 
     def __init__(
-        self, example: Unroll, depths: Tree, observation_space: Space, action_space: Space
+        self,
+        example: Unroll,
+        depths: Tree,
+        observation_space: Space,
+        action_space: Space,
+        observed: Mapping[str, np.ndarray],
     ) -> None:
+        self.observed = observed
+        """An example of what the connectors report with each unroll."""
+        self._observed_shapes = {name: array.shape for name, array in observed.items()}
         self.example: Any = example
         """An unroll with the right shapes and types, which takes no memory."""
         self.steps, self.lanes = example.terminated.shape
         self.depths = depths
         self.nbytes = sum(leaf.nbytes for leaf in optree.tree_leaves(example))
+        size = sum(leaf.nbytes for leaf in optree.tree_leaves(example.observation))
+        self.observations_apart = size >= _LARGE_BYTES or max(optree.tree_leaves(depths)) > 1
+        """They are large or stacked, so they are not packed with the rest, or copied with it."""
         self._checkers = (
             spaces.Checker(observation_space, "after the connectors, observation", 2),
             spaces.Checker(action_space, "action", 2),
         )
 
-    def allocate(self, lanes: int) -> Unroll:
-        def zeros(leaf: np.ndarray) -> np.ndarray:
-            return np.zeros((len(leaf), lanes, *leaf.shape[2:]), leaf.dtype)
-
-        return Unroll(*optree.tree_map(zeros, self.example))
-
-    def check(self, unroll: Unroll) -> None:
+    def check(self, unroll: Unroll, observed: Mapping[str, np.ndarray]) -> None:
         """Raises ValueError for a value that an update could not survive."""
         self._checkers[0](unroll.observation)
         self._checkers[1](unroll.previous_action)
         states = [("recurrent state", leaf) for leaf in optree.tree_leaves(unroll.state)]
         for name, leaf in (("reward", unroll.previous_reward), *states, *unroll.extras.items()):
-            if np.count_nonzero(np.isfinite(leaf)) < leaf.size:
+            if not spaces.is_finite(leaf):
                 raise ValueError(f"{name} is not finite in single precision")
+        if {n: a.shape for n, a in observed.items()} != self._observed_shapes:
+            raise ValueError("what the connectors observed is not shaped as their statistics are")
+        if not all(map(spaces.is_finite, observed.values())):
+            raise ValueError("the connectors' statistics are not finite")

@@ -1,26 +1,35 @@
 """Running a policy once, to check its outputs and to find the form of its unrolls."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import optree
 
 from rljob import spaces
-from rljob.algorithms.base import positions
 from rljob.connectors import Outputs
 from rljob.data.unroll import Unroll
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.errors import InputError
-from rljob.policies.torch_policy import TorchPolicy
+from rljob.policies.connectors import PolicyConnectors
+
+if TYPE_CHECKING:
+    from rljob.policies.torch_policy import TorchPolicy
 
 # Unlike the length that any other leading axis is likely to have.
 _PROBE_LANES = 7
 
 
-def find_unroll_spec(policy: TorchPolicy, steps: int, lanes: int) -> UnrollSpec:
+def find_unroll_spec(policy: "TorchPolicy", steps: int, lanes: int) -> UnrollSpec:
     """The actor and the learner each call it, and so agree."""
-    depths = policy.agent_pipeline.stacked_frames()
-    yes, inputs = np.ones(_PROBE_LANES, bool), policy.blank_inputs(_PROBE_LANES)
+    return unroll_spec_of(policy, example_outputs(policy), steps, lanes)
+
+
+def example_outputs(policy: "TorchPolicy") -> Outputs:
+    """Those of one lane that explores."""
+    # An actor with central inference uses this module, and runs without torch.
+    from rljob.algorithms.base import positions
+
+    inputs = policy.blank_inputs(_PROBE_LANES)
     observation = spaces.zeros(policy.network_spec.observation_space, _PROBE_LANES)
     _require_alike("the agent connectors give", inputs.observation, observation, "N")
     before, policy.acting.positions = policy.acting.positions, positions(_PROBE_LANES)
@@ -29,6 +38,15 @@ def find_unroll_spec(policy: TorchPolicy, steps: int, lanes: int) -> UnrollSpec:
     action = spaces.zeros(policy.network_spec.action_space, _PROBE_LANES)
     _require_alike("the algorithm gives", outputs.action, action, "1, B")
     _require_lanes(outputs)
+    example = Outputs(action, outputs.state, dict(outputs.extras))
+    return Outputs(*optree.tree_map(lambda leaf: leaf[:1], example))
+
+
+def unroll_spec_of(
+    policy: PolicyConnectors, outputs: Outputs, steps: int, lanes: int
+) -> UnrollSpec:
+    pipeline, yes = policy.agent_pipeline, np.ones(1, bool)
+    depths, observation = pipeline.stacked_frames(), spaces.zeros(pipeline.observation_space, 1)
 
     def blank_of(rows: int, tree: Any) -> Any:
         return optree.tree_map(
@@ -40,18 +58,20 @@ def find_unroll_spec(policy: TorchPolicy, steps: int, lanes: int) -> UnrollSpec:
 
     example = Unroll(
         observation=optree.tree_map(frames, depths, observation),
-        action_mask=blank_of(steps + 1, inputs.action_mask),
+        action_mask=blank_of(steps + 1, policy.blank_inputs(1).action_mask),
         first=blank_of(steps + 1, yes),
         valid=blank_of(steps + 1, yes),
-        previous_action=blank_of(steps + 1, action),
+        previous_action=blank_of(steps + 1, outputs.action),
         previous_reward=blank_of(steps + 1, np.zeros(1, np.float32)),
         terminated=blank_of(steps, yes),
         overridden=blank_of(steps, yes),
         extras=blank_of(steps, dict(outputs.extras)),
         state=blank_of(1, outputs.state),
     )
-    network = policy.network_spec
-    return UnrollSpec(example, depths, network.observation_space, network.action_space)
+    observed = {name: np.array(each) for name, each in pipeline.statistics().items()}
+    return UnrollSpec(
+        example, depths, pipeline.observation_space, policy.model_action_space, observed
+    )
 
 
 def _require_alike(who: str, given: Any, wanted: Any, batch_axes: str) -> None:

@@ -13,10 +13,13 @@ from rljob.algorithms import base as algorithms
 from rljob.connectors import Inputs, Outputs, below
 from rljob.data.transfers import Download
 from rljob.errors import InputError
+from rljob.execution import Executor
 from rljob.networks import NetworkSpec
 from rljob.networks.precision import Precision, set_precision
-from rljob.policies.acting_graphs import ActingGraphs, capture_acting
+from rljob.policies.acting_steps import ActingSteps, can_trace
 from rljob.policies.connectors import PolicyConnectors
+from rljob.policies.network_state import NetworkState
+from rljob.policies.probe import example_outputs
 from rljob.policies.spec import PolicySpec, Weights
 
 
@@ -37,13 +40,14 @@ class TorchPolicy(PolicyConnectors):
             self.network = _repeatable(self.algorithm.make_network(self.network_spec))
             """The `torch.nn.Module` that the algorithm made."""
         self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
-        self._device = torch.device("cpu")
+        self.device = torch.device("cpu")
         self.precision: Precision = "float32"
-        self._graphs: ActingGraphs | None = None
+        self._steps: ActingSteps | None = None
+        self._state = NetworkState(self.network)
 
     def move_to(self, device: torch.device, precision: Precision = "float32") -> None:
         """Puts the network on a device. `act` still takes and gives arrays."""
-        self._device, self.precision = device, precision
+        self.device, self.precision = device, precision
         set_precision(self.network.to(device), precision)
 
     def act_with(self, scheduled: Mapping[str, float]) -> None:
@@ -51,18 +55,23 @@ class TorchPolicy(PolicyConnectors):
         if scheduled and not self.spec.frozen:
             self.acting.settings = self.algorithm.settings.scheduled(scheduled)
 
-    def capture(self, sizes: Iterable[int]) -> None:
-        """From now on it explores by CUDA graphs, in batches of up to the largest of `sizes`."""
-        if self._device.type != "cuda":
+    def capture(self, sizes: Iterable[int], executor: Executor | None = None) -> None:
+        """From now on it explores by traced steps, which are CUDA graphs on a GPU.
+
+        That holds for batches of one of `sizes`, and on a GPU for smaller ones too.
+        """
+        if not can_trace(self.acting):
             return
-        example = self.blank_inputs(1)
-        if (past := self.act(example, explore=False)).state is not None:
-            example = example._replace(state=past.state, previous_action=past.action)
-        self._graphs = capture_acting(self.acting, example, sizes, self._device)
+        inputs, outputs = self.blank_inputs(1), example_outputs(self)
+        inputs = inputs._replace(reward=inputs.reward.astype(np.float32))
+        if outputs.state is not None:
+            inputs = inputs._replace(state=outputs.state, previous_action=outputs.action)
+        executor = executor or Executor(self.device)
+        self._steps = ActingSteps(self.acting, (inputs, outputs), sizes, self.device, executor)
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         """Runs the network on the agent pipeline's result. Takes and gives arrays [B, ...]."""
-        if explore and self._graphs and (replayed := self._graphs.act(inputs)):
+        if explore and self._steps and (replayed := self._steps.act(inputs)):
             return replayed
         mask, previous, state = inputs.action_mask, inputs.previous_action, inputs.state
         tensors = Inputs(
@@ -82,9 +91,9 @@ class TorchPolicy(PolicyConnectors):
 
     @torch.inference_mode()
     def _forward(self, inputs: Inputs, explore: bool) -> Any:
-        if self._device.type == "cpu":
+        if self.device.type == "cpu":
             return self.acting.act(inputs, explore)
-        outputs = self.acting.act(optree.tree_map(lambda t: t.to(self._device), inputs), explore)
+        outputs = self.acting.act(optree.tree_map(lambda t: t.to(self.device), inputs), explore)
         return optree.tree_map(torch.Tensor.cpu, outputs)
 
     def weights(self) -> Weights:
@@ -94,13 +103,12 @@ class TorchPolicy(PolicyConnectors):
     def tensors(self) -> dict[str, Tensor]:
         """What `weights` copies."""
         statistics = self.agent_pipeline.statistics().items()
-        tensors = {f"network/{name}": each for name, each in self.network.state_dict().items()}
+        tensors = {f"network/{name}": each for name, each in self._state.tensors().items()}
         return tensors | {f"connectors/{k}": torch.from_numpy(np.array(v)) for k, v in statistics}
 
     def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
         """Those that are not given stay as they are."""
-        tensors = {name: torch.from_numpy(v) for name, v in below(weights, "network").items()}
-        self.network.load_state_dict(tensors, strict=False)
+        self._state.load(below(weights, "network"))
         super().load_weights(weights)
 
     def load_stored_weights(self, weights: Mapping[str, np.ndarray], source: str) -> None:

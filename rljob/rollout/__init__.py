@@ -1,1 +1,1 @@
-"""Stepping environments with policies, and counting their episodes."""
+"""Collecting experience from environments with policies. Start at `collector.py`."""

@@ -1,8 +1,9 @@
 """Counting returns, in the environment's own rewards."""
 
+import functools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,12 @@ class Episodes(NamedTuple):
 
     @classmethod
     def join(cls, each: Sequence["Episodes"], keys: int) -> "Episodes":
-        none = cls(np.empty(0), np.empty(0), np.empty((0, keys)))
-        return cls(*map(np.concatenate, zip(none, *each, strict=True)))
+        return cls(*map(np.concatenate, zip(*each, strict=True))) if each else _none(keys)
+
+
+@functools.cache
+def _none(keys: int) -> Episodes:
+    return Episodes(np.empty(0), np.empty(0), np.empty((0, keys)))
 
 
 class Starts(NamedTuple):
@@ -32,6 +37,10 @@ class Starts(NamedTuple):
     """How many began in it, whether or not they have ended."""
     ages: Sequence[int]
     """For each that ended in it, how many unrolls earlier it began."""
+
+    @classmethod
+    def join(cls, each: Sequence["Starts"]) -> "Starts":
+        return cls(sum(one.begun for one in each), [age for one in each for age in one.ages])
 
 
 class _Total:
@@ -58,62 +67,121 @@ class _Total:
 
 
 class EpisodeTracker:
-    def __init__(self, start: Step, info_keys: Sequence[str]) -> None:
+    """Unless it must read each step's `info`, it puts its sums off until they are asked for."""
+
+    def __init__(self, lanes: int, info_keys: Sequence[str]) -> None:
         self._keys = info_keys
         self._totals = {
-            column: _Total(match[2], match[1] == "mean", len(start.valid))
+            column: _Total(match[2], match[1] == "mean", lanes)
             for column, key in enumerate(info_keys)
             if (match := re.fullmatch(r"(sum|mean)\((.+)\)", key))
         }
-        self._last = start
-        self._returns, self._lengths = np.zeros((2, len(start.valid)))
-        self._ages = np.zeros(len(start.valid), np.int64)
+        self.counted: np.ndarray | None = None
+        """The mask of the lanes whose steps count, if not all do."""
+        self._acting = np.zeros(lanes, bool)
+        self._rewards: list[np.ndarray] = []
+        self._valids: list[np.ndarray] = []
+        self._latest_infos: dict[int, Mapping[str, Any]] = {}
+        self._info: Callable[[int], Mapping[str, Any]] = self._latest_infos.__getitem__
+        self._returns, self._lengths = np.zeros((2, lanes))
+        self._ages = np.zeros(lanes, np.int64)
         self._finished: list[Episodes] = []
         self._finished_ages: list[int] = []
 
-    def count(self, step: Step, lanes: np.ndarray | None = None) -> None:
-        """Counts a step, in all lanes or in those of the mask `lanes`."""
-        acted = self._last.valid if lanes is None else self._last.valid & lanes
-        self._last = step
-        self._returns += step.reward * acted
-        self._lengths += acted
-        for lane in np.flatnonzero(acted).tolist() if self._totals else ():
-            info = step.info(lane)
-            for total in self._totals.values():
-                total.add(lane, info)
-        self._finish(acted & ~step.valid)
+    def count(self, step: Step) -> None:
+        """Takes every step, and first that of the reset."""
+        if self._keys or self.counted is not None or step.lanes is not None:
+            self._count_now(step)
+        else:
+            self._rewards.append(step.reward)
+            self._valids.append(step.valid)
 
     def cut_short(self) -> None:
         """Ends the episodes that are still going, with what they have earned."""
-        self._finish(self._lengths > 0)
+        self._catch_up()
+        none = np.zeros((1, len(self._acting)), bool)
+        self._add(np.zeros(none.shape), none, self._lengths[None] > 0)
 
     def take(self) -> Episodes:
+        self._catch_up()
         finished, self._finished = self._finished, []
-        return Episodes.join(finished, len(self._keys))
+        return finished[0] if len(finished) == 1 else Episodes.join(finished, len(self._keys))
 
     def take_starts(self) -> Starts:
         """Call it once at the end of each unroll."""
+        self._catch_up()
         ages, self._finished_ages = self._finished_ages, []
         self._ages += self._lengths > 0
         return Starts(ages.count(0) + int(np.count_nonzero(self._ages == 1)), ages)
 
-    def _finish(self, ended: np.ndarray) -> None:
-        if not ended.any():
+    def _count_now(self, step: Step) -> None:
+        self._catch_up()
+        acted = self._acting if self.counted is None else self._acting & self.counted
+        reward, valid = step.reward, step.valid
+        if (lanes := step.lanes) is None:
+            self._info = step.info
+        else:
+            reward, valid = np.zeros(len(acted)), self._acting.copy()
+            present = np.zeros_like(acted)
+            reward[lanes], valid[lanes], present[lanes] = step.reward, step.valid, True
+            acted = acted & present
+            if self._keys:
+                infos = map(step.info, range(len(lanes)))
+                self._latest_infos.update(zip(lanes.tolist(), infos, strict=True))
+        self._acting = valid
+        for lane in np.flatnonzero(acted).tolist() if self._totals else ():
+            info = self._info(lane)
+            for total in self._totals.values():
+                total.add(lane, info)
+        self._add(reward[None], acted[None], (acted > valid)[None])
+
+    def _catch_up(self) -> None:
+        if self._rewards:
+            lanes, valids = len(self._acting), [self._acting, *self._valids]
+            valid = np.concatenate(valids).reshape(-1, lanes)
+            rewards = np.concatenate(self._rewards).reshape(-1, lanes)
+            self._acting, self._rewards, self._valids = valids[-1], [], []
+            self._add(rewards, valid[:-1], valid[:-1] > valid[1:])
+
+    def _add(self, rewards: np.ndarray, acted: np.ndarray, ended: np.ndarray) -> None:
+        """Takes arrays [T, B]."""
+        if not np.count_nonzero(ended):
+            self._returns += (rewards * acted).sum(0)
+            self._lengths += acted.sum(0)
             return
-        lanes = np.flatnonzero(ended)
+        # Each lane is a row, with what its episode had so far, its steps, and a place to spare.
+        count, width = len(self._acting), len(ended) + 2
+        values = np.zeros((2, count, width))
+        values[0, :, 0], values[1, :, 0] = self._returns, self._lengths
+        values[0, :, 1:-1], values[1, :, 1:-1] = (rewards * acted).T, acted.T
+        begins = np.zeros((count, width), bool)
+        begins[:, 0], begins[:, 2:] = True, ended.T
+        places = np.flatnonzero(begins)
+        returns, lengths = (np.add.reduceat(each.ravel(), places) for each in values)
+        lanes, columns = np.divmod(places, width)
+        next_columns = np.append(columns[1:], 0)
+        going = next_columns == 0
+        self._returns, self._lengths = returns[going], lengths[going]
+        done = np.argsort(next_columns, kind="stable")[count:]
+        lanes = lanes[done]
+        self._finished.append(Episodes(returns[done], lengths[done], self._infos(lanes)))
+        self._finished_ages += (self._ages[lanes] * (columns[done] == 0)).tolist()
+        self._ages[lanes] = 0
+
+    def _infos(self, lanes: np.ndarray) -> np.ndarray:
         infos = np.empty((len(lanes), len(self._keys)))
         for row, lane in enumerate(lanes.tolist() if self._keys else ()):
-            info = self._last.info(lane)
+            info = self._info(lane)
             infos[row] = [_number(key, info.get(key, math.nan)) for key in self._keys]
         for column, total in self._totals.items():
-            # The first release took such a name as a key, and an environment may have that key.
+            # An environment may have a key with such a name, and that one is then meant.
             np.copyto(infos[:, column], total.take(lanes), where=np.isnan(infos[:, column]))
-        self._finished.append(Episodes(self._returns[lanes], self._lengths[lanes], infos))
-        self._finished_ages += self._ages[lanes].tolist()
-        self._returns[lanes] = self._lengths[lanes] = self._ages[lanes] = 0
+        return infos
 
 
 def _number(key: str, value: Any) -> float:
+    if isinstance(value, float | int):
+        return float(value)
     try:
         return float(np.array(value, float).item())
     except (ValueError, TypeError):

@@ -1,59 +1,29 @@
-"""Playing a fixed number of episodes without exploration."""
+"""Playing a fixed number of episodes."""
 
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import numpy as np
 
-from rljob.connectors import Outputs
 from rljob.envs.batched.base import EnvBatch
-from rljob.policies.connectors import PolicyConnectors
-from rljob.rollout.env_runner import EnvRunner, choose
-from rljob.rollout.episodes import Episodes, EpisodeTracker
-from rljob.rollout.turn_runner import make_runner
-
-if TYPE_CHECKING:
-    from rljob.policies.torch_policy import TorchPolicy
-
-Evaluation = Generator[EnvRunner, Mapping[str, Outputs], dict[str, Episodes]]
-"""Gives the runner before each step, and is sent what the networks make of its inputs."""
+from rljob.rollout.acts import Act
+from rljob.rollout.collector import Collector, Surroundings, lanes_for
+from rljob.rollout.episodes import Episodes
 
 
-def play(steps: Evaluation, policies: Mapping[str, "TorchPolicy"]) -> dict[str, Episodes]:
-    runner = next(steps)
-    while True:
-        try:
-            runner = steps.send(choose(policies, runner, explore=False))
-        except StopIteration as end:
-            episodes: dict[str, Episodes] = end.value
-            return episodes
-
-
-def evaluation(
+def evaluate(
     envs: EnvBatch,
-    policies: Mapping[str, PolicyConnectors],
+    acts: Mapping[str, Act],
     seed: np.random.SeedSequence,
     episodes: int,
     max_steps: int,
-    at_each_frame: Callable[[], None] = lambda: None,
-    info_keys: Sequence[str] = (),
-) -> Evaluation:
+    surroundings: Surroundings,
+) -> dict[str, Episodes]:
     """Each environment's share is fixed beforehand: the first to finish would be short episodes."""
-    played: dict[str, list[Episodes]] = {name: [] for name in policies}
+    waves = []
     for wave, wave_seed in enumerate(seed.spawn(math.ceil(episodes / envs.count))):
+        lanes = {name: lanes_for(envs, act) for name, act in acts.items()}
         playing = np.arange(envs.count) < episodes - wave * envs.count
-        runner = make_runner(envs, policies, wave_seed, training=False)
-        trackers = {name: EpisodeTracker(step, info_keys) for name, step in runner.start.items()}
-        at_each_frame()
-        for _ in range(max_steps):
-            for name, (_, step) in runner.step((yield runner)).items():
-                trackers[name].count(step, playing.repeat(len(step.valid) // envs.count))
-            at_each_frame()
-            playing &= ~runner.ended
-            if not playing.any():
-                break
-        for name, tracker in trackers.items():
-            tracker.cut_short()
-            played[name].append(tracker.take())
-    return {name: Episodes.join(each, len(info_keys)) for name, each in played.items()}
+        waves.append(Collector(envs, lanes, wave_seed, surroundings).play(playing, max_steps))
+    keys = len(surroundings.info_keys)
+    return {name: Episodes.join([wave[name] for wave in waves], keys) for name in acts}

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import optree
@@ -11,14 +11,17 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 
 from rljob import spaces
 from rljob._runtime.imports import explain, import_object
+from rljob._runtime.isolation import single_precision
+from rljob.connectors import Inputs
 from rljob.connectors.pipelines import ACTION_MASK
 from rljob.data.datasets.checks import BadValue, check_masks
+from rljob.envs.batched.base import as_list
 from rljob.envs.games.base import Game, Row
+from rljob.envs.games.extras import Extender
 from rljob.errors import InputError, TrainingError
+from rljob.rollout.acts import Act
+from rljob.rollout.memories import Memories
 from rljob.spec.self_play import Opponent
-
-if TYPE_CHECKING:
-    from rljob.policies.torch_policy import TorchPolicy
 
 CURRENT = 0
 """The id of the policy itself. Those of its snapshots count up from it, and fixed ones down."""
@@ -45,31 +48,45 @@ class Player(Protocol):
 
 
 class PolicyPlayer:
-    """It explores as in training, or a game with no chance in it would always go the same way."""
+    """A run's policies, each of which takes the seats that it was trained for."""
 
-    def __init__(self, policies: Mapping[str, "TorchPolicy"]) -> None:
-        from rljob.policies.policy import Policy
-
-        self._policy, self._policies = Policy(policies), list(policies.values())
+    def __init__(self, acts: Sequence[Act]) -> None:
+        self._seats = [_Seats(act) for act in acts]
 
     def act(self, moves: Sequence[Move]) -> list[Any]:
-        import torch
+        if len(self._seats) == 1:
+            return self._seats[0].act(moves)
+        actions: dict[int, Any] = {}
+        for seats in self._seats:
+            if own := [i for i, move in enumerate(moves) if str(move.agent) in seats.agents]:
+                actions.update(zip(own, seats.act([moves[i] for i in own]), strict=True))
+        return [actions[index] for index in range(len(moves))]
 
+
+class _Seats:
+    def __init__(self, act: Act) -> None:
+        self._act, self._policy, self._memories = act, act.policy, Memories(act.policy)
+        self.agents, space, _ = act.policy.group
+        self._extend = Extender(space, self.agents)
+        self._stack = spaces.stacker(space, "an opponent's observation")
+        self._check = spaces.Checker(space, "an opponent's observation")
+
+    def act(self, moves: Sequence[Move]) -> list[Any]:
         _, games, agents, rows = zip(*moves, strict=True)
-        positions = [each.acting.positions for each in self._policies]
-        for each in self._policies:
-            # Otherwise Q-learning's ε would depend on a game's place in the batch.
-            count = sum(str(agent) in each.group.agents for agent in agents)
-            each.acting.positions = torch.full((count,), 0.5)
-        seen, rewards = [row.observation for row in rows], [row.reward for row in rows]
-        for _, game, agent, row in moves:
-            if row.first:
-                self._policy.reset(id(game), agent)
-        ids = list(map(id, games))
-        actions = self._policy.act_batch(seen, ids, agents, explore=True, rewards=rewards)
-        for each, before in zip(self._policies, positions, strict=True):
-            each.acting.positions = before
-        return actions
+        seen, rewards, _, first, valid, _, _ = zip(*rows, strict=True)
+        try:
+            self._check(batch := self._stack(list(map(self._extend, seen, agents))))
+        except ValueError as error:
+            raise TrainingError(str(error)) from None
+        inputs = Inputs(batch, np.array(rewards), np.array(first), np.array(valid))
+        seats = list(zip(map(id, games), agents, strict=True))
+        # This runs among the simulator's calls, and so with its settings.
+        with single_precision():
+            outputs = self._act(self._memories.connect(inputs, seats), None)()
+        self._memories.remember(outputs, seats)
+        return as_list(
+            self._policy.group.action_space, self._policy.action_pipeline(outputs.action)
+        )
 
 
 class RandomPlayer:

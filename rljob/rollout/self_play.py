@@ -57,6 +57,9 @@ class SelfPlayBatch(GameBatch):
         super().__init__(name, groups, envs)
         [(self._policy, self._seats)], self._opponents = self._agents.items(), opponents
 
+    def lanes_of(self, policy: str) -> int:
+        return self.count
+
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         self._random = np.random.default_rng(seed)
         pairs = enumerate(seeds(seed, self.count))

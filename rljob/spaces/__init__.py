@@ -6,7 +6,9 @@ Only the names in `__all__` are public. The rest of the library uses the others.
 from rljob.spaces.batches import (
     Checker as Checker,
     conform as conform,
+    is_finite as is_finite,
     stack,
+    stacker as stacker,
     unstack,
     zeros as zeros,
 )

@@ -1,7 +1,9 @@
 """Values of a space, in batches."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,9 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 from rljob.spaces.trees import Tokens, Tree, as_tree
 
 _MISFITS = (ValueError, TypeError, OverflowError)
-_FEW = 32
+_FEW = 16
+# Above this, a library may start threads for a product.
+_MOST_MULTIPLIED = 8192
 
 
 def zeros(space: Space, *batch: int) -> Tree:
@@ -54,9 +58,40 @@ def stack(space: Space, values: Sequence[Any], path: str = "") -> Tree:
     return batch
 
 
+def stacker(space: Space, path: str) -> Callable[[Sequence[Any]], Tree]:
+    """`stack` for many calls. Values that fit at once take a short way."""
+    quick = _quick_stacker(space)
+
+    def stacked(values: Sequence[Any]) -> Tree:
+        try:
+            return quick(values)
+        except (*_MISFITS, LookupError):
+            return stack(space, values, path)
+
+    return stacked
+
+
+def _quick_stacker(space: Space) -> Callable[[Sequence[Any]], Tree]:
+    if isinstance(space, Dict):
+        each = [(key, itemgetter(key), _quick_stacker(part)) for key, part in space.items()]
+        return lambda values: {key: part(list(map(get, values))) for key, get, part in each}
+    if isinstance(space, Tuple | Text):
+        return partial(stack, space)
+    shape, dtype = space.shape, np.dtype(space.dtype)
+    convert = np.array if dtype.kind == "f" else _array
+
+    def stacked(values: Sequence[Any]) -> np.ndarray:
+        batch: np.ndarray = convert(values, dtype)
+        if batch.shape[1:] != shape:
+            raise ValueError
+        return batch
+
+    return stacked
+
+
 def conform(space: Space, batch: Any, lanes: int, path: str) -> Tree:
     """A copy of a batch that other code made, as `stack` would give it."""
-    if isinstance(space, Dict | Tuple):
+    if space.shape is None and isinstance(space, Dict | Tuple):
         columns = _columns(space, [batch], path).items()
         return _nested(
             space, {k: conform(part, one, lanes, f"{path}[{k!r}]") for k, (part, [one]) in columns}
@@ -91,6 +126,18 @@ def _index_limits(space: Space) -> tuple[Any, Any] | None:
     return (0, 1) if isinstance(space, MultiBinary) else None
 
 
+def is_finite(array: np.ndarray) -> bool:
+    """A sum is the quickest test, and fails too only if it overflows."""
+    if array.dtype.kind != "f":
+        return True
+    if array.size <= _FEW:
+        if math.isfinite(sum(array.ravel().tolist())):
+            return True
+    elif array.size <= _MOST_MULTIPLIED and math.isfinite(np.vdot(array, array)):
+        return True
+    return bool(np.count_nonzero(np.isfinite(array)) == array.size)
+
+
 class Checker:
     """Raises ValueError for a value that is not finite, or an index that is out of range."""
 
@@ -98,17 +145,15 @@ class Checker:
         paths, parts, _ = optree.tree_flatten_with_path(as_tree(space))
         self._parts = list(zip(paths, parts, map(_index_limits, parts), strict=True))
         self._name, self._batch_axes = name, batch_axes
+        self._has_no_limits = len(parts) == 1 and self._parts[0][2] is None
 
     def __call__(self, batch: Tree) -> None:
+        if self._has_no_limits and type(batch) is np.ndarray and is_finite(batch):
+            return
         for (path, part, limits), leaf in zip(self._parts, optree.tree_leaves(batch), strict=True):
-            if leaf.size <= _FEW and _fit(leaf, limits):
+            if _are_few_and_within(leaf, *limits) if limits else is_finite(leaf):
                 continue
-            if limits:
-                good = (leaf >= limits[0]) & (leaf <= limits[1])
-            elif leaf.dtype.kind == "f":
-                good = np.isfinite(leaf)
-            else:
-                continue
+            good = (leaf >= limits[0]) & (leaf <= limits[1]) if limits else np.isfinite(leaf)
             if np.count_nonzero(good) < good.size:
                 index = np.argwhere(~good)[0].tolist()
                 where = "".join(f"[{key!r}]" for key in (*path, *index[self._batch_axes :]))
@@ -116,19 +161,12 @@ class Checker:
                 raise ValueError(f"{self._name}{where} is {leaf[*index]}{outside}")
 
 
-def _fit(leaf: np.ndarray, limits: tuple[Any, Any] | None) -> bool:
-    """True only if they do. For a few values, Python is faster than NumPy's several calls."""
+def _are_few_and_within(leaf: np.ndarray, low: Any, high: Any) -> bool:
+    """For a few values, Python is faster than NumPy's several calls."""
+    if not (0 < leaf.size <= 2 * _FEW and isinstance(high, int) and leaf.dtype.kind != "f"):
+        return False
     values = leaf.ravel().tolist()
-    if limits is None:
-        return leaf.dtype.kind != "f" or math.isfinite(sum(values))
-    low, high = limits
-    return (
-        isinstance(high, int)
-        and bool(values)
-        and low <= min(values)
-        and max(values) <= high
-        and leaf.dtype.kind != "f"
-    )
+    return bool(low <= min(values) and max(values) <= high)
 
 
 def _columns(space: Any, values: Sequence[Any], path: str) -> dict[Any, tuple[Space, list[Any]]]:

@@ -155,11 +155,6 @@ SPEC_RULES = (
         lambda self: self.self_play is None or self.policies is None,
     ),
     Rule(
-        "selfPlay needs actors.inference to be local, since actors run the opponents",
-        "!has(self.selfPlay) || self.actors.inference == 'local'",
-        lambda self: self.self_play is None or self.actors.inference == "local",
-    ),
-    Rule(
         "stop.rating needs selfPlay, with a poolSize of at least 2",
         "!has(self.stop.rating) || has(self.selfPlay) && self.selfPlay.poolSize >= 2",
         lambda self: (

@@ -10,13 +10,10 @@ from rljob.data.datasets import loading
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.policies import planning
-from rljob.policies.torch_policy import weights_of
-from rljob_actor.local_inference import LocalInference
 from rljob_learner.sources.dataset_sampler import Sampler
-from rljob_proto.v1 import stream_pb2 as pb
 from tests.learner.small import small
 from tests.learning.logs import write_log
-from tests.support import job
+from tests.support import job, next_unroll, sampler
 
 
 class Feeder:
@@ -25,13 +22,9 @@ class Feeder:
         spec = {"learner": {"precision": "float32"}} | spec
         given = job(**small(algorithm, 1, settings, **spec))
         planned, policies = planning.plan(given, agents_of(make_one(given.spec.environment)))
-        self.policy = policy = policies["default"]
-        welcome = pb.Welcome(envs=4, policies=[policy.spec.model_dump_json(by_alias=True)])
-        sampler, self.unrolls = LocalInference(planned.spec, welcome), []
-        sampler.load(weights_of(policies))
-        for _ in range(count):
-            sampler.collect(pb.Experience())
-            self.unrolls.append(copy.deepcopy(sampler._builders["default"].unroll))
+        self.policy = policies["default"]
+        actor = sampler(planned.spec, policies, envs=4)
+        self.unrolls = [next_unroll(actor) for _ in range(count)]
 
     def learning(self, device="cpu"):
         algorithm, network = self.policy.algorithm, copy.deepcopy(self.policy.network)

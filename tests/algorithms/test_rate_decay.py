@@ -10,7 +10,7 @@ from tests.algorithms.support import Feeder
 def movements(algorithm, monkeypatch, outcomes, revision=1):
     """How far the policy moves on each unroll, given its reward and whether its episodes end."""
     monkeypatch.setattr(rate_decay, "_PATIENCE_STEPS", 32)
-    torch.manual_seed(0)
+    torch.manual_seed(1)
     feeder = Feeder(algorithm, {"optimizer": "adam"}, count=len(outcomes))
     feeder.policy.network.revision = revision
     learning, moved = feeder.learning(), []

@@ -149,7 +149,7 @@ def test_a_simulator_that_always_raises_fails_the_run_with_its_own_traceback(sta
     assert status == 1
     assert err.count("simulators.py") == 1
     assert "ZeroDivisionError: the simulator's own trouble" in err
-    assert "local_inference.py" not in err
+    assert "collector.py" not in err
 
 
 @pytest.mark.slow

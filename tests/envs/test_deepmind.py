@@ -14,10 +14,9 @@ from rljob.envs.agents import agents_of
 from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
 from rljob.policies.planning import plan
-from rljob.rollout.env_runner import EnvRunner
 from rljob.spec import load_job
-from tests.envs.support import SEED, batch, started
-from tests.support import advance
+from tests.envs.support import batch, started
+from tests.support import collector
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CORRIDOR = f"{__name__}:Corridor"
@@ -113,15 +112,14 @@ def test_the_lab_example_acts_on_a_stand_in_for_the_engine(monkeypatch):
     job = load_job(EXAMPLES / "deepmind_lab.yaml")
     _, policies = plan(job, agents_of(make_one(job.spec.environment)))
     envs = make_batch(job.spec.environment, {"default": policies["default"].group}, 1)
-    runner = EnvRunner(envs, policies, SEED, training=True)
-    rows = []
-    for _ in range(3):
-        step = advance(runner)["default"].step
-        image, words = map(runner.inputs["default"].observation.get, ("RGB_INTERLEAVED", "INSTR"))
-        rows.append((image.max(), np.count_nonzero(words), step.terminated[0]))
-    assert rows == [(5, 4, False), (5, 4, True), (1, 4, False)]
-    assert image.shape == (1, 72, 96, 3)
-    assert runner.inputs["default"].state.shape == (1, 2, 256)
+    unroll = collector(envs, policies["default"], 3).collect(3).unrolls["default"]
+    images, words = (unroll.observation[key][1:] for key in ("RGB_INTERLEAVED", "INSTR"))
+    rows = zip(
+        map(np.max, images), map(np.count_nonzero, words), unroll.terminated[:, 0], strict=True
+    )
+    assert list(rows) == [(5, 4, False), (5, 4, True), (1, 4, False)]
+    assert images.shape == (3, 1, 72, 96, 3)
+    assert unroll.state.shape == (1, 1, 2, 256)
 
 
 def test_each_episode_of_lab_gets_a_seed_that_follows_from_the_first(monkeypatch):

@@ -14,17 +14,13 @@ from rljob.algorithms.optimizer import Optimizer
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.policies import planning
-from rljob.policies.probe import find_unroll_spec
 from rljob.replay import Replay, Sample
-from rljob_actor.local_inference import LocalInference
 from rljob_learner.actors.server import Server
 from rljob_learner.distributed.group import LearnerLost
 from rljob_learner.distributed.rendezvous import Rendezvous
-from rljob_proto.experience import UnrollCodec
 from rljob_proto.keys import make_keys
-from rljob_proto.v1 import stream_pb2 as pb
 from tests.learner.small import small
-from tests.support import job
+from tests.support import job, next_unroll, sampler
 
 
 def both(function, *each):
@@ -94,18 +90,14 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     wanted = job(**small(algorithm, 1, changes))
     filled, policies = planning.plan(wanted, agents_of(make_one(wanted.spec.environment)))
     policy, settings = policies["default"], filled.spec.algorithm.settings
-    sampler = LocalInference(
-        filled.spec, pb.Welcome(envs=8, policies=[policy.spec.model_dump_json(by_alias=True)])
-    )
-    codec = UnrollCodec(find_unroll_spec(policy, settings.unroll_length, 8))
+    actor = sampler(filled.spec, policies, envs=8)
     learnings = [
         policy.algorithm.learning(copy.deepcopy(policy.network), settings.share(n))
         for n in (1, 2, 2)
     ]
 
     for _ in range(12 if replays else 1):
-        sampler.collect(message := pb.Experience())
-        unroll = codec.read(message.unrolls["default"])
+        unroll = next_unroll(actor)
         for learning, lanes in zip(learnings, (slice(8), slice(4), slice(4, 8)), strict=True):
             learning.add(unroll if replays else unroll.select(lanes), actor=0)
     if replays:

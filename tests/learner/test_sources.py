@@ -7,15 +7,12 @@ from rljob.connectors import below
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.rollout.episodes import Episodes
-from rljob_actor.local_inference import LocalInference
 from rljob_learner.learner import Learner
 from rljob_learner.sources.base import EnvSpec, Experience, Source
 from rljob_learner.storage.run_folder import RunFolder
-from rljob_proto.experience import UnrollCodec
-from rljob_proto.v1 import stream_pb2 as pb
 from tests.algorithms.support import Feeder
 from tests.learner.small import small
-from tests.support import job
+from tests.support import job, next_unroll, sampler
 
 NO_EPISODES = {"default": Episodes.join([], 0)}
 
@@ -47,19 +44,13 @@ class Synchronous(Known):
     sampler = None
 
     def next(self, wait):
-        run, message = self.learner.run, pb.Experience()
+        run = self.learner.run
         if self.sampler is None:
-            policy_spec = run.trainer.policies["default"].spec.model_dump_json(by_alias=True)
-            self.sampler = LocalInference(
-                self.learner.job.spec, pb.Welcome(envs=4, policies=[policy_spec])
-            )
-            self.codec, self.stale = UnrollCodec(self.sampler._unroll_specs["default"]), []
-        weights = run.publisher.latest.weights.result()
-        self.sampler.load(weights)
-        self.sampler.collect(message)
+            self.sampler, self.stale = sampler(run.spec, run.trainer.policies, envs=4), []
+        self.sampler.inference.load(weights := run.publisher.latest.weights.result())
         trained = below(run.trainer.policies["default"].weights(), "network").items()
         self.stale += [n for n, a in trained if (a != weights[f"default/network/{n}"]).any()]
-        unrolls = {"default": self.codec.read(message.unrolls["default"])}
+        unrolls = {"default": next_unroll(self.sampler)}
         return [Experience(unrolls, 0, run.publisher.latest.version, {}, NO_EPISODES)]
 
 

@@ -16,8 +16,8 @@ from rljob.policies.torch_policy import TorchPolicy
 from rljob_learner.weights import publisher as publishing
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Encoding
-from rljob_proto.v1 import stream_pb2 as pb
-from rljob_proto.weights import from_chunks
+from rljob_proto.actor_end import ActorEnd
+from rljob_proto.weights import to_chunks
 from tests.learner.small import SETTINGS, small
 from tests.support import job
 
@@ -38,8 +38,11 @@ class Counters:
         return {}
 
     def sent(self, **encoding):
-        chunks = self.publisher.latest.chunks(Encoding(network=True, **encoding)).result()
-        return from_chunks(pb.LearnerMessage.FromString(chunk).weights for chunk in chunks)
+        chunks = self.publisher.latest.parcel(Encoding(network=True, **encoding)).serialised(
+            to_chunks
+        )
+        [weights] = ActorEnd().read(b"".join(chunks.result()))
+        return weights.arrays
 
 
 def assert_acts_alike(trainer, weights, observation, precision="float32"):
@@ -57,7 +60,7 @@ def assert_acts_alike(trainer, weights, observation, precision="float32"):
 @pytest.mark.parametrize("algorithm", SETTINGS)
 def test_an_actor_is_sent_all_that_acts_and_no_critic(algorithm):
     trainer = Counters(job(**small(algorithm, 1)))
-    sent, whole = trainer.sent(), trainer.sent(unused=True)
+    sent, whole = trainer.sent(), trainer.publisher.latest.weights.result()
     critics = {name for name in whole if "/value" in name or "/critics" in name}
     assert set(sent) == set(whole) - critics
     assert bool(critics) == (algorithm in ("ppo", "impala", "appo", "sac", "ddppo"))
@@ -74,7 +77,7 @@ def test_an_actor_that_computes_in_bfloat16_acts_the_same_on_half_the_bytes():
     trainer.updates = 1
     snapshot = trainer.publisher.publish(trainer)
     exact, rounded = (
-        sum(map(len, snapshot.chunks(Encoding(True, bfloat16=each)).result()))
+        sum(map(len, snapshot.parcel(Encoding(True, bfloat16=each)).serialised(to_chunks).result()))
         for each in (False, True)
     )
     assert rounded < 0.55 * exact
@@ -87,8 +90,9 @@ def test_a_snapshot_is_serialised_once_and_keeps_its_values_while_training_goes_
     before, snapshot = trainer.policies["default"].weights(), trainer.publisher.latest
     for parameter in trainer.policies["default"].network.parameters():
         parameter.detach().add_(1)
-    np.testing.assert_equal(below(trainer.sent(unused=True), "default"), before)
-    assert snapshot.chunks(Encoding(True)) is snapshot.chunks(Encoding(True))
+    np.testing.assert_equal(below(snapshot.weights.result(), "default"), before)
+    first, second = (snapshot.parcel(Encoding(True)).serialised(to_chunks) for _ in range(2))
+    assert first is second
 
 
 @pytest.mark.parametrize(
@@ -107,5 +111,5 @@ def test_weights_are_published_as_often_as_is_cheap_and_never_grow_too_old(
         if (latest := trainer.publisher.latest).version not in versions:
             versions.add(latest.version)
             for _ in range(actors):
-                latest.chunks(Encoding(True))
+                latest.parcel(Encoding(True))
     assert set(np.diff(sorted(versions))) == {interval}

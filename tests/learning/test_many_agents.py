@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import rljob
+from rljob.algorithms.impala.acting import SampledActing
 from rljob.connectors.pipelines import below
 from rljob.policies import policy_files
-from rljob.policies.torch_policy import TorchPolicy
 from rljob.storage import runs
 from tests.learning.quick import train
 
@@ -77,20 +77,21 @@ def test_agents_that_come_and_go_are_counted_and_trained_only_while_present(tmp_
 
 
 def test_each_step_makes_one_forward_pass_for_each_policy(tmp_path, monkeypatch):
-    passes, act = [], TorchPolicy.act
+    passes, act = [], SampledActing.act
 
-    def counted(policy, inputs, explore):
-        passes.append((policy.spec.name, len(inputs.first)))
-        return act(policy, inputs, explore)
+    def counted(acting, inputs, explore):
+        passes.append(inputs.first.shape[1])
+        return act(acting, inputs, explore)
 
-    monkeypatch.setattr(TorchPolicy, "act", counted)
+    monkeypatch.setattr(SampledActing, "act", counted)
     train(
         tmp_path,
         game("Shifts"),
         algorithm={"impala": {"unrollLength": 10, "batchSize": 50}},
         policies=[{"name": "one", "agents": ["late"]}, {"name": "rest", "agents": ["*"]}],
         actors={"envsPerActor": 5},
+        learner={"compile": False},
         stop={"envSteps": 1},
     )
     # Before them, the actor and the learner each try both policies once.
-    assert passes[4:] == [("one", 5), ("rest", 10)] * 10
+    assert passes[4:] == [5, 10] * 10

@@ -10,13 +10,10 @@ from rljob.envs.agents import agents_of
 from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
 from rljob.policies import planning, policy_files
-from rljob.policies.probe import find_unroll_spec
 from rljob.policies.torch_policy import weights_of
-from rljob.rollout.env_runner import EnvRunner
-from rljob_actor.local_inference import LocalInference
-from rljob_proto.experience import UnrollCodec
-from rljob_proto.v1 import stream_pb2 as pb
-from tests.support import advance, job
+from rljob.rollout.collector import lanes_for
+from rljob.rollout.local_act import LocalAct
+from tests.support import job, next_unroll, sampler
 
 ALONE, CROWD = "tests.learning.envs:Jumble", "tests.learning.games:Crowd"
 ENVS = 3
@@ -51,15 +48,9 @@ def planned(factory, steps=8, core="lstm"):
 )
 def test_the_learners_unroll_reproduces_the_actors_log_probabilities(factory, steps, core):
     spec, policies, policy = planned(factory, steps, core)
-    welcome = pb.Welcome(envs=ENVS, policies=[policy.spec.model_dump_json(by_alias=True)])
-    sampler = LocalInference(spec, welcome)
-    sampler.load(weights_of(policies))
-    codec = UnrollCodec(find_unroll_spec(policy, steps, ENVS * len(policy.group.agents)))
-    starts = overrides = 0
+    actor, starts, overrides = sampler(spec, policies, ENVS), 0, 0
     for _ in range(40 // steps):
-        message = pb.Experience()
-        sampler.collect(message)
-        unroll = codec.read(message.unrolls["default"]).to(torch.device("cpu"))
+        unroll = next_unroll(actor).to(torch.device("cpu"))
 
         features, _ = policy.network(unroll.inputs())
         distribution = policy.network.policy(features, unroll.action_mask[:-1])
@@ -83,12 +74,13 @@ def test_a_saved_policy_follows_the_actor_in_every_environment_and_agent(factory
     saved = Policy.load(tmp_path)
     agents, observation_space, action_space = policy.group
     envs = make_batch(spec.environment, {"default": policy.group}, ENVS)
-    runner = EnvRunner(envs, policies, np.random.SeedSequence(0), training=False)
-    step, starts, overrides = runner.start["default"], 0, 0
+    lanes = lanes_for(envs, LocalAct(policy, "evaluation"))
+    step, starts, overrides = envs.reset(np.random.SeedSequence(0))["default"], 0, 0
 
     for _ in range(25):
-        outputs = policy.act(runner.inputs["default"], explore=False)
-        wanted = spaces.unstack(action_space, policy.action_pipeline(outputs.action))
+        lanes.see(step)
+        lanes.ask()
+        wanted = spaces.unstack(action_space, actions := lanes.answer())
         observations = spaces.unstack(observation_space, step.observation)
         for lane in np.flatnonzero(step.valid).tolist():
             who = {"env_id": f"env {lane // len(agents)}", "agent_id": agents[lane % len(agents)]}
@@ -101,7 +93,7 @@ def test_a_saved_policy_follows_the_actor_in_every_environment_and_agent(factory
             optree.tree_map(assert_close, action, wanted[lane])
             starts += int(step.first[lane])
             overrides += executed is not None
-        step = advance(runner)["default"].step
+        step = envs.step({"default": actions})["default"]
     assert min(starts, overrides) > ENVS
 
 

@@ -14,6 +14,7 @@ from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.evaluate.command import evaluate
 from rljob_learner.checkpoints.files import CheckpointFiles
+from tests.learner.actors.peers import over_the_wire
 from tests.support import train
 
 GAMES = "tests.envs.turn_games"
@@ -59,6 +60,20 @@ def test_an_earlier_run_is_an_opponent_in_training_and_in_eval(trained, tmp_path
     assert counts["wins"] <= 2
 
 
+@pytest.mark.parametrize("core", ["none", "lstm"])
+def test_the_learner_can_run_the_opponents_networks_too(trained, tmp_path, monkeypatch, core):
+    over_the_wire(monkeypatch)
+    result = self_play(
+        tmp_path,
+        opponents=[FIXED[0], {"name": "earlier", "run": str(trained[0])}],
+        model={"core": {"type": core, "size": 8}},
+        actors={"envsPerActor": 16, "inference": "central"},
+        evaluation={"episodes": 6, "intervalEnvSteps": 1000},
+    )
+    assert result.win_rates == {"low": 1, "earlier": 0}
+    assert result.rating > 50
+
+
 def test_a_run_of_another_game_is_refused_as_an_opponent(trained, tmp_path):
     train(tmp_path, stop={"envSteps": 1})
     with pytest.raises(InputError, match="a game with other agents or spaces"):
@@ -94,8 +109,9 @@ def test_a_simultaneous_game_is_played_too(tmp_path):
 
 
 def test_a_policy_with_a_memory_plays_its_own_snapshots(tmp_path):
-    result = self_play(tmp_path, model={"core": {"type": "lstm", "size": 8}})
-    assert (result.win_rates["low"] > 0.9, result.rating > 50) == (True, True)
+    model, evaluation = {"core": {"type": "lstm", "size": 8}}, {"intervalEnvSteps": 1000}
+    result = self_play(tmp_path, model=model, evaluation=evaluation)
+    assert (result.win_rates["low"] == 1, result.rating > 50) == (True, True)
 
 
 def test_luck_among_four_seats_earns_no_rating(tmp_path):

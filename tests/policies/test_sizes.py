@@ -4,6 +4,7 @@ import resource
 from types import SimpleNamespace
 
 import numpy as np
+import optree
 import psutil
 import pytest
 from gymnasium.spaces import Box, Discrete
@@ -14,6 +15,7 @@ from rljob.policies import planning
 from rljob.policies.probe import find_unroll_spec
 from rljob_cli.run.single_process import SingleProcess
 from rljob_proto import MAX_MESSAGE_BYTES
+from rljob_proto.messages import Redirect
 from tests.learner.small import small
 from tests.support import job
 
@@ -34,7 +36,7 @@ def test_most_of_a_default_replay_can_be_sampled_at_any_number_of_actors(algorit
     assert working == actors or lanes == 1
     replay = policy.algorithm.learning(policy.network, settings).replay
     # A replay treats one actor with all the lanes as it does many actors that take turns.
-    unroll = find_unroll_spec(policy, settings.unroll_length, 1).allocate(1)
+    unroll = optree.tree_map(np.array, find_unroll_spec(policy, settings.unroll_length, 1).example)
     unroll.valid.fill(True)
     joined = unroll.select(np.zeros(max(500, working * lanes), int))
     for _ in range(2 + settings.capacity // joined.steps):
@@ -58,7 +60,9 @@ def test_actors_that_a_replay_has_no_room_for_stand_by(tmp_path, caplog):
     # Another learner, which has room, gets some of those that stand by.
     pool._served = pool._served._replace(group=SimpleNamespace(rank=0, addresses=["own", "other"]))
     pool.balance([2, 1], seconds=0)
-    told = [m.redirect.address for wire in local._wires for m in wire._inbox]
+    told = [
+        m.address for stream in local._streams for m in stream._inbox if isinstance(m, Redirect)
+    ]
     assert told.count("other") == 1
 
 

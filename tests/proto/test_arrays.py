@@ -5,6 +5,8 @@ from hypothesis import given, settings, strategies as st
 from hypothesis.extra import numpy as strategies
 
 from rljob_proto import arrays, weights
+from rljob_proto.actor_end import ActorEnd
+from rljob_proto.messages import Weights
 from rljob_proto.v1 import stream_pb2 as pb
 
 DTYPES = [
@@ -53,10 +55,11 @@ def test_a_message_that_describes_no_array_is_refused(message):
 
 def test_weights_far_above_grpcs_default_limit_cross_in_small_chunks():
     sent = {"a/big": np.random.default_rng(0).random(2**20), "a/scalar": np.array(3, np.int64)}
-    chunks = list(map(pb.LearnerMessage.FromString, weights.to_chunks(sent, version=7)))
-    assert max(chunk.ByteSize() for chunk in chunks) < 2**21
-    assert [chunk.weights.last for chunk in chunks] == [False] * 8 + [True]
-    np.testing.assert_equal(weights.from_chunks(chunk.weights for chunk in chunks), sent)
+    chunks, end = weights.to_chunks(Weights(7, sent)), ActorEnd()
+    assert max(map(len, chunks)) < 2**21
+    *earlier, [last] = (list(end.read(chunk)) for chunk in chunks)
+    assert (earlier, last.version) == ([[]] * 8, 7)
+    np.testing.assert_equal(last.arrays, sent)
 
 
 def test_pixels_are_compressed_where_that_pays():
@@ -100,7 +103,7 @@ def test_rows_that_are_not_what_their_sizes_say_are_refused(sizes):
 @seeded
 @given(strategies.arrays("float32", 9, elements=st.floats(-(2.0**99), 2.0**99, width=32)))
 def test_weights_in_bfloat16_are_rounded_as_torch_rounds_them(array):
-    [chunk] = weights.to_chunks({"rounded": array, "exact": array}, 0, bfloat16={"rounded"})
-    back = weights.from_chunks([pb.LearnerMessage.FromString(chunk).weights])
+    sent = Weights(0, {"rounded": array, "exact": array}, rounded=frozenset(["rounded"]))
+    [back] = (each.arrays for each in ActorEnd().read(*weights.to_chunks(sent)))
     rounded = torch.tensor(array).bfloat16().float().numpy()
     np.testing.assert_equal(back, {"rounded": rounded, "exact": array})

@@ -5,16 +5,14 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from rljob.data.unroll_builder import UnrollBuilder
 from rljob.envs.agents import agents_of
 from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
 from rljob.policies import planning
 from rljob.policies.probe import find_unroll_spec
-from rljob.rollout.env_runner import EnvRunner
 from rljob_proto.experience import UnrollCodec
 from rljob_proto.v1 import stream_pb2 as pb
-from tests.support import advance, job
+from tests.support import collector, job
 
 
 class Noise(gym.Env):
@@ -37,25 +35,16 @@ class Noise(gym.Env):
 def stream(the_job, lanes, steps, count):
     """For each unroll: what the actor's network saw, the message, and what is read from it."""
     environment = the_job.spec.environment
-    _, policies = planning.plan(the_job, agents_of(make_one(environment)))
-    unroll_spec = find_unroll_spec(policies["default"], steps, lanes)
-    envs = make_batch(environment, {"default": policies["default"].group}, lanes)
-    runner = EnvRunner(envs, policies, np.random.SeedSequence(0), training=True)
-    builder, writer, reader = (
-        UnrollBuilder(unroll_spec),
-        UnrollCodec(unroll_spec),
-        UnrollCodec(unroll_spec),
-    )
+    [policy] = planning.plan(the_job, agents_of(make_one(environment)))[1].values()
+    unroll_spec = find_unroll_spec(policy, steps, lanes)
+    envs = make_batch(environment, {"default": policy.group}, lanes)
+    actor, act, seen = collector(envs, policy, steps, traces=False), policy.act, []
+    policy.act = lambda inputs, explore: seen.append(inputs.observation) or act(inputs, explore)
+    writer, reader = UnrollCodec(unroll_spec), UnrollCodec(unroll_spec)
     for _ in range(count):
-        builder.begin(runner.inputs["default"])
-        seen = [runner.inputs["default"].observation]
-        for time in range(steps):
-            outputs, step = advance(runner)["default"]
-            builder.record(time, outputs, step.terminated, [], runner.inputs["default"])
-            seen.append(runner.inputs["default"].observation)
-        message = pb.Unroll()
-        writer.write(builder.unroll, message)
-        yield optree.tree_map(lambda *rows: np.stack(rows), *seen), message, reader.read(message)
+        seen.clear()
+        writer.write(actor.collect(steps).unrolls["default"], {}, message := pb.Unroll())
+        yield optree.tree_map(lambda *rows: np.stack(rows), *seen), message, reader.read(message)[0]
 
 
 @pytest.mark.parametrize("steps", [1, 2, 3, 9])
@@ -65,12 +54,15 @@ def test_the_learner_rebuilds_every_stack_that_the_actor_saw(frames, steps):
     the_job = job({"factory": "tests.proto.test_experience:Noise"}, connectors={"agent": stacking})
     for seen, _, unroll in stream(the_job, lanes=4, steps=steps, count=12):
         rebuilt = unroll.to(torch.device("cpu")).inputs().observation
-        np.testing.assert_equal(optree.tree_map(torch.Tensor.numpy, rebuilt), seen)
+        np.testing.assert_equal(optree.tree_map(lambda rows: rows[:-1].numpy(), rebuilt), seen)
 
 
 def test_a_pong_frame_crosses_the_wire_once_and_compressed():
     _, *later = stream(job("ALE/Pong-v5"), lanes=2, steps=8, count=3)
     for seen, message, _ in later:
-        assert seen.shape == (9, 2, 4, 84, 84)
-        assert (message.arrays[0].dtype, message.arrays[0].shape) == ("uint8", [8, 2, 84, 84])
+        assert seen.shape == (8, 2, 4, 84, 84)
+        assert (message.observations[0].dtype, message.observations[0].shape) == (
+            "uint8",
+            [8, 2, 84, 84],
+        )
         assert message.ByteSize() < 8 * 2 * 84 * 84 / 10

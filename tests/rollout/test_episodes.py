@@ -8,7 +8,8 @@ from tests.envs.support import SEED, Scripted, Walk, batch, register
 
 
 def scored(envs, keys, actions):
-    score = EpisodeTracker(envs.reset(SEED)["p"], keys)
+    score = EpisodeTracker(envs.count, keys)
+    score.count(envs.reset(SEED)["p"])
     for row in actions:
         score.count(envs.step({"p": np.array(row)})["p"])
     return score
@@ -23,6 +24,23 @@ def test_an_episode_is_scored_once_with_the_info_of_its_last_step(monkeypatch, f
     assert episodes.lengths.tolist() == [2, 2, 5]
     np.testing.assert_equal(episodes.infos, [[4, np.nan], [4, np.nan], [0, np.nan]])
     assert score.take().infos.shape == (0, 2)
+
+
+def test_episodes_that_are_summed_in_bulk_are_those_that_are_counted_step_by_step():
+    envs, random = batch(5, id="CartPole-v1"), np.random.default_rng(0)
+    late, prompt, step = EpisodeTracker(5, ()), EpisodeTracker(5, ["any"]), envs.reset(SEED)["p"]
+    ages = []
+    for length in (1, 7, 60, 3, 40):
+        for _ in range(length):
+            step = step._replace(reward=random.normal(size=5))
+            late.count(step)
+            prompt.count(step)
+            step = envs.step({"p": random.integers(2, size=5)})["p"]
+        np.testing.assert_allclose(late.take()[:2], prompt.take()[:2])
+        starts = late.take_starts()
+        assert starts == prompt.take_starts()
+        ages += starts.ages
+    assert {0, 1, 2} <= set(ages)
 
 
 def test_an_info_metric_must_be_a_number(monkeypatch):

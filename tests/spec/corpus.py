@@ -137,6 +137,7 @@ GOOD = {
     "evaluation-by-a-metric": manifest(
         environment="{id: A-v0, infoMetrics: [a]}", evaluation="{metric: a, minimize: true}"
     ),
+    "self-play-central": manifest(selfPlay="{}", actors="{inference: central}"),
     "self-play": manifest(selfPlay="{}", stop="{envSteps: 9, rating: 400, winRates: {random: 1}}"),
     "self-play-opponents": manifest(
         selfPlay="{opponents: [{name: a, share: 1}, {name: b, function: m:f}, {name: c, run: r}]}",
@@ -391,7 +392,6 @@ BAD = {
         manifest(selfPlay="{}", policies="[{name: a, agents: [a]}]"),
         "cannot have policies",
     ),
-    "self-play-central": (manifest(selfPlay="{}", actors="{inference: central}"), "to be local"),
     "rating-without-pool": (manifest(stop="{envSteps: 9, rating: 1}"), "needs selfPlay"),
     "unknown-opponent": (
         manifest(selfPlay="{}", stop="{envSteps: 9, winRates: {rule: 1}}"),

@@ -13,14 +13,15 @@ from rljob._runtime.isolation import Isolation
 from rljob.envs import wrapper_statistics
 from rljob.envs.agents import check_spaces
 from rljob.envs.batched.base import EnvBatch, seeds
-from rljob.envs.batched.isolated import IsolatedBatch
 from rljob.envs.batched.vectorize import batch_of, make_batch, make_many
 from rljob.envs.make import make_one
 from rljob.errors import InputError
 from rljob.policies.policy import load_opponent, load_torch_policies
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.rollout.collector import Surroundings
 from rljob.rollout.episodes import Episodes
-from rljob.rollout.evaluation import evaluation, play
+from rljob.rollout.evaluation import evaluate
+from rljob.rollout.local_act import LocalAct
 from rljob.rollout.opponents import Opponents, PolicyPlayer, fixed_id
 from rljob.rollout.self_play import GAME_KEYS, SelfPlayBatch, info_keys, results
 from rljob.spec import RLJob, parse_job
@@ -108,15 +109,13 @@ def _play(
             else:
                 envs = isolation.call(make_batch, environment, groups, count, seed=seed)
             record = partial(lambda: None)
-        envs = IsolatedBatch(envs, isolation)
         saved = notes.get(wrapper_statistics.NOTE, "")
         wrapper_statistics.load(envs.normalizers, saved, frozen=True)
-        stack.callback(envs.close)
+        stack.callback(isolation.call, envs.close)
         limits = (episodes, (spec.evaluation or Evaluation()).max_episode_steps)
-        return play(
-            evaluation(envs, policies, seed, *limits, record, info_keys(spec, environment)),
-            policies,
-        )
+        acts = {name: LocalAct(policy, "evaluation") for name, policy in policies.items()}
+        around = Surroundings(isolation, record, info_keys=info_keys(spec, environment))
+        return evaluate(envs, acts, seed, *limits, around)
 
 
 def _opponents(settings: SelfPlay, policy: TorchPolicy) -> Opponents:
@@ -126,7 +125,8 @@ def _opponents(settings: SelfPlay, policy: TorchPolicy) -> Opponents:
     opponents.begin(policy.group.action_space)
     for index, each in enumerate(settings.fixed):
         if each.run:
-            opponents.players[fixed_id(index)] = PolicyPlayer(load_opponent(each.run, policy))
+            acts = [LocalAct(own, "opposing") for own in load_opponent(each.run, policy).values()]
+            opponents.players[fixed_id(index)] = PolicyPlayer(acts)
     return opponents
 
 

@@ -11,61 +11,79 @@ from rljob.errors import TrainingError
 from rljob.spec import RLJob
 from rljob.spec.outcome import Result
 from rljob_actor.actor import Actor, failure
+from rljob_actor.place import Place
 from rljob_learner.actors.session import ActorSession, Outgoing
 from rljob_learner.learner import Learner
 from rljob_learner.sources.actors import ActorSource
 from rljob_learner.storage.run_folder import RunFolder
-from rljob_proto.v1 import stream_pb2 as pb
+from rljob_learner.weights.parcel import Parcel
+from rljob_proto.messages import Answer, FromActor, FromLearner, Hello, Redirect
 
 
-class _Wire:
-    """Carries the same messages as a gRPC stream would."""
+class _Handover:
+    """Stands for an actor's stream. Each side is handed the other's own objects."""
 
     def __init__(self, actor: Actor, learner: Learner) -> None:
-        self.actor, self._learner = actor, learner
-        self._inbox: deque[pb.LearnerMessage] = deque()
+        self._actor, self._learner = actor, learner
+        self._inbox: deque[FromLearner] = deque()
+        self._answers: deque[Answer] = deque()
         self._session = ActorSession(self._deliver, _refuse)
-        self._hello: pb.ActorMessage | None = None
+        self._hello: Hello | None = None
 
     def turn(self) -> None:
         try:
-            messages = self._speak()
+            self._speak()
         except Exception as error:
             if is_machine_fault(error):
                 raise
-            messages = [failure(error, will_retry=False)]
+            self.send(failure(error, will_retry=False))
+        self._actor.rest()
+
+    def send(self, message: FromActor) -> None:
         try:
-            for event in filter(None, map(self._session.read, messages)):
+            if event := self._session.read(message):
                 self._learner.actors.events.put(event)
         except ValueError as error:
-            self._session.refuse(str(error))
+            _refuse(str(error))
 
-    def _deliver(self, item: Outgoing) -> None:
-        if isinstance(item, pb.LearnerMessage):
-            self._inbox.append(item)
-        else:
-            self._inbox.extend(map(pb.LearnerMessage.FromString, item.result()))
+    def next_answer(self) -> Answer:
+        inference = self._learner.run.inference if self._learner.run else None
+        assert inference is not None
+        if not self._answers:
+            inference.run_batch(0)
+        if not self._answers:
+            raise inference.error or TrainingError("central inference gave no answer")
+        return self._answers.popleft()
 
-    def _speak(self) -> list[pb.ActorMessage]:
+    def _deliver(self, *items: Outgoing) -> None:
+        for item in items:
+            if isinstance(item, Answer):
+                self._answers.append(item)
+            else:
+                self._inbox.append(item.message() if isinstance(item, Parcel) else item)
+
+    def _speak(self) -> None:
+        actor, events = self._actor, self._learner.actors.events
         if self._hello is None:
-            self._hello = self.actor.hello()
-            return [self._hello]
-        while self._inbox:
-            if (message := self._inbox.popleft()).HasField("redirect"):
-                self.actor.disconnect()
+            self._hello = actor.hello()
+            return self.send(self._hello)
+        while self._inbox and events.empty():
+            if isinstance(message := self._inbox.popleft(), Redirect):
+                actor.disconnect()
                 self._session = ActorSession(self._deliver, _refuse)
-                return [self._hello]
-            if replies := self.actor.receive(message):
-                return replies
-        return self.actor.collect() if self.actor.has_credit else []
+                return self.send(self._hello)
+            actor.receive(message, self)
+        if actor.has_credit and events.empty():
+            self.send(actor.collect())
 
 
 class SingleProcess:
     def __init__(self, job: RLJob, folder: Path) -> None:
         self.learner = learner = Learner(job, RunFolder(folder), in_one_thread=True)
         learner.source = ActorSource(learner.actors, learner.stopwatch, before_waiting=self.act)
-        self.actors = [Actor(job, beside_learner=True) for _ in range(job.spec.actors.replicas)]
-        self._wires = deque(_Wire(actor, self.learner) for actor in self.actors)
+        place = Place(beside_learner=True, in_learners_process=True)
+        self.actors = [Actor(job, place) for _ in range(job.spec.actors.replicas)]
+        self._streams = deque(_Handover(actor, self.learner) for actor in self.actors)
 
     def train(self, interrupted: Callable[[], bool]) -> Result:
         try:
@@ -76,13 +94,10 @@ class SingleProcess:
                 actor.close_environments()
 
     def act(self) -> None:
-        inference, asked = self.learner.run and self.learner.run.inference, True
-        while asked:
-            for _ in range(len(self._wires)):
-                if self.learner.actors.events.empty():
-                    self._wires[0].turn()
-                    self._wires.rotate(-1)
-            asked = bool(inference and inference.run_batch(0))
+        for _ in range(len(self._streams)):
+            if self.learner.actors.events.empty():
+                self._streams[0].turn()
+                self._streams.rotate(-1)
 
 
 def train(job: RLJob, folder: Path, signals: list[int], refresh: Callable[[], None]) -> Result:

@@ -160,8 +160,6 @@ spec:
                 + o.name)) : self.evaluation.metric.endsWith(''/random''))'
             - message: selfPlay trains one policy for every seat, so it cannot have policies
               rule: '!(has(self.selfPlay) && has(self.policies))'
-            - message: selfPlay needs actors.inference to be local, since actors run the opponents
-              rule: '!has(self.selfPlay) || self.actors.inference == ''local'''
             - message: stop.rating needs selfPlay, with a poolSize of at least 2
               rule: '!has(self.stop.rating) || has(self.selfPlay) && self.selfPlay.poolSize >= 2'
             - message: stop.winRates must name opponents of selfPlay

@@ -8,19 +8,19 @@ import torch
 
 from rljob._runtime import limits
 from rljob.data.unroll_spec import UnrollSpec
+from rljob.execution import Executor
 from rljob.networks.precision import Precision
-from rljob.policies.probe import find_unroll_spec
+from rljob.policies.probe import example_outputs, find_unroll_spec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.self_play import info_keys
 from rljob.spec.job import Spec
 from rljob_learner.actors.batch_buffers import BatchBuffers
 from rljob_learner.actors.flow_control import CreditWindow
 from rljob_learner.actors.inference import InferenceServer
-from rljob_learner.actors.inference_session import InferenceContext
+from rljob_learner.actors.inference_session import answer_of
 from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec
-from rljob_proto import REVISION
-from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto.messages import Welcome
 
 _QUEUE_MEMORY_SHARE = 0.1
 
@@ -37,32 +37,27 @@ class RunContext:
         precision: Precision,
         evaluates: bool,
     ) -> None:
-        self.env, self.policies = env, dict.fromkeys(policies)
+        self.env, self.policies = env, list(policies)
         self.judged = spec.stop.policy or next(iter(policies))
-        self.policy_revision = max(policy.spec.revision or 0 for policy in policies.values())
-        self.may_keep_late_rewards = (
-            spec.simulator.late_rewards is None
-            and spec.actors.inference == "local"
-            and self.policy_revision > 0
-        )
+        is_recent = any(policy.spec.revision for policy in policies.values())
+        self.may_keep_late_rewards = spec.simulator.late_rewards is None and is_recent
         self.info_keys = len(info_keys(spec, spec.simulator))
         self.evaluation_info_keys = len(info_keys(spec, spec.evaluation_environment))
         self.opponents: OpponentPool | None = None
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
-        # An earlier actor refuses a field that it does not know, so unset ones are left out.
         described = [json.dumps(policy.spec.to_dict()) for policy in policies.values()]
-        self.welcome = pb.Welcome(envs=envs, policies=described, revision=REVISION)
+        self.welcome = Welcome(envs, described)
 
         settings = spec.algorithm.settings.share(spec.learner.replicas)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
-        lanes = {n: envs * spec.lanes_per_env(len(p.group.agents)) for n, p in trained.items()}
+        lanes = {n: envs * spec.lanes_per_env(len(p.group.agents)) for n, p in policies.items()}
+        self.lanes = lanes
         self.most_actors = min(
             (p.algorithm.most_lanes(settings) or math.inf) / lanes[n] for n, p in trained.items()
         )
         """More would overwrite their own steps in a replay, or make a round too large to hold."""
         self.limited_by = "the replay's capacity"
-        self.statistics = {name: b.agent_pipeline.statistics() for name, b in trained.items()}
         self.unroll_specs = {
             name: find_unroll_spec(policy, settings.unroll_length, lanes[name])
             for name, policy in trained.items()
@@ -79,19 +74,18 @@ class RunContext:
                 unroll_spec, self._whole_unrolls(unroll_spec), pinned=device.type == "cuda"
             )
             for name, unroll_spec in self.unroll_specs.items()
+            if unroll_spec.observations_apart
         }
 
         self.inference: InferenceServer | None = None
-        self.central: InferenceContext | None = None
         if spec.actors.inference == "central":
-            judged = min(spec.evaluation.episodes, simulators) if spec.evaluation else 0
-            judged *= evaluates
-            self.inference = InferenceServer(policies, device, precision, evaluates=judged > 0)
-            if spec.learner.cuda_graphs:
-                self.inference.capture(envs, spec.actors.replicas)
-            self.central = InferenceContext(
-                self.inference, policies, self.unroll_specs, envs, judged
+            evaluates &= spec.evaluation is not None
+            self.inference = InferenceServer(policies, device, precision, evaluates)
+            self.inference.capture(
+                envs, spec.actors.replicas, Executor.for_job(spec, device, False)
             )
+            examples = [answer_of(example_outputs(policy)) for policy in policies.values()]
+            self.welcome = self.welcome._replace(examples=examples)
 
     def credit_window(self, paced: bool) -> CreditWindow:
         unroll_specs = self.unroll_specs.values()

@@ -10,13 +10,17 @@ from typing import NamedTuple
 
 import torch
 
-from rljob.connectors import Inputs, Outputs, below
+from rljob.connectors import Inputs, Outputs
 from rljob.data import cuda_graphs
+from rljob.execution import Executor
 from rljob.networks.precision import Precision
-from rljob.policies.batching import join_inputs, split_outputs
-from rljob.policies.torch_policy import TorchPolicy
+from rljob.policies.spec import PolicySpec
+from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec.experiment import split_targets
-from rljob_learner.weights.snapshot import NotFinite, Snapshot
+from rljob_learner.actors.served_networks import Network, Replica
+from rljob_learner.weights.parcel import NotFinite
+from rljob_learner.weights.snapshot import Snapshot
+from rljob_proto.messages import Weights
 
 MOST_REQUESTS = 1024
 LONGEST_WAIT_SECONDS = 0.005
@@ -26,11 +30,12 @@ _MOST_CAPTURED_LANES = 1024
 
 
 class Request(NamedTuple):
-    inputs: Mapping[str, Inputs]
-    positions: Mapping[str, torch.Tensor] | None
+    network: Network
+    inputs: Inputs
+    positions: torch.Tensor | None
     """None in an evaluation."""
-    respond: Callable[[Mapping[str, Outputs], int], None]
-    """Takes each policy's outputs, and the version of the weights that gave them."""
+    respond: Callable[[Outputs, int], None]
+    """Takes the outputs, and the version of the weights that gave them."""
     made_at: float
 
 
@@ -39,63 +44,6 @@ class Totals:
     batches: int = 0
     requests: int = 0
     waited_seconds: float = 0.0
-
-
-class _Replica:
-    """Networks of its own, since those that are being trained change in mid-pass."""
-
-    def __init__(
-        self, policies: Mapping[str, TorchPolicy], device: torch.device, precision: Precision
-    ) -> None:
-        self._policies = {name: TorchPolicy(policy.spec) for name, policy in policies.items()}
-        for name, policy in self._policies.items():
-            policy.load_weights(policies[name].weights())
-            policy.move_to(device, precision)
-        self.wanted: Snapshot | None = None
-        self._version: int | None = None
-        self._stream: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
-        if device.type == "cuda":
-            # Actors wait for these passes, so they go ahead of an update's kernels.
-            stream = torch.cuda.Stream(device, priority=-1)
-            stream.wait_stream(torch.cuda.current_stream(device))
-            self._stream = torch.cuda.stream(stream)
-
-    def capture(self, envs: int, actors: int) -> None:
-        """Makes CUDA graphs for batches that double, from half an actor's lanes to all actors'."""
-        for policy in self._policies.values():
-            lanes = envs * len(policy.group.agents)
-            sizes = [-(-lanes // 2)]
-            while sizes[-1] < lanes * actors and 2 * sizes[-1] <= _MOST_CAPTURED_LANES:
-                sizes.append(2 * sizes[-1])
-            policy.capture(sizes)
-
-    def follow(self, settings: Mapping[str, float]) -> None:
-        for policy in self._policies.values():
-            policy.act_with(settings)
-
-    def respond(self, requests: Sequence[Request], training: bool) -> None:
-        with cuda_graphs.no_capture, self._stream:
-            version, outputs = self._load(wait=not training), {}
-            for name, policy in self._policies.items():
-                each = [request.inputs[name] for request in requests]
-                positions = [request.positions[name] for request in requests if request.positions]
-                policy.acting.positions = torch.cat(positions) if training else None
-                outputs[name] = split_outputs(policy.act(join_inputs(each), explore=training), each)
-        for index, request in enumerate(requests):
-            request.respond({name: each[index] for name, each in outputs.items()}, version)
-
-    def _load(self, wait: bool) -> int:
-        """Without `wait`, it acts with the old weights while the new ones leave their device."""
-        wanted = self.wanted
-        assert wanted is not None
-        if self._version is None or (
-            self._version != wanted.version and (wait or wanted.weights.done())
-        ):
-            for name, policy in self._policies.items():
-                if own := below(wanted.weights.result(), name):
-                    policy.load_weights(own)
-            self._version = wanted.version
-        return self._version
 
 
 class InferenceServer:
@@ -108,23 +56,60 @@ class InferenceServer:
         precision: Precision,
         evaluates: bool,
     ) -> None:
-        self._training = _Replica(policies, device, precision)
-        self._evaluation = _Replica(policies, device, "float32") if evaluates else None
+        own, weights = [policy.spec for policy in policies.values()], weights_of(policies)
+        self._training = Replica(own, weights, device, precision)
+        self._evaluation = Replica(own, weights, device, "float32") if evaluates else None
+        self._opponents: dict[int, Replica] = {}
+        self._device, self._precision = device, precision
+        self._stream: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+        if device.type == "cuda":
+            # Actors wait for these passes, so they go ahead of an update's kernels.
+            stream = torch.cuda.Stream(device, priority=-1)
+            stream.wait_stream(torch.cuda.current_stream(device))
+            self._stream = torch.cuda.stream(stream)
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._pass_seconds, self._clients = 0.0, 0
-        self.submit, self.capture = self._requests.put, self._training.capture
+        self.submit = self._requests.put
+        self.version = 0
+        """Of the weights that were last given to it for training."""
         self.totals = Totals()
         self.error: Exception | None = None
         """For the learner's thread to raise."""
 
+    def capture(self, envs: int, actors: int, executor: Executor) -> None:
+        """Makes steps for batches that double, from half an actor's lanes to all actors'."""
+        for policy in self._training.policies.values():
+            lanes = envs * len(policy.group.agents)
+            sizes = [-(-lanes // 2)]
+            while sizes[-1] < lanes * actors and 2 * sizes[-1] <= _MOST_CAPTURED_LANES:
+                sizes.append(2 * sizes[-1])
+            policy.capture(sizes, executor)
+
     def serve(self, snapshot: Snapshot, clients: int, scheduled: Mapping[str, float]) -> None:
         """`clients` is how many actors can be asking at once."""
-        self._training.wanted, self._clients = snapshot, clients
-        self._training.follow(split_targets(scheduled)[0])
+        self._training.wanted, self.version, self._clients = snapshot, snapshot.version, clients
+        for policy in self._training.policies.values():
+            policy.act_with(split_targets(scheduled)[0])
 
     def serve_evaluation(self, snapshot: Snapshot) -> None:
         assert self._evaluation is not None
         self._evaluation.wanted = snapshot
+
+    def serve_opponents(self, opponents: Mapping[int, Weights]) -> None:
+        if opponents.keys() != self._opponents.keys():
+            self._opponents = {
+                number: self._opponents.get(number) or self._opponent(weights)
+                for number, weights in opponents.items()
+            }
+
+    def network(self, policy: str, evaluating: bool, opponent: int | None) -> Network:
+        """The policy in training stands in for a snapshot that has left the pool in mid-game."""
+        replica = self._evaluation if evaluating else self._training
+        if opponent is not None:
+            replica = self._opponents.get(opponent, self._training)
+        if replica is None or policy not in replica.networks:
+            raise ValueError("a question is not for one of the job's policies")
+        return replica.networks[policy]
 
     def run_batch(self, timeout: float) -> bool:
         """Answers one batch, if a request comes within `timeout`."""
@@ -134,16 +119,34 @@ class InferenceServer:
         self.totals.batches += 1
         self.totals.requests += len(batch)
         self.totals.waited_seconds += sum(started - request.made_at for request in batch)
+        passes: dict[tuple[Network, bool], list[Request]] = {}
+        for request in batch:
+            passes.setdefault((request.network, request.positions is None), []).append(request)
         try:
-            for replica, training in ((self._training, True), (self._evaluation, False)):
-                if replica and (own := [r for r in batch if bool(r.positions) == training]):
-                    replica.respond(own, training)
+            for requests in passes.values():
+                self._respond(requests)
         except NotFinite:
             pass  # The publisher ends the run, and says why.
         except Exception as error:
             self.error = error
         self._pass_seconds = time.monotonic() - started
         return True
+
+    def _respond(self, requests: Sequence[Request]) -> None:
+        network, positions = (
+            requests[0].network,
+            [r.positions for r in requests if r.positions is not None],
+        )
+        with cuda_graphs.no_capture, self._stream:
+            version = network.replica.catch_up(wait=not positions)
+            inputs = [request.inputs for request in requests]
+            outputs = network.act(inputs, torch.cat(positions) if positions else None)
+        for request, own in zip(requests, outputs, strict=True):
+            request.respond(own, version)
+
+    def _opponent(self, weights: Weights) -> Replica:
+        policy_specs = list(map(PolicySpec.model_validate_json, weights.policies))
+        return Replica(policy_specs, weights.arrays, self._device, self._precision)
 
     def _gather(self, timeout: float) -> list[Request]:
         batch = []

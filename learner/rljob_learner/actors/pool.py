@@ -20,7 +20,7 @@ from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Snapshot
-from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto.messages import Redirect
 
 log = logging.getLogger(__name__)
 
@@ -235,15 +235,13 @@ class ActorPool:
             self._warned_of_late_rewards = True
             log.warning(
                 "the game rewards agents after their last step, which trains nothing without "
-                "environment.lateRewards and local inference"
+                "environment.lateRewards"
             )
 
     def _admit(self, joined: Joined) -> None:
         session, (context, trainer, _, group, flow) = joined.session, self._run
         if joined.env[:2] != context.env[:2]:
             return session.refuse("its agents or spaces differ from those of the job's first actor")
-        if joined.env.revision < context.policy_revision:
-            return session.refuse("its version of rljob is too old for this job's policies")
         if len(self) + 1 > max(1, context.most_actors):
             return self._stand_by(joined)
         unused = group.rank + len(self._uses) * group.size
@@ -281,7 +279,7 @@ class ActorPool:
         self._standby[joined.session] = joined
 
     def _redirect(self, session: ActorSession, address: str) -> None:
-        session.send(pb.LearnerMessage(redirect=pb.Redirect(address=address)))
+        session.send(Redirect(address))
         self._remove(session)
 
     def _rank(self, session: ActorSession) -> int:

@@ -4,13 +4,12 @@ import asyncio
 import logging
 import queue
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError
 
 from rljob._runtime.imports import explain
 from rljob.errors import InputError
@@ -24,17 +23,18 @@ from rljob_learner.actors.session import (
     Outgoing,
 )
 from rljob_learner.telemetry.rates import CreditClock
-from rljob_learner.weights.snapshot import NotFinite
-from rljob_proto import SERVER_OPTIONS
+from rljob_learner.weights.parcel import NotFinite, Parcel
+from rljob_proto import SERVER_OPTIONS, learner_end, messages
 from rljob_proto.channels import add_port
 from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto.weights import CHUNK_BYTES
 
 log = logging.getLogger(__name__)
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["Learner"].full_name
 _GRACE_SECONDS = 1
 # The work that a message of each kind gives an actor.
-_WORK = {"welcome": 0, "credit": 1, "evaluate": 1}
+_WORK = {messages.Welcome: 0, messages.Credit: 1, messages.Evaluate: 1}
 
 
 class Server:
@@ -96,19 +96,20 @@ class Server:
 
     async def _connect(self, requests: AsyncIterator[bytes], context: Any) -> None:
         # A string ends the stream with that reason, and None ends it plainly.
-        outbox: asyncio.Queue[Outgoing | str | None] = asyncio.Queue()
+        outbox: asyncio.Queue[Sequence[Outgoing] | str | None] = asyncio.Queue()
 
-        def post(item: Outgoing | str) -> None:
+        def post(item: Sequence[Outgoing] | str) -> None:
             self._loop.call_soon_threadsafe(outbox.put_nowait, item)
 
-        session = ActorSession(send=post, refuse=post)
+        session = ActorSession(send=lambda *items: post(items), refuse=post)
         reader = asyncio.create_task(self._read(requests, session))
         closing = asyncio.create_task(self._closing.wait())
         for task in (reader, closing):
             task.add_done_callback(lambda _: outbox.put_nowait(None))
         try:
             while not isinstance(item := await outbox.get(), str | None):
-                for content in await self._serialize(item, session):
+                contents = [part for each in item for part in await self._serialize(each, session)]
+                for content in _joined(contents):
                     self.wire_bytes["sent"] += len(content)
                     await context.write(content)
             if reason := item or (reader.done() and reader.result()):
@@ -126,20 +127,26 @@ class Server:
             self._events.put(Left(session))
 
     async def _serialize(self, item: Outgoing, session: ActorSession) -> list[bytes]:
-        if isinstance(item, Future):
+        if isinstance(item, Parcel):
+            chunks = item.serialised(learner_end.write)
             # Shielded, since other streams wait for the same weights.
-            return item.result() if item.done() else await asyncio.shield(asyncio.wrap_future(item))
-        if (work := _WORK.get(item.WhichOneof("kind") or "")) is not None:
+            return (
+                chunks.result()
+                if chunks.done()
+                else await asyncio.shield(asyncio.wrap_future(chunks))
+            )
+        if (work := _WORK.get(type(item))) is not None:
             self._credit.add(session, work)
-        return [item.SerializeToString()]
+        return learner_end.write(item)
 
     async def _read(self, requests: AsyncIterator[bytes], session: ActorSession) -> str | None:
         """Returns what was wrong with the stream's last message, if anything."""
+        codec = learner_end.LearnerEnd()
         async for request in requests:
             self.wire_bytes["received"] += len(request)
             try:
-                event = session.read(pb.ActorMessage.FromString(request))
-            except (ValueError, DecodeError) as error:
+                event = session.read(codec.read(request, session.context))
+            except ValueError as error:
                 return str(error)
             except Exception as error:
                 # As a simulator's failure does, it ends the job if it repeats and no step arrives.
@@ -152,3 +159,15 @@ class Server:
             if isinstance(event, Failed):
                 break
         return None
+
+
+def _joined(contents: Sequence[bytes]) -> Iterator[bytes]:
+    """Small messages travel with those that follow them."""
+    waiting = b""
+    for content in contents:
+        waiting += content
+        if len(waiting) >= CHUNK_BYTES:
+            yield waiting
+            waiting = b""
+    if waiting:
+        yield waiting

@@ -1,25 +1,21 @@
 """One actor's stream as the learner sees it, apart from any transport."""
 
 import itertools
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rljob.envs.agents import agents_from_json, state_from_json
 from rljob.rollout.episodes import Episodes, Starts
 from rljob_learner.actors.context import RunContext
-from rljob_learner.actors.inference_session import InferenceSession
-from rljob_learner.self_play.pool import OpponentPool
+from rljob_learner.actors.inference_session import InferenceSession, with_nested_state
 from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.trainer import Trainer
+from rljob_learner.weights.parcel import Parcel
 from rljob_learner.weights.snapshot import Encoding, Snapshot
-from rljob_proto import PROTOCOL_VERSION
-from rljob_proto.experience import UnrollCodec
-from rljob_proto.summaries import read_episodes, read_starts, read_statistics
-from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto import MISMATCH, PROTOCOL_VERSION, messages
 
-Outgoing = pb.LearnerMessage | Future[list[bytes]]
-"""A message, or weights that are being serialised. What is sent after them waits for them."""
+Outgoing = messages.FromLearner | Parcel
+"""What is sent after a parcel waits for it."""
 
 _NAME_LENGTH = 100
 _numbers = itertools.count()
@@ -41,7 +37,7 @@ class Arrived(NamedTuple):
 
 class Evaluated(NamedTuple):
     session: "ActorSession"
-    episodes: dict[str, Episodes]
+    episodes: Mapping[str, Episodes]
     wrapper_statistics: str
     ends_stream: bool
 
@@ -64,22 +60,21 @@ class ActorSession:
     """`read` runs on the transport's thread and all else on the learner's.
 
     No field is written by both at once: the learner's side raises an allowance before it sends the
-    message that lets the actor use it.
+    message that lets the actor use it. `send` takes any number of `Outgoing`.
     """
 
-    def __init__(self, send: Callable[[Outgoing], None], refuse: Callable[[str], None]) -> None:
+    def __init__(self, send: Callable[..., None], refuse: Callable[[str], None]) -> None:
         self.send, self.refuse = send, refuse
         self.number = next(_numbers)
         self.identity = ""
         self.granted = self.received = 0
         self.evaluating = False
         self.context: RunContext | None = None
-        self._hello: pb.Hello | None = None
+        self._hello: messages.Hello | None = None
         self._weights: tuple[int, bool] | None = None
         """The version that was sent last, and whether it was rounded."""
         self._opponents: set[int] = set()
         """Those that it has been sent."""
-        self._codecs: dict[str, UnrollCodec] = {}
         self._inference: InferenceSession | None = None
 
     @property
@@ -87,118 +82,94 @@ class ActorSession:
         return "an actor" if self._hello is None else f"the actor {self.identity!r}"
 
     def welcome(self, context: RunContext, slot: int, restart: int, trainer: Trainer) -> None:
-        welcome = pb.Welcome(slot=slot, restart=restart, late_rewards=trainer.late_rewards)
-        welcome.wrapper_statistics = trainer.wrapper_statistics
-        welcome.MergeFrom(context.welcome)
-        self._codecs = {
-            name: UnrollCodec(unroll_spec) for name, unroll_spec in context.unroll_specs.items()
-        }
-        if context.central and self._hello:
-            welcome.halves = self._hello.halves and context.central.pays_to_halve
-            self._inference = InferenceSession(context.central, welcome.halves, self.send)
+        if server := context.inference:
+            self._inference = InferenceSession(
+                server, context.welcome.envs, context.lanes, self.send
+            )
         self.context = context
-        self.send(pb.LearnerMessage(welcome=welcome))
+        self.send(
+            context.welcome._replace(
+                slot=slot,
+                restart=restart,
+                wrapper_statistics=trainer.wrapper_statistics,
+                late_rewards=trainer.late_rewards,
+            )
+        )
 
     def grant(
         self, snapshot: Snapshot, rank: int, actors: int, scheduled: dict[str, float]
     ) -> None:
-        self._send_weights(snapshot, exact=False)
         if self._inference:
             self._inference.place(rank, actors)
         self.granted += 1
-        credit = pb.Credit(rank=rank, actors=actors, scheduled=scheduled)
-        if pool := self._send_opponents():
-            credit.opponents.update(pool.shares())
-        self.send(pb.LearnerMessage(credit=credit))
+        pool = self.context and self.context.opponents
+        credit = messages.Credit(rank, actors, scheduled, pool.shares() if pool else {})
+        self.send(*self._new_weights(snapshot, exact=False), *self._new_opponents(), credit)
 
     def evaluate(self, snapshot: Snapshot, index: int) -> None:
-        self._send_weights(snapshot, exact=True)
-        self._send_opponents()
         self.evaluating = True
-        self.send(pb.LearnerMessage(evaluate=pb.Evaluate(index=index)))
+        weights = self._new_weights(snapshot, exact=True)
+        self.send(*weights, *self._new_opponents(), messages.Evaluate(index))
 
-    def read(self, message: pb.ActorMessage) -> Event | None:
+    def read(self, message: messages.FromActor) -> Event | None:
         """Raises ValueError for a message that is malformed or out of turn."""
-        kind = message.WhichOneof("kind")
-        if kind == "failure":
-            told = message.failure
-            return Failed(
-                told.message, told.invalid_job, told.recoverable, told.name[:_NAME_LENGTH]
-            )
-        if kind == "hello" and self._hello is None:
-            return self._read_hello(message.hello)
-        if self._inference and kind == "question":
-            if self.evaluating if message.question.evaluating else self.received < self.granted:
-                self._inference.request(message.question)
+        has_credit = self.received < self.granted
+        match message:
+            case messages.Experience() if self.context and has_credit:
+                return self._read_experience(message, self.context)
+            case messages.Question() if self._inference and (has_credit or self.evaluating):
+                self._inference.request(message)
                 return None
-        elif self.context and kind == "experience" and self.received < self.granted:
-            return self._read_experience(message.experience, self.context)
-        elif self.context and kind == "evaluation" and self.evaluating:
-            self.evaluating = False
-            played = message.evaluation
-            keys = self.context.evaluation_info_keys if self._hello and self._hello.revision else 0
-            episodes = read_episodes(played.episodes, self.context.policies, keys)
-            return Evaluated(self, episodes, played.wrapper_statistics, played.ends_stream)
-        raise ValueError(f"{kind or 'a message of no known kind'} came out of turn")
+            case messages.Evaluation() if self.evaluating:
+                self.evaluating = False
+                return Evaluated(self, *message)
+            case messages.Hello() if self._hello is None:
+                return self._read_hello(message)
+            case messages.Failure():
+                return Failed(*message._replace(name=message.name[:_NAME_LENGTH]))
+        raise ValueError(f"{type(message).__name__.lower()} came out of turn")
 
-    def _send_weights(self, snapshot: Snapshot, exact: bool) -> None:
+    def _new_weights(self, snapshot: Snapshot, exact: bool) -> list[Parcel]:
         assert self._hello is not None
         rounded = self._hello.bfloat16 and not exact
-        if self._weights not in ((snapshot.version, False), (snapshot.version, rounded)):
-            encoding = Encoding(
-                network=self._inference is None,
-                unused=self._hello.revision < 1,
-                bfloat16=rounded,
-                frozen=self._weights is None,
-            )
-            self._weights = (snapshot.version, rounded)
-            self.send(snapshot.chunks(encoding))
+        if self._weights in ((snapshot.version, False), (snapshot.version, rounded)):
+            return []
+        encoding = Encoding(self._inference is None, rounded, frozen=self._weights is None)
+        self._weights = (snapshot.version, rounded)
+        return [snapshot.parcel(encoding)]
 
-    def _send_opponents(self) -> OpponentPool | None:
-        if pool := self.context and self.context.opponents:
-            for number in sorted(pool.messages.keys() - self._opponents):
-                ready: Future[list[bytes]] = Future()
-                ready.set_result(pool.messages[number])
-                self.send(ready)
-            self._opponents = set(pool.messages)
-        return pool or None
+    def _new_opponents(self) -> list[Parcel]:
+        if not (self.context and (pool := self.context.opponents)):
+            return []
+        if server := self.context.inference:
+            server.serve_opponents(pool.weights)
+        new, self._opponents = pool.weights.keys() - self._opponents, set(pool.weights)
+        return [pool.parcel(number, network=server is None) for number in sorted(new)]
 
-    def _read_hello(self, hello: pb.Hello) -> Joined:
+    def _read_hello(self, hello: messages.Hello) -> Joined | Failed:
         self._hello, self.identity = hello, hello.name[:_NAME_LENGTH]
         if hello.protocol_version != PROTOCOL_VERSION:
-            raise ValueError(
-                f"the actor speaks protocol version {hello.protocol_version}, "
-                f"and the learner {PROTOCOL_VERSION}"
-            )
+            mismatch = MISMATCH.format(hello.protocol_version, PROTOCOL_VERSION)
+            self.refuse(mismatch)
+            # It ends the job if it repeats while no other actor's steps arrive.
+            return Failed(mismatch, invalid_job=True, recoverable=True, actor=self.identity)
         env = EnvSpec(agents_from_json(hello.agents), 1 + hello.same_step_autoreset)
         if hello.state_space:
             state_from_json(hello.state_space)
             env = env._replace(state_space=hello.state_space)
-        return Joined(self, env if hello.revision else env._replace(revision=0))
+        return Joined(self, env)
 
-    def _read_experience(self, message: pb.Experience, context: RunContext) -> Arrived:
-        if set(message.unrolls) != set(self._codecs):
-            raise ValueError("the unrolls are not those of the job's policies")
-        if self._weights is None or message.weights_version > self._weights[0]:
+    def _read_experience(self, message: messages.Experience, context: RunContext) -> Arrived:
+        version, unrolls = message.weights_version, message.unrolls
+        if self._weights is None or version > self._weights[0]:
             raise ValueError("the unroll claims weights that were never sent")
-        places = {name: buffers.next_place() for name, buffers in context.buffers.items()}
         if self._inference:
-            version, unrolls = self._inference.finish(message, places)
-        else:
-            version = message.weights_version
-            unrolls = {n: c.read(message.unrolls[n], places[n]) for n, c in self._codecs.items()}
-        statistics = {
-            name: read_statistics(message.unrolls[name], like)
-            for name, like in context.statistics.items()
-        }
-        episodes = read_episodes(message.episodes, context.policies, context.info_keys)
-        starts = read_starts(
-            message.episodes[context.judged], len(episodes[context.judged].returns)
-        )
-        for buffers in context.buffers.values():
-            buffers.advance()
+            version, specs = self._inference.finish(), context.unroll_specs
+            unrolls = {name: with_nested_state(each, specs[name]) for name, each in unrolls.items()}
         self.received += 1
         experience = Experience(
-            unrolls, self.number, version, statistics, episodes, (), message.wrapper_statistics
+            *(unrolls, self.number, version, message.statistics, message.episodes),
+            wrapper_statistics=message.wrapper_statistics,
         )
+        starts = message.starts[context.judged]
         return Arrived(self, experience, starts, message.last_credit, message.dropped_rewards)

@@ -16,8 +16,10 @@ from typing import Any
 
 import grpc
 
+from rljob.errors import InputError
 from rljob_learner.distributed.group import Group, LearnerLost
 from rljob_learner.distributed.process_group import ProcessGroup, dist
+from rljob_proto import PROTOCOL_VERSION
 from rljob_proto.channels import open_channel
 from rljob_proto.v1 import stream_pb2 as pb
 from rljob_proto.v1.stream_pb2_grpc import LearnerStub
@@ -46,6 +48,7 @@ class Rendezvous:
         complained = asked = time.monotonic()
         while not stopping():
             generations = self.look_up(_GENERATION)
+            _require_one_version(generations)
             if all(generations):
                 try:
                     return ProcessGroup(
@@ -78,7 +81,7 @@ class Rendezvous:
 
     def _start_afresh(self) -> None:
         self.published.clear()
-        self.published[_GENERATION] = secrets.token_hex(4).encode()
+        self.published[_GENERATION] = f"{secrets.token_hex(4)}:{PROTOCOL_VERSION}".encode()
 
     def _ask(self, rank: int, key: str) -> bytes | None:
         if rank == self._rank:
@@ -90,6 +93,17 @@ class Rendezvous:
             value = LearnerStub(channel).LookUp(pb.Key(name=key), timeout=_CALL_SECONDS)
             return value.data if value.HasField("data") else None
         return None
+
+
+def _require_one_version(generations: Sequence[bytes | None]) -> None:
+    """Those of the protocol's first version do not name it."""
+    for rank, generation in enumerate(generations):
+        version = generation and (generation.partition(b":")[2].decode(errors="replace") or "1")
+        if version and version != str(PROTOCOL_VERSION):
+            raise InputError(
+                f"learner {rank} speaks protocol version {version:.10}, "
+                f"and this one {PROTOCOL_VERSION}"
+            )
 
 
 class _Stale(Exception):

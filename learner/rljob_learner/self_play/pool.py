@@ -13,7 +13,9 @@ from rljob.rollout.opponents import fixed_id
 from rljob.spec.self_play import SelfPlay
 from rljob_learner.self_play.standings import FIRST_SNAPSHOT, Standings
 from rljob_learner.trainer import Trainer
-from rljob_proto.weights import to_chunks
+from rljob_learner.weights.parcel import Parcel, at_once
+from rljob_learner.weights.snapshot import without_networks
+from rljob_proto import messages
 
 
 class _Snapshot(NamedTuple):
@@ -28,8 +30,9 @@ class OpponentPool:
         self._settings, self._trainer, self._standings = settings, trainer, standings
         [(self._name, self._policy)] = trainer.policies.items()
         self._snapshots: dict[int, _Snapshot] = {}
-        self.messages: dict[int, list[bytes]] = {}
-        """By id, what gives an actor each opponent that has weights."""
+        self.weights: dict[int, messages.Weights] = {}
+        """By id, those of each opponent that has any."""
+        self._parcels: dict[int, Parcel] = {}
         for index, opponent in enumerate(settings.fixed):
             if opponent.run:
                 try:
@@ -40,6 +43,13 @@ class OpponentPool:
 
     def shares(self) -> dict[int, float]:
         return self._standings.weights()
+
+    def parcel(self, number: int, network: bool) -> Parcel:
+        """With central inference, no actor wants the `network`."""
+        if number not in self._parcels:
+            message = self.weights[number] if network else without_networks(self.weights[number])
+            self._parcels[number] = Parcel(lambda: message, at_once)
+        return self._parcels[number]
 
     def after(self, update: Update | None) -> None:
         env_steps, newest = self._trainer.budget.env_steps, max(self._snapshots, default=None)
@@ -73,7 +83,7 @@ class OpponentPool:
 
     def _offer(self, number: int, policies: Mapping[str, TorchPolicy], weights: Weights) -> None:
         described = [json.dumps(policy.spec.to_dict()) for policy in policies.values()]
-        self.messages[number] = to_chunks(weights, 0, opponent=number, policies=described)
+        self.weights[number] = messages.Weights(0, weights, number, described)
 
     def _retire(self) -> None:
         """The one whose neighbours are closest, so the first and the newest stay if they can."""
@@ -81,5 +91,6 @@ class OpponentPool:
         steps = [each.env_steps for each in self._snapshots.values()]
         inner = range(1, len(numbers) - 1)
         number = numbers[min(inner, key=lambda i: steps[i + 1] - steps[i - 1], default=0)]
-        del self._snapshots[number], self.messages[number]
+        del self._snapshots[number], self.weights[number]
+        self._parcels.pop(number, None)
         self._standings.retire(number)

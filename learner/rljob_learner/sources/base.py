@@ -9,7 +9,6 @@ import numpy as np
 
 from rljob.data.unroll import Unroll
 from rljob.envs.agents import AgentSpaces
-from rljob.policies.spec import REVISION
 from rljob.rollout.episodes import Episodes
 from rljob_learner.budget import Budget
 from rljob_learner.evaluation.cohorts import Cohort
@@ -23,8 +22,6 @@ class EnvSpec(NamedTuple):
 
     agents: dict[str, AgentSpaces]
     lanes_per_agent: int = 1
-    revision: int = REVISION
-    """The newest revision of a policy that its source can run."""
     state_space: str = ""
     """As JSON, if the job has a central critic."""
 

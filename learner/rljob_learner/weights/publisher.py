@@ -1,15 +1,15 @@
 """Deciding when actors get new weights."""
 
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import TrainingError
 from rljob.policies.torch_policy import TorchPolicy
 from rljob_learner.trainer import Trainer
-from rljob_learner.weights.snapshot import Encoder, NotFinite, Snapshot
+from rljob_learner.weights.parcel import NotFinite, at_once
+from rljob_learner.weights.snapshot import Encoder, Snapshot
 
 DEFAULT_MAX_AGE = 32
 # Sending this much takes about a fiftieth of a core.
@@ -37,7 +37,7 @@ class WeightsPublisher:
         self.frozen = self._encoder.frozen
         self._collects = collects
         self._max_age = 1 if synchronous and collects else max_age or DEFAULT_MAX_AGE
-        self._submit = _at_once if synchronous else ThreadPoolExecutor(1, "weights").submit
+        self._submit = at_once if synchronous else ThreadPoolExecutor(1, "weights").submit
         self._version: int | None = None
         self._published_at = 0.0
         self._unchecked: list[Snapshot] = []
@@ -78,12 +78,3 @@ class WeightsPublisher:
                     "check the model and the scale of rewards, or lower learningRate"
                 ) from None
             self.last_finite = self._unchecked.pop(0)
-
-
-def _at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    future: Future[Any] = Future()
-    try:
-        future.set_result(function(*arguments))
-    except NotFinite as error:
-        future.set_exception(error)
-    return future

@@ -1,8 +1,9 @@
 """One version of the weights, copied once and serialised once for all actors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,11 @@ from rljob.networks.precision import image_weights
 from rljob.policies.spec import Weights
 from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob_learner.trainer import Trainer
-from rljob_proto.weights import to_chunks
-
-Submit = Callable[..., Future[Any]]
+from rljob_learner.weights.parcel import NotFinite, Parcel, Submit
+from rljob_proto import messages
 
 # Central inference loads weights without serialising them.
 _LOADS_PER_SEND = 10
-
-
-class NotFinite(Exception):
-    """Holds the name of a weight."""
 
 
 class Encoding(NamedTuple):
@@ -28,8 +24,6 @@ class Encoding(NamedTuple):
 
     network: bool
     """False with central inference, where an actor needs only its connectors' statistics."""
-    unused: bool = False
-    """With those that never act. An actor of the first release refuses weights without them."""
     bfloat16: bool = False
     frozen: bool = False
     """With the frozen policies', which an actor gets once."""
@@ -43,24 +37,26 @@ class Encoder:
             for name, policy in policies.items()
             for module in policy.acting.unused
         )
-        self._images = {
+        self._images = frozenset(
             f"{name}/network/{weight}"
             for name, policy in policies.items()
             if not policy.spec.frozen
             for weight in image_weights(policy.network)
-        }
+        )
 
-    def select(self, weights: Weights, encoding: Encoding) -> Weights:
-        return {
-            name: array
-            for name, array in (weights | self.frozen if encoding.frozen else weights).items()
-            if (encoding.network or name.split("/")[1] == "connectors")
-            and (encoding.unused or not name.startswith(self._unused))
-        }
+    def message(
+        self, weights: Future[Weights], version: int, encoding: Encoding
+    ) -> messages.Weights:
+        given = weights.result() | self.frozen if encoding.frozen else weights.result()
+        arrays = {name: array for name, array in given.items() if not name.startswith(self._unused)}
+        rounded = self._images if encoding.bfloat16 else frozenset()
+        message = messages.Weights(version, arrays, rounded=rounded)
+        return message if encoding.network else without_networks(message)
 
-    def encode(self, weights: Weights, version: int, encoding: Encoding) -> list[bytes]:
-        rounded = self._images if encoding.bfloat16 else ()
-        return to_chunks(self.select(weights, encoding), version, rounded)
+
+def without_networks(message: messages.Weights) -> messages.Weights:
+    each = message.arrays.items()
+    return message._replace(arrays={n: a for n, a in each if n.split("/")[1] == "connectors"})
 
 
 class Snapshot:
@@ -74,21 +70,19 @@ class Snapshot:
         }
         self.weights: Future[Weights] = submit(_finite, Download(tensors))
         """The trained policies'. Its result raises NotFinite rather than give such weights."""
-        self._chunks: dict[Encoding, Future[list[bytes]]] = {}
+        self._parcels: dict[Encoding, Parcel] = {}
         self.used_bytes = 0
         """What it has cost, as bytes sent to all its users."""
         self._nbytes = sum(tensor.nbytes for tensor in tensors.values())
 
-    def chunks(self, encoding: Encoding) -> Future[list[bytes]]:
-        """The messages for one more actor."""
-        if encoding not in self._chunks:
-            self._chunks[encoding] = self._submit(self._encode, encoding)
+    def parcel(self, encoding: Encoding) -> Parcel:
+        """For one more actor."""
+        if encoding not in self._parcels:
+            message = partial(self._encoder.message, self.weights, self.version, encoding)
+            self._parcels[encoding] = Parcel(message, self._submit)
         loaded = self._nbytes // _LOADS_PER_SEND
         self.used_bytes = self.used_bytes + self._nbytes if encoding.network else loaded
-        return self._chunks[encoding]
-
-    def _encode(self, encoding: Encoding) -> list[bytes]:
-        return self._encoder.encode(self.weights.result(), self.version, encoding)
+        return self._parcels[encoding]
 
 
 def _finite(download: Download) -> Weights:

@@ -20,6 +20,12 @@ class ActorMessage(_message.Message):
     question: Question
     def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., question: _Optional[_Union[Question, _Mapping]] = ...) -> None: ...
 
+class LearnerMessages(_message.Message):
+    __slots__ = ("messages",)
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    messages: _containers.RepeatedCompositeFieldContainer[LearnerMessage]
+    def __init__(self, messages: _Optional[_Iterable[_Union[LearnerMessage, _Mapping]]] = ...) -> None: ...
+
 class LearnerMessage(_message.Message):
     __slots__ = ("welcome", "weights", "credit", "evaluate", "redirect", "answer")
     WELCOME_FIELD_NUMBER: _ClassVar[int]
@@ -50,72 +56,59 @@ class Array(_message.Message):
     row_sizes: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., lz4: _Optional[bool] = ..., row_sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class Arrays(_message.Message):
+    __slots__ = ("arrays",)
+    ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    arrays: _containers.RepeatedCompositeFieldContainer[Array]
+    def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
+
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "name", "agents", "revision", "bfloat16", "same_step_autoreset", "halves", "state_space")
+    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
-    REVISION_FIELD_NUMBER: _ClassVar[int]
     BFLOAT16_FIELD_NUMBER: _ClassVar[int]
     SAME_STEP_AUTORESET_FIELD_NUMBER: _ClassVar[int]
-    HALVES_FIELD_NUMBER: _ClassVar[int]
     STATE_SPACE_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     agents: str
-    revision: int
     bfloat16: bool
     same_step_autoreset: bool
-    halves: bool
     state_space: str
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., revision: _Optional[int] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., halves: _Optional[bool] = ..., state_space: _Optional[str] = ...) -> None: ...
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("slot", "restart", "envs", "policies", "revision", "halves", "wrapper_statistics", "late_rewards")
+    __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "late_rewards", "examples")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     RESTART_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
-    REVISION_FIELD_NUMBER: _ClassVar[int]
-    HALVES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     LATE_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     slot: int
     restart: int
     envs: int
     policies: _containers.RepeatedScalarFieldContainer[str]
-    revision: int
-    halves: bool
     wrapper_statistics: str
     late_rewards: bool
-    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., halves: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., late_rewards: _Optional[bool] = ...) -> None: ...
+    examples: _containers.RepeatedCompositeFieldContainer[Answer]
+    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., wrapper_statistics: _Optional[str] = ..., late_rewards: _Optional[bool] = ..., examples: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
-    __slots__ = ("version", "data", "last", "opponent", "policies")
-    VERSION_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("data", "contents", "version", "opponent", "policies")
     DATA_FIELD_NUMBER: _ClassVar[int]
-    LAST_FIELD_NUMBER: _ClassVar[int]
+    CONTENTS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     OPPONENT_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
-    version: int
     data: bytes
-    last: bool
+    contents: str
+    version: int
     opponent: int
     policies: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, version: _Optional[int] = ..., data: _Optional[bytes] = ..., last: _Optional[bool] = ..., opponent: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ...) -> None: ...
-
-class Weights(_message.Message):
-    __slots__ = ("arrays",)
-    class ArraysEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Array
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-    ARRAYS_FIELD_NUMBER: _ClassVar[int]
-    arrays: _containers.MessageMap[str, Array]
-    def __init__(self, arrays: _Optional[_Mapping[str, Array]] = ...) -> None: ...
+    def __init__(self, data: _Optional[bytes] = ..., contents: _Optional[str] = ..., version: _Optional[int] = ..., opponent: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Credit(_message.Message):
     __slots__ = ("rank", "actors", "scheduled", "opponents")
@@ -144,10 +137,10 @@ class Credit(_message.Message):
     def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ..., scheduled: _Optional[_Mapping[str, float]] = ..., opponents: _Optional[_Mapping[int, float]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
-    __slots__ = ("index",)
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    index: int
-    def __init__(self, index: _Optional[int] = ...) -> None: ...
+    __slots__ = ("number",)
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    def __init__(self, number: _Optional[int] = ...) -> None: ...
 
 class Redirect(_message.Message):
     __slots__ = ("address",)
@@ -156,138 +149,83 @@ class Redirect(_message.Message):
     def __init__(self, address: _Optional[str] = ...) -> None: ...
 
 class Episodes(_message.Message):
-    __slots__ = ("returns", "lengths", "infos", "begun", "ages")
-    RETURNS_FIELD_NUMBER: _ClassVar[int]
-    LENGTHS_FIELD_NUMBER: _ClassVar[int]
-    INFOS_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("numbers", "begun", "ages")
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
     BEGUN_FIELD_NUMBER: _ClassVar[int]
     AGES_FIELD_NUMBER: _ClassVar[int]
-    returns: Array
-    lengths: Array
-    infos: Array
+    numbers: bytes
     begun: int
     ages: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, returns: _Optional[_Union[Array, _Mapping]] = ..., lengths: _Optional[_Union[Array, _Mapping]] = ..., infos: _Optional[_Union[Array, _Mapping]] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, numbers: _Optional[bytes] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("weights_version", "unrolls", "episodes", "last_rows", "last_credit", "last_rows_of_second_half", "wrapper_statistics", "dropped_rewards")
-    class UnrollsEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Unroll
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Unroll, _Mapping]] = ...) -> None: ...
-    class EpisodesEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Episodes
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Episodes, _Mapping]] = ...) -> None: ...
-    class LastRowsEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Arrays
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
-    class LastRowsOfSecondHalfEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Arrays
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
+    __slots__ = ("weights_version", "unrolls", "episodes", "last_credit", "wrapper_statistics", "dropped_rewards")
     WEIGHTS_VERSION_FIELD_NUMBER: _ClassVar[int]
     UNROLLS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
-    LAST_ROWS_FIELD_NUMBER: _ClassVar[int]
     LAST_CREDIT_FIELD_NUMBER: _ClassVar[int]
-    LAST_ROWS_OF_SECOND_HALF_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     DROPPED_REWARDS_FIELD_NUMBER: _ClassVar[int]
     weights_version: int
-    unrolls: _containers.MessageMap[str, Unroll]
-    episodes: _containers.MessageMap[str, Episodes]
-    last_rows: _containers.MessageMap[str, Arrays]
+    unrolls: _containers.RepeatedCompositeFieldContainer[Unroll]
+    episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
     last_credit: bool
-    last_rows_of_second_half: _containers.MessageMap[str, Arrays]
     wrapper_statistics: str
     dropped_rewards: bool
-    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Mapping[str, Unroll]] = ..., episodes: _Optional[_Mapping[str, Episodes]] = ..., last_rows: _Optional[_Mapping[str, Arrays]] = ..., last_credit: _Optional[bool] = ..., last_rows_of_second_half: _Optional[_Mapping[str, Arrays]] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ...) -> None: ...
-
-class Arrays(_message.Message):
-    __slots__ = ("arrays",)
-    ARRAYS_FIELD_NUMBER: _ClassVar[int]
-    arrays: _containers.RepeatedCompositeFieldContainer[Array]
-    def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
-
-class Question(_message.Message):
-    __slots__ = ("rows", "evaluating", "fresh", "half")
-    class RowsEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Arrays
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
-    ROWS_FIELD_NUMBER: _ClassVar[int]
-    EVALUATING_FIELD_NUMBER: _ClassVar[int]
-    FRESH_FIELD_NUMBER: _ClassVar[int]
-    HALF_FIELD_NUMBER: _ClassVar[int]
-    rows: _containers.MessageMap[str, Arrays]
-    evaluating: bool
-    fresh: bool
-    half: int
-    def __init__(self, rows: _Optional[_Mapping[str, Arrays]] = ..., evaluating: _Optional[bool] = ..., fresh: _Optional[bool] = ..., half: _Optional[int] = ...) -> None: ...
-
-class Answer(_message.Message):
-    __slots__ = ("actions", "half")
-    class ActionsEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Arrays
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Arrays, _Mapping]] = ...) -> None: ...
-    ACTIONS_FIELD_NUMBER: _ClassVar[int]
-    HALF_FIELD_NUMBER: _ClassVar[int]
-    actions: _containers.MessageMap[str, Arrays]
-    half: int
-    def __init__(self, actions: _Optional[_Mapping[str, Arrays]] = ..., half: _Optional[int] = ...) -> None: ...
+    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Iterable[_Union[Unroll, _Mapping]]] = ..., episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., last_credit: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ...) -> None: ...
 
 class Unroll(_message.Message):
-    __slots__ = ("arrays", "statistics")
-    class StatisticsEntry(_message.Message):
+    __slots__ = ("packed", "observations")
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    packed: bytes
+    observations: _containers.RepeatedCompositeFieldContainer[Array]
+    def __init__(self, packed: _Optional[bytes] = ..., observations: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
+
+class Question(_message.Message):
+    __slots__ = ("ticket", "policy", "inputs", "lanes", "evaluating", "opponent")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    LANES_FIELD_NUMBER: _ClassVar[int]
+    EVALUATING_FIELD_NUMBER: _ClassVar[int]
+    OPPONENT_FIELD_NUMBER: _ClassVar[int]
+    ticket: int
+    policy: str
+    inputs: _containers.RepeatedCompositeFieldContainer[Arrays]
+    lanes: _containers.RepeatedScalarFieldContainer[int]
+    evaluating: bool
+    opponent: int
+    def __init__(self, ticket: _Optional[int] = ..., policy: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Arrays, _Mapping]]] = ..., lanes: _Optional[_Iterable[int]] = ..., evaluating: _Optional[bool] = ..., opponent: _Optional[int] = ...) -> None: ...
+
+class Answer(_message.Message):
+    __slots__ = ("ticket", "action", "state", "extras")
+    class ExtrasEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
         key: str
         value: Array
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Array, _Mapping]] = ...) -> None: ...
-    ARRAYS_FIELD_NUMBER: _ClassVar[int]
-    STATISTICS_FIELD_NUMBER: _ClassVar[int]
-    arrays: _containers.RepeatedCompositeFieldContainer[Array]
-    statistics: _containers.MessageMap[str, Array]
-    def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., statistics: _Optional[_Mapping[str, Array]] = ...) -> None: ...
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    EXTRAS_FIELD_NUMBER: _ClassVar[int]
+    ticket: int
+    action: _containers.RepeatedCompositeFieldContainer[Array]
+    state: _containers.RepeatedCompositeFieldContainer[Array]
+    extras: _containers.MessageMap[str, Array]
+    def __init__(self, ticket: _Optional[int] = ..., action: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., extras: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
     __slots__ = ("episodes", "wrapper_statistics", "ends_stream")
-    class EpisodesEntry(_message.Message):
-        __slots__ = ("key", "value")
-        KEY_FIELD_NUMBER: _ClassVar[int]
-        VALUE_FIELD_NUMBER: _ClassVar[int]
-        key: str
-        value: Episodes
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Episodes, _Mapping]] = ...) -> None: ...
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     ENDS_STREAM_FIELD_NUMBER: _ClassVar[int]
-    episodes: _containers.MessageMap[str, Episodes]
+    episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
     wrapper_statistics: str
     ends_stream: bool
-    def __init__(self, episodes: _Optional[_Mapping[str, Episodes]] = ..., wrapper_statistics: _Optional[str] = ..., ends_stream: _Optional[bool] = ...) -> None: ...
+    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ..., ends_stream: _Optional[bool] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("message", "invalid_job", "recoverable", "name")

@@ -37,7 +37,7 @@ class LearnerStub:
         self.Connect = channel.stream_stream(
                 '/rljob.v1.Learner/Connect',
                 request_serializer=rljob__proto_dot_v1_dot_stream__pb2.ActorMessage.SerializeToString,
-                response_deserializer=rljob__proto_dot_v1_dot_stream__pb2.LearnerMessage.FromString,
+                response_deserializer=rljob__proto_dot_v1_dot_stream__pb2.LearnerMessages.FromString,
                 _registered_method=True)
         self.LookUp = channel.unary_unary(
                 '/rljob.v1.Learner/LookUp',
@@ -70,7 +70,7 @@ def add_LearnerServicer_to_server(servicer, server):
             'Connect': grpc.stream_stream_rpc_method_handler(
                     servicer.Connect,
                     request_deserializer=rljob__proto_dot_v1_dot_stream__pb2.ActorMessage.FromString,
-                    response_serializer=rljob__proto_dot_v1_dot_stream__pb2.LearnerMessage.SerializeToString,
+                    response_serializer=rljob__proto_dot_v1_dot_stream__pb2.LearnerMessages.SerializeToString,
             ),
             'LookUp': grpc.unary_unary_rpc_method_handler(
                     servicer.LookUp,
@@ -104,7 +104,7 @@ class Learner:
             target,
             '/rljob.v1.Learner/Connect',
             rljob__proto_dot_v1_dot_stream__pb2.ActorMessage.SerializeToString,
-            rljob__proto_dot_v1_dot_stream__pb2.LearnerMessage.FromString,
+            rljob__proto_dot_v1_dot_stream__pb2.LearnerMessages.FromString,
             options,
             channel_credentials,
             insecure,

@@ -32,7 +32,10 @@ class Group(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What a policy's lanes see after a step. Each array has one entry per lane."""
+    """What a policy's lanes see after a step. Each array has one entry per lane.
+
+    Nobody writes to the arrays afterwards, so a batch may give the same flags again.
+    """
 
     observation: Tree
     reward: np.ndarray
@@ -68,6 +71,10 @@ class EnvBatch(ABC):
             policy: spaces.Checker(group.observation_space, "observation")
             for policy, group in groups.items()
         }
+        self._stackers = {
+            policy: spaces.stacker(group.observation_space, "observation")
+            for policy, group in groups.items()
+        }
         self._action_checkers = {
             policy: spaces.Checker(group.action_space, EXECUTED_ACTION)
             for policy, group in groups.items()
@@ -82,6 +89,9 @@ class EnvBatch(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def lanes_of(self, policy: str) -> int:
+        return self.count * len(self.groups[policy].agents)
 
     def set_attributes(self, values: Mapping[str, float]) -> None:
         """Sets them in every environment, where they differ from the values that were set last."""
@@ -112,8 +122,11 @@ class EnvBatch(ABC):
         )
 
     def _stack(self, policy: str, observations: Any) -> Tree:
-        with self.blamed():
-            return spaces.stack(self.groups[policy].observation_space, observations, "observation")
+        try:
+            return self._stackers[policy](observations)
+        except ValueError:
+            with self.blamed():
+                raise
 
     def _numbers(self, what: str, values: Any, dtype: type, lanes: int) -> np.ndarray:
         """One number for each lane. Environments often give one as an array of one element."""
@@ -136,6 +149,8 @@ class EnvBatch(ABC):
 
     def _copy(self, policy: str, actions: Tree) -> Tree:
         """The actions as they are sent, since an environment may write to its own."""
+        if type(actions) is np.ndarray:
+            return actions.copy()
         if isinstance(actions, list):
             return spaces.stack(self.groups[policy].action_space, actions)
         return optree.tree_map(np.ndarray.copy, actions)
@@ -165,11 +180,14 @@ class EnvBatch(ABC):
         return dict(zip(lanes[differs].tolist(), each, strict=True))
 
     def _checked(self, policy: str, step: Step) -> Step:
-        if not np.isfinite(step.reward).all():
+        if not spaces.is_finite(step.reward):
             odd = step.reward[~np.isfinite(step.reward)][0]
             raise TrainingError(f"{self.name}: the reward is {odd}")
-        with self.blamed():
+        try:
             self._checkers[policy](step.observation)
+        except ValueError:
+            with self.blamed():
+                raise
         return step
 
 

@@ -95,7 +95,10 @@ class ParallelBatch(GameBatch):
 
 
 class TurnBatch(GameBatch):
-    """A step has rows for only some lanes, and takes actions for those of them that were valid."""
+    """A step has rows for only some lanes, and takes actions for those of them that were valid.
+
+    A policy with no such lane has None.
+    """
 
     due: np.ndarray
 
@@ -117,6 +120,8 @@ class TurnBatch(GameBatch):
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
         for policy, batch in actions.items():
+            if batch is None:
+                continue
             each = as_list(self.groups[policy].action_space, batch)
             sent = as_list(self.groups[policy].action_space, self._copy(policy, batch))
             self._sent.update(zip(self._moving[policy], sent, strict=True))

@@ -27,26 +27,40 @@ from rljob.envs.vector_factories import lane_of
 from rljob.envs.wrapper_statistics import normalizers
 from rljob.spaces import Tree
 
+_DICT = frozenset([dict])
+
 
 class _SingleAgent(EnvBatch):
     def __init__(self, name: str, groups: Mapping[str, Group], count: int) -> None:
         super().__init__(name, groups, count)
         [(self._policy, self._group)] = groups.items()
+        self._no, self._yes = np.zeros(count, bool), np.ones(count, bool)
+        """The flags of a step at which nothing happens. Most steps of a small batch are such."""
 
-    def _start(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The reward and the two flags of a reset, which is as if every episode had just ended."""
-        self.ended = np.ones(self.count, bool)
-        return np.zeros(self.count), ~self.ended, ~self.ended
+    def _start(self, observation: Tree, info: Callable[[int], Any]) -> dict[str, Step]:
+        self.ended = self._no
+        step = Step(observation, np.zeros(self.count), self._no, self._yes, self._yes, {}, info)
+        return {self._policy: self._checked(self._policy, step)}
 
     def _result(
-        self, observation: Tree, reward: Any, terminated: Any, truncated: Any, *rest: Any
+        self,
+        observation: Tree,
+        rewards: Any,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        executed: Mapping[int, Any],
+        info: Callable[[int], Any],
     ) -> dict[str, Step]:
-        first = self.ended
-        terminated = self._numbers("terminated", terminated, bool, self.count)
-        self.ended = terminated | self._numbers("truncated", truncated, bool, self.count)
-        reward = self._numbers("the reward", reward, float, self.count)
-        reward[first] = 0
-        step = Step(observation, reward, terminated, first, ~self.ended, *rest)
+        first, no = self.ended, self._no
+        reward = self._numbers("the reward", rewards, float, self.count)
+        if first is not no:
+            reward[first] = 0
+        if terminated is no and truncated is no:
+            self.ended, valid = no, self._yes
+        else:
+            self.ended = terminated | truncated
+            valid = ~self.ended
+        step = Step(observation, reward, terminated, first, valid, executed, info)
         return {self._policy: self._checked(self._policy, step)}
 
 
@@ -59,37 +73,63 @@ class PlainBatch(_SingleAgent):
         self.normalizers = list(filter(None, map(normalizers, envs)))
         bare, limits = zip(*map(_unlimited, envs), strict=True)
         self._steps: list[Callable[[Any], Any]] = [env.step for env in bare]
-        self._limits, self._ages = np.array(limits), np.zeros(len(envs), np.int64)
+        self._limits = np.array(limits, float)
+        space = self._group.action_space
+        # NumPy's integers, as Gymnasium's vector forms give: `contains` is slow with Python's own.
+        self._takes_rows = isinstance(space, gym.spaces.Discrete) or bool(space.shape)
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
-        self._ages.fill(0)
+        self._time, self._deadlines = 0, self._limits.copy()
+        self._next_deadline = float(self._deadlines.min())
+        """No episode reaches its limit before this time."""
         pairs = zip(self._envs, seeds(seed, self.count), strict=True)
         observations, infos = self._columns([env.reset(seed=s) for env, s in pairs], RESET_RESULT)
-        observation = self._stack(self._policy, observations)
-        return self._result(observation, *self._start(), {}, infos.__getitem__)
+        return self._start(self._stack(self._policy, observations), infos.__getitem__)
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
-        batch, space = actions[self._policy], self._group.action_space
-        sent = self._copy(self._policy, batch)
-        # NumPy's integers, as Gymnasium's vector forms give: `contains` is slow with Python's own.
-        each = batch if isinstance(space, gym.spaces.Discrete) else as_list(space, batch)
-        calls = self._steps.copy()
-        for lane in np.flatnonzero(self.ended).tolist():
-            calls[lane] = partial(self._restart, self._envs[lane])
+        batch = actions[policy := self._policy]
+        sent = self._copy(policy, batch)
+        each = batch if self._takes_rows else as_list(self._group.action_space, batch)
+        self._time += 1
+        calls = self._steps if self.ended is self._no else self._with_restarts()
         results = list(map(operator.call, calls, each))
-        observations, reward, terminated, cut, infos = self._columns(results, STEP_RESULT)
-        self._ages = np.where(self.ended, 0, self._ages + 1)
-        truncated = self._numbers("truncated", cut, bool, self.count) | (self._ages >= self._limits)
-        executed = {}
-        if any(infos):
-            reports = {
-                lane: info[EXECUTED_ACTION]
-                for lane, info in enumerate(infos)
-                if EXECUTED_ACTION in info and not self.ended[lane]
-            }
-            executed = self._reported(self._policy, sent, reports)
-        observation = self._stack(self._policy, observations)
-        return self._result(observation, reward, terminated, truncated, executed, infos.__getitem__)
+        terminated = truncated = self._no
+        try:
+            observations, rewards, ends, cuts, infos = zip(*results, strict=True)
+            is_usual = not (any(ends) or any(cuts)) and _DICT.issuperset(map(type, infos))
+        except (TypeError, ValueError, RuntimeError):
+            is_usual = False
+        if not is_usual:
+            observations, rewards, ends, cuts, infos = self._columns(results, STEP_RESULT)
+            terminated = self._numbers("terminated", ends, bool, self.count)
+            truncated = self._numbers("truncated", cuts, bool, self.count)
+        if self._time >= self._next_deadline:
+            truncated = truncated | (self._deadlines <= self._time)
+            self._next_deadline = float(self._deadlines.min())
+        executed: Mapping[int, Any] = {}
+        for info in infos:
+            if EXECUTED_ACTION in info:
+                executed = self._executed(sent, infos)
+                break
+        observation = self._stack(policy, observations)
+        return self._result(
+            observation, rewards, terminated, truncated, executed, infos.__getitem__
+        )
+
+    def _with_restarts(self) -> list[Callable[[Any], Any]]:
+        calls, [lanes] = self._steps.copy(), self.ended.nonzero()
+        self._deadlines[lanes] = self._time + self._limits[lanes]
+        for lane in lanes.tolist():
+            calls[lane] = partial(self._restart, self._envs[lane])
+        return calls
+
+    def _executed(self, sent: Tree, infos: Sequence[Mapping[str, Any]]) -> dict[int, Any]:
+        reports = {
+            lane: info[EXECUTED_ACTION]
+            for lane, info in enumerate(infos)
+            if EXECUTED_ACTION in info and not self.ended[lane]
+        }
+        return self._reported(self._policy, sent, reports)
 
     def close(self) -> None:
         for env in self._envs:
@@ -122,7 +162,7 @@ class NativeBatch(_SingleAgent):
         result = self._envs.reset(seed=seeds(seed, 1)[0])
         [observation], [infos] = self._columns([result], RESET_RESULT)
         observation = self._conform(self._group.observation_space, observation, "observation")
-        return self._result(observation, *self._start(), {}, lambda lane: lane_of(infos, lane))
+        return self._start(observation, partial(lane_of, infos))
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
         batch = actions[self._policy]
@@ -133,16 +173,20 @@ class NativeBatch(_SingleAgent):
         [observation], [reward], [terminated], [truncated], [infos] = result
         executed, self._infos = self._executed(sent, infos), infos
         observation = self._conform(self._group.observation_space, observation, "observation")
-        return self._result(
-            observation, reward, terminated, truncated, executed, lambda lane: lane_of(infos, lane)
-        )
+        terminated = self._numbers("terminated", terminated, bool, self.count)
+        truncated = self._numbers("truncated", truncated, bool, self.count)
+        info = partial(lane_of, infos)
+        return self._result(observation, reward, terminated, truncated, executed, info)
 
     def close(self) -> None:
         self._envs.close()
 
     def _conform(self, space: gym.Space, batch: Any, name: str) -> Tree:
-        with self.blamed():
+        try:
             return spaces.conform(space, batch, self.count, name)
+        except ValueError:
+            with self.blamed():
+                raise
 
     def _executed(self, sent: Tree, infos: Mapping[str, Any]) -> dict[int, Any]:
         if (reports := infos.get(EXECUTED_ACTION)) is None:

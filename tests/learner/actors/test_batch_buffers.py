@@ -3,6 +3,7 @@ import pytest
 
 from rljob.algorithms import Batches
 from rljob_learner.trainer import Trainer
+from tests.learner.actors.peers import over_the_wire
 from tests.support import train
 
 SPEC = {
@@ -16,6 +17,7 @@ SPEC = {
 def test_a_batch_is_the_memory_that_its_unrolls_were_unpacked_into_and_that_is_reused(
     tmp_path, monkeypatch, inference
 ):
+    over_the_wire(monkeypatch)
     add, take, unrolls, batches = Batches.add, Batches.take, [], []
 
     def taken(self):
@@ -37,7 +39,13 @@ def test_a_batch_is_the_memory_that_its_unrolls_were_unpacked_into_and_that_is_r
     assert len(set(batches)) <= 3 < 15 < len(batches)
 
 
-def test_an_unroll_that_an_algorithm_keeps_is_never_overwritten(tmp_path, monkeypatch):
+@pytest.mark.parametrize("wired", [False, True])
+@pytest.mark.parametrize("connectors", [SPEC["connectors"], {}], ids=["stacked", "packed"])
+def test_an_unroll_that_an_algorithm_keeps_is_never_overwritten(
+    tmp_path, monkeypatch, wired, connectors
+):
+    if wired:
+        over_the_wire(monkeypatch)
     add, kept = Trainer._add, []
 
     def keep(trainer, experience):
@@ -46,6 +54,6 @@ def test_an_unroll_that_an_algorithm_keeps_is_never_overwritten(tmp_path, monkey
         add(trainer, experience)
 
     monkeypatch.setattr(Trainer, "_add", keep)
-    train(tmp_path, actors={"envsPerActor": 2}, **SPEC)
+    train(tmp_path, actors={"envsPerActor": 2}, **SPEC | {"connectors": connectors})
     assert len(kept) > 40
     np.testing.assert_array_equal(*zip(*kept, strict=True))

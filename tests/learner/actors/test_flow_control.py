@@ -7,6 +7,7 @@ from rljob_learner.learner import Learner
 from rljob_learner.run import Run
 from rljob_learner.stopping import Interrupt
 from rljob_learner.storage.run_folder import RunFolder
+from rljob_proto.messages import Credit, Weights
 from tests.learner.actors.peers import Peer
 from tests.support import job
 
@@ -137,7 +138,7 @@ def test_weights_go_only_with_credit_and_only_when_they_are_new(start):
         peer.deliver()
         pool.take(pool.queue.popleft())
         pool.grant_credit()
-    assert [m.weights.version for m in peer.inbox if m.HasField("weights")] == [0, 3]
+    assert [m.version for m in peer.inbox if isinstance(m, Weights)] == [0, 3]
 
 
 def test_credit_tells_each_actor_its_place_among_those_connected_now(start):
@@ -147,14 +148,14 @@ def test_credit_tells_each_actor_its_place_among_those_connected_now(start):
     for _ in range(8):
         pool.grant_credit()
     for peer, before, after in [(second, (1, 3), (0, 2)), (third, (2, 3), (1, 2))]:
-        places = [(m.credit.rank, m.credit.actors) for m in peer.inbox if m.HasField("credit")]
+        places = [(m.rank, m.actors) for m in peer.inbox if isinstance(m, Credit)]
         assert (places[0], places[-1]) == (before, after)
 
 
 def test_an_actor_in_a_used_slot_gets_another_seed(start):
     pool, (first, _) = start(2)
     first.leave()
-    welcomes = [Peer(pool).inbox[0].welcome for _ in range(2)]
+    welcomes = [Peer(pool).inbox[0] for _ in range(2)]
     assert [(welcome.slot, welcome.restart) for welcome in welcomes] == [(0, 1), (2, 0)]
 
 
@@ -168,8 +169,8 @@ def test_learners_share_out_slots_and_places(start):
     pool, peers = start(2, group=second_of_three())
     pool.balance([3, 2, 2], seconds=0)
     pool.grant_credit()
-    assert [peer.inbox[0].welcome.slot for peer in peers] == [1, 4]
-    credits = [peer.inbox[-1].credit for peer in peers]
+    assert [peer.inbox[0].slot for peer in peers] == [1, 4]
+    credits = [peer.inbox[-1] for peer in peers]
     assert [(credit.rank, credit.actors) for credit in credits] == [(3, 7), (4, 7)]
 
 
@@ -180,5 +181,5 @@ def test_the_fullest_learner_sends_actors_to_the_emptiest_and_waits_for_them_to_
     pool, peers = start(5, group=second_of_three())
     for seconds in (0, 0.1):
         pool.balance(sizes, seconds)
-    sent = [peer.inbox[-1].redirect.address for peer in peers if peer.count("redirect")]
+    sent = [peer.inbox[-1].address for peer in peers if peer.count("redirect")]
     assert (sent, len(pool)) == (["c"] * moved, 5 - moved)

@@ -25,7 +25,8 @@ from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.sources.actors import ActorSource
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.snapshot import Encoder, Snapshot
-from rljob_proto.v1 import stream_pb2 as pb
+from rljob_proto.messages import Question
+from tests.learner.actors.peers import over_the_wire
 from tests.learner.small import SETTINGS, small
 from tests.learning import quick
 from tests.support import job, train
@@ -54,6 +55,7 @@ class Overruled(gym.Wrapper):
 def test_unrolls_and_their_probabilities_are_those_of_local_inference(
     algorithm, tmp_path, monkeypatch
 ):
+    over_the_wire(monkeypatch)
     add = Trainer._add
 
     def unrolls(inference):
@@ -146,11 +148,11 @@ def test_a_batch_takes_what_waits_up_to_its_limit_and_waits_for_the_rest_only_br
     trainer = SimpleNamespace(updates=0, policies=policies, notes=dict)
     inference.serve(Snapshot(trainer, Encoder(policies), ThreadPoolExecutor(1).submit), 5000, {})
     yes, replies = np.ones(2, bool), []
-    inputs = {"default": Inputs(np.zeros((2, 4), np.float32), np.zeros(2), yes, yes)}
+    inputs = Inputs(np.zeros((2, 4), np.float32), np.zeros(2), yes, yes)
+    network = inference.network("default", evaluating=False, opponent=None)
     for _ in range(1025):
-        positions = {"default": torch.zeros(2)}
-        reply = lambda outputs, _: replies.append(outputs["default"].action.shape)  # noqa: E731
-        inference.submit(central.Request(inputs, positions, reply, time.monotonic()))
+        reply = lambda outputs, _: replies.append(outputs.action.shape)  # noqa: E731
+        inference.submit(central.Request(network, inputs, torch.zeros(2), reply, time.monotonic()))
 
     assert inference.run_batch(0)
     assert replies == [(2,)] * 1024
@@ -161,48 +163,80 @@ def test_a_batch_takes_what_waits_up_to_its_limit_and_waits_for_the_rest_only_br
 
 @pytest.fixture
 def asking(tmp_path):
-    """A session, and its actor's first question."""
+    """A session with credit, and a question as its actor would ask it."""
     local = SingleProcess(job(actors={"inference": "central", "envsPerActor": 2}), tmp_path)
-    wire = local._wires[0]
-    session, learner = wire._session, local.learner
+    [stream], learner = local._streams, local.learner
+    session = stream._session
     learner.source = ActorSource(
-        learner.actors, learner.stopwatch, lambda: session.granted or wire.turn()
+        learner.actors, learner.stopwatch, lambda: session.granted or stream.turn()
     )
     learner.train(lambda: session.granted > 0)
-    return session, wire._speak()[0]
+    yes = np.ones(2, bool)
+    inputs = [[np.zeros((2, 4), np.float32)], [np.zeros(2, np.float32)], [yes], [yes], [], [], []]
+    return session, Question(1, "default", inputs, lanes=[0, 1])
 
 
-def test_a_question_before_the_last_one_is_answered_is_refused(asking):
-    session, message = asking
-    assert session.read(message) is None
-    message.question.fresh = False
+def test_questions_beyond_those_that_an_actor_can_wait_for_are_refused(asking):
+    session, question = asking
+    assert [session.read(question) for _ in range(3)] == [None] * 3
     with pytest.raises(ValueError, match="out of turn"):
-        session.read(message)
+        session.read(question)
 
 
-def test_an_unroll_that_was_not_played_is_refused(asking):
-    message = pb.ActorMessage()
-    message.experience.unrolls["default"].SetInParent()
+def test_a_question_without_credit_is_refused(asking):
+    session, question = asking
+    session.received = session.granted
     with pytest.raises(ValueError, match="out of turn"):
-        asking[0].read(message)
+        session.read(question)
 
 
-def test_a_row_that_would_spoil_the_others_batch_is_refused(asking):
-    session, message = asking
-    message.question.rows["default"].arrays[0].data = np.full((2, 4), np.nan, np.float32).tobytes()
-    with pytest.raises(ValueError, match="is nan"):
-        session.read(message)
+def test_a_question_that_would_spoil_the_others_batch_is_refused(asking):
+    session, good = asking
+
+    def with_field(index, *leaves):
+        return good._replace(inputs=[*good.inputs[:index], leaves, *good.inputs[index + 1 :]])
+
+    for cause, question in {
+        "is nan": with_field(0, np.full((2, 4), np.nan, np.float32)),
+        "observation has another shape": with_field(0, np.zeros((2, 5), np.float32)),
+        "has 3 rows": with_field(0, np.zeros((3, 4), np.float32)),
+        "reward is not finite": with_field(1, np.full(2, np.inf, np.float32)),
+        "outside Discrete": with_field(5, np.full(2, 2)),
+        "state has another shape": with_field(6, np.zeros((2, 8), np.float32)),
+        "the fields of": good._replace(inputs=[]),
+        "lanes are not": good._replace(lanes=[1, 2]),
+        "job's policies": good._replace(policy="other"),
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            session.read(question)
 
 
 def test_an_actor_does_without_torch(tmp_path):
     (tmp_path / "job.yaml").write_text(dump_job(job(actors=CENTRAL)))
     script = """
 import pathlib, sys
+import numpy as np
 import rljob_actor.__main__, rljob_actor.client, rljob_actor.metrics
-rljob_actor.actor.Actor(rljob_actor.__main__.load_job(pathlib.Path("job.yaml"))).hello()
+from rljob_proto import messages
+
+class Stream(list):
+    send = list.append
+
+    def next_answer(self):
+        question = self.pop(0)
+        return messages.Answer(question.ticket, [np.zeros(len(question.lanes), int)], [], {})
+
+actor = rljob_actor.actor.Actor(rljob_actor.__main__.load_job(pathlib.Path("job.yaml")))
+actor.hello()
+example = messages.Answer(0, [np.zeros(1, int)], [], {})
+actor.receive(messages.Welcome(2, [sys.argv[1]], examples=[example]), Stream())
+rljob_actor.stream.ActorEnd().expect(actor.sampler.unroll_specs)
+assert actor.collect().unrolls["default"].steps
 assert "torch" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    _, policies = planning.plan(job(), agents_of(gym.make("CartPole-v1")))
+    described = policies["default"].spec.model_dump_json(by_alias=True)
+    subprocess.run([sys.executable, "-c", script, described], cwd=tmp_path, check=True)
 
 
 def test_two_halves_make_one_unroll_whose_probabilities_the_learner_reproduces(
@@ -221,7 +255,7 @@ def test_two_halves_make_one_unroll_whose_probabilities_the_learner_reproduces(
 
     def noted(session, question):
         request(session, question)
-        waiting.add(tuple(half.waiting for half in session._halves))
+        waiting.add(session._asked - session._answered)
 
     monkeypatch.setattr(Trainer, "_add", check)
     monkeypatch.setattr(InferenceSession, "request", noted)
@@ -235,6 +269,6 @@ def test_two_halves_make_one_unroll_whose_probabilities_the_learner_reproduces(
         stop={"envSteps": 900},
     )
     assert result.reason == "BudgetSpent", result.message
-    assert (True, True) in waiting
+    assert 2 in waiting
     assert len(checked[-1].observation[0].unique(dim=0)) == 17
     assert result.episodes == sum(int(unroll.terminated.sum()) for unroll in checked) > 0

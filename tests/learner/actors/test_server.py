@@ -15,9 +15,17 @@ from rljob_learner.actors.server import Server
 from rljob_learner.learner import Learner
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.rates import CreditClock
-from rljob_proto import AUTHORITY_FILE, MAX_MESSAGE_BYTES, PEER_NAME
+from rljob_proto import (
+    AUTHORITY_FILE,
+    CONNECT_METHOD,
+    MAX_MESSAGE_BYTES,
+    PEER_NAME,
+    PROTOCOL_VERSION,
+)
+from rljob_proto.actor_end import ActorEnd
 from rljob_proto.channels import open_channel
 from rljob_proto.keys import make_keys
+from rljob_proto.messages import Welcome
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.support import job
 
@@ -30,23 +38,24 @@ JOB = job(
 
 class Client:
     def __init__(self, channel, the_job=JOB):
-        self.actor, self._outbox = Actor(the_job), queue.SimpleQueue()
-        connect = channel.stream_stream(
-            "/rljob.v1.Learner/Connect", response_deserializer=pb.LearnerMessage.FromString
-        )
-        self.call = connect(iter(self._outbox.get, None), timeout=60)
+        self.actor, self._outbox, self.codec = Actor(the_job), queue.SimpleQueue(), ActorEnd()
+        self.call = channel.stream_stream(CONNECT_METHOD)(iter(self._outbox.get, None), timeout=60)
 
     def send(self, message):
         self._outbox.put(message if isinstance(message, bytes) else message.SerializeToString())
         return self
 
     def join(self):
-        return self.send(self.actor.hello())
+        return self.send(self.codec.write(self.actor.hello()))
 
-    def unroll(self):
+    def unroll(self, change=lambda experience: None):
         while not self.actor.has_credit:
-            self.actor.receive(next(self.call))
-        return self.actor.collect()[0]
+            for message in self.codec.read(next(self.call)):
+                self.actor.receive(message, None)
+                if isinstance(message, Welcome):
+                    self.codec.expect(self.actor.sampler.unroll_specs)
+        change(experience := self.actor.collect())
+        return pb.ActorMessage.FromString(self.codec.write(experience))
 
     def refusal(self):
         with pytest.raises(grpc.RpcError) as caught:
@@ -101,33 +110,32 @@ def served(learner, server, keys):
             assert result.result().reason == "Interrupted"
 
 
-def fill(array, value):
-    array.data = np.full(array.shape, value, array.dtype).tobytes()
-
-
-OBSERVATION, ACTION, REWARD = 0, 3, 4
-DAMAGE = {
-    "is nan": lambda e: fill(e.unrolls["default"].arrays[OBSERVATION], np.nan),
-    "outside Discrete": lambda e: fill(e.unrolls["default"].arrays[ACTION], 2),
-    "reward is not finite": lambda e: fill(e.unrolls["default"].arrays[REWARD], np.inf),
-    "bytes are not": lambda e: e.unrolls["default"].arrays[0].ClearField("data"),
-    "but got int32": lambda e: setattr(e.unrolls["default"].arrays[0], "dtype", "int32"),
-    "arrays, not": lambda e: e.unrolls["default"].arrays.pop(),
-    "unrolls are not": lambda e: e.unrolls.clear(),
-    "statistics are not finite": lambda e: fill(
-        e.unrolls["default"].statistics["0/0/mean"], np.nan
-    ),
-    "episodes are not": lambda e: e.episodes.clear(),
+VALUES = {
+    "is nan": lambda e: e.unrolls["default"].observation.fill(np.nan),
+    "outside Discrete": lambda e: e.unrolls["default"].previous_action.fill(2),
+    "reward is not finite": lambda e: e.unrolls["default"].previous_reward.fill(np.inf),
+    "neither 0 nor 1": lambda e: e.unrolls["default"].valid.view(np.uint8).fill(2),
+    "statistics are not finite": lambda e: e.statistics["default"]["0/0/mean"].fill(np.nan),
+}
+FORMS = {
+    "bytes are not the": lambda e: e.unrolls[0].ClearField("packed"),
+    "unrolls are not": lambda e: e.unrolls.pop(),
+    "episodes are not": lambda e: e.episodes.pop(),
+    "bytes are not episodes": lambda e: setattr(e.episodes[0], "numbers", bytes(24)),
+    "return is not finite": lambda e: setattr(e.episodes[0], "numbers", b"\xff" * 16),
+    "differ in number": lambda e: e.episodes[0].ages.append(0),
     "never sent": lambda e: setattr(e, "weights_version", 10**9),
 }
 
 
-@pytest.mark.parametrize("cause", DAMAGE)
+@pytest.mark.parametrize("cause", VALUES | FORMS)
 def test_a_damaged_unroll_ends_that_stream_alone(served, cause):
     channel, still_trains = served
     client = Client(channel).join()
-    message = client.unroll()
-    DAMAGE[cause](message.experience)
+    if cause in VALUES:
+        message = client.unroll(VALUES[cause])
+    else:
+        FORMS[cause]((message := client.unroll()).experience)
     assert cause in client.send(message).refusal()
     assert still_trains()
 
@@ -137,8 +145,16 @@ def test_a_damaged_unroll_ends_that_stream_alone(served, cause):
     [
         (b"\xff\xff\xff", "parsing"),
         (pb.ActorMessage(hello=pb.Hello(protocol_version=99)), "protocol version 99"),
-        (pb.ActorMessage(hello=pb.Hello(protocol_version=2, agents="[" * 10**5)), "agents"),
-        (pb.ActorMessage(hello=pb.Hello(protocol_version=2, agents='{"a": [1, 2]}')), "space"),
+        (
+            pb.ActorMessage(hello=pb.Hello(protocol_version=PROTOCOL_VERSION, agents="[" * 10**5)),
+            "agents",
+        ),
+        (
+            pb.ActorMessage(
+                hello=pb.Hello(protocol_version=PROTOCOL_VERSION, agents='{"a": [1, 2]}')
+            ),
+            "space",
+        ),
         (pb.ActorMessage(experience=pb.Experience()), "out of turn"),
         (pb.ActorMessage(evaluation=pb.Evaluation()), "out of turn"),
     ],
@@ -198,6 +214,20 @@ def test_no_stream_opens_unless_both_ends_hold_the_jobs_keys(served, server, key
             next(Client(channel).join().call)
         assert caught.value.code() == grpc.StatusCode.UNAVAILABLE
     assert still_trains()
+
+
+def test_a_job_whose_actors_are_all_of_another_version_fails_with_both_versions(tmp_path):
+    alone, hello = Learner(JOB, RunFolder(tmp_path)), pb.Hello(protocol_version=1, name="old/1")
+    own = Server("127.0.0.1:0", alone.actors.events, None)
+    try:
+        with open_channel(f"127.0.0.1:{own.port}", None) as channel:
+            told = {Client(channel).send(pb.ActorMessage(hello=hello)).refusal() for _ in range(3)}
+        deadline = time.monotonic() + 20
+        result = alone.train(lambda: time.monotonic() > deadline)
+    finally:
+        own.close()
+    line = f"the actor speaks protocol version 1, and the learner {PROTOCOL_VERSION}"
+    assert (result.reason, result.message, told) == ("InvalidJob", line, {line})
 
 
 def test_a_missing_key_is_named(tmp_path):

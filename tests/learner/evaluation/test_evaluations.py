@@ -7,6 +7,7 @@ from rljob.rollout.episodes import Episodes
 from rljob_actor.actor import Actor
 from rljob_learner.evaluation import evaluator
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_proto.messages import Evaluate
 from tests.support import job, train
 
 
@@ -74,7 +75,7 @@ def test_training_episodes_do_not_reach_a_target_that_evaluation_judges():
 def test_a_last_evaluation_that_never_ends_does_not_keep_the_run_open(tmp_path, monkeypatch):
     receive = Actor.receive
     monkeypatch.setattr(
-        Actor, "receive", lambda self, m: [] if m.HasField("evaluate") else receive(self, m)
+        Actor, "receive", lambda self, m, to: isinstance(m, Evaluate) or receive(self, m, to)
     )
     monkeypatch.setattr(evaluator, "_LEAST_PATIENCE_SECONDS", 0.2)
     result = train_aim(tmp_path, {"envSteps": 100, "meanReturn": -100})

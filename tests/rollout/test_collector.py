@@ -3,15 +3,19 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
 
+from rljob._runtime.isolation import Isolation
 from rljob.envs.agents import agents_of
 from rljob.envs.batched.vectorize import batch_of, make_batch
 from rljob.envs.make import make_one
 from rljob.errors import TrainingError
 from rljob.policies.planning import plan
-from rljob.rollout.env_runner import EnvRunner
-from rljob.rollout.evaluation import evaluation, play
+from rljob.rollout import evaluation
+from rljob.rollout.collector import Surroundings
+from rljob.rollout.local_act import LocalAct
 from tests.envs.support import SEED, Scripted, register
-from tests.support import advance, job
+from tests.support import collector, job
+
+BOTH_WAYS = pytest.mark.parametrize("traces", [True, False], ids=["traced", "untraced"])
 
 
 class Lasting(gym.Env):
@@ -31,8 +35,13 @@ class Lasting(gym.Env):
         return [1], 10, self._time == self._steps, False, {}
 
 
-def evaluate(envs, policies, *arguments, **keywords):
-    return play(evaluation(envs, policies, *arguments, **keywords), policies)
+def evaluate(envs, policies, seed, episodes, max_steps):
+    acts = {name: LocalAct(policy, "evaluation") for name, policy in policies.items()}
+    return evaluation.evaluate(envs, acts, seed, episodes, max_steps, Surroundings(Isolation()))
+
+
+def collected(envs, policies, steps=1, traces=True):
+    return collector(envs, policies["default"], steps, traces).collect(steps).unrolls["default"]
 
 
 def prepared(environment, count=2, **spec):
@@ -49,17 +58,16 @@ def lasting(*steps, **spec):
     return batch_of("lasting", groups, [Lasting(each) for each in steps]), policies
 
 
-def test_an_executed_action_is_recorded_and_remembered_in_the_models_units(monkeypatch):
+@BOTH_WAYS
+def test_an_executed_action_is_recorded_and_remembered_in_the_models_units(monkeypatch, traces):
     report = {"info": {"executed_action": [4.5]}}
     register(monkeypatch, lambda: Scripted(lambda _: report, Box(0, 6)))
     environment = {"id": "Test-v0", "vectorization": "plain"}
-    envs, policies = prepared(environment, model={"core": {"type": "lstm", "size": 4}})
-    runner = EnvRunner(envs, policies, SEED, training=False)
-    outputs, step = advance(runner)["default"]
-    assert list(step.executed) == [0, 1]
-    assert (
-        outputs.action.tolist() == runner.inputs["default"].previous_action.tolist() == [[0.5]] * 2
-    )
+    connectors = {"agent": [{"name": "AddPreviousAction"}]}
+    unroll = collected(*prepared(environment, connectors=connectors), 5, traces)
+    assert unroll.overridden.all()
+    assert unroll.action.tolist() == [[[0.5]] * 2] * 5
+    np.testing.assert_equal(unroll.observation["previous_action"], unroll.previous_action)
 
 
 def failing(batch):
@@ -72,7 +80,7 @@ def test_an_exception_in_the_users_inverse_is_not_laid_at_the_environments_door(
     connectors = {"action": [{"name": "MapActions", "parameters": parameters}]}
     envs, policies = prepared({"id": "Test-v0", "vectorization": "plain"}, connectors=connectors)
     with pytest.raises(ValueError, match=r"^mine$"):
-        advance(EnvRunner(envs, policies, SEED, training=True))
+        collected(envs, policies)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
@@ -81,6 +89,7 @@ def test_an_exception_in_the_users_inverse_is_not_laid_at_the_environments_door(
     [
         ("numpy:arccosh", 0.0, r"after the connectors, observation\[0\] is nan"),
         ("numpy:abs", np.nan, r"action\[0\] is nan"),
+        (None, np.nan, r"action\[0\] is nan"),
     ],
 )
 def test_a_nan_of_the_policys_own_never_reaches_the_environment(
@@ -88,28 +97,33 @@ def test_a_nan_of_the_policys_own_never_reaches_the_environment(
 ):
     register(monkeypatch, lambda: Scripted(pytest.fail, Box(0, 6)))
     connectors = {"agent": [{"name": "MapObservations", "parameters": {"function": function}}]}
+    connectors = connectors if function else {"agent": []}
     envs, policies = prepared({"id": "Test-v0", "vectorization": "plain"}, connectors=connectors)
     policy = policies["default"]
     policy.load_weights({name: np.full_like(old, weight) for name, old in policy.weights().items()})
     with pytest.raises(TrainingError, match=f"Test-v0, policy default: {message}"):
-        advance(EnvRunner(envs, policies, SEED, training=True))
+        collected(envs, policies)
 
 
-def test_the_network_sees_clipped_rewards_and_returns_stay_true():
+@BOTH_WAYS
+def test_the_network_sees_clipped_rewards_and_returns_stay_true(traces):
     envs, policies = lasting(3, connectors={"agent": [{"name": "ClipRewards"}]})
-    runner = EnvRunner(envs, policies, SEED, training=True)
-    assert advance(runner)["default"].step.reward.tolist() == [10]
-    assert runner.inputs["default"].reward.tolist() == [1]
+    unrolls, episodes, _ = collector(envs, policies["default"], 5, traces).collect(5)
+    assert unrolls["default"].reward.ravel().tolist() == [1, 1, 1, 0, 1]
+    assert episodes["default"].returns.tolist() == [30]
     assert evaluate(envs, policies, SEED, 1, 100)["default"].returns.tolist() == [30]
 
 
-@pytest.mark.parametrize(("training", "samples"), [(True, 2), (False, 0)])
-def test_only_training_feeds_the_statistics_and_never_with_a_last_observation(training, samples):
+@BOTH_WAYS
+def test_only_training_feeds_the_statistics_and_never_with_a_last_observation(traces):
     envs, policies = lasting(2)
-    runner = EnvRunner(envs, policies, SEED, training)
-    advance(runner)
-    advance(runner)
-    assert policies["default"].agent_pipeline.take_observed()["0/0/samples"] == samples
+    pipeline = policies["default"].agent_pipeline
+    evaluate(envs, policies, SEED, 1, 100)
+    assert pipeline.take_observed()["0/0/samples"] == 0
+    training = collector(envs, policies["default"], 3, traces)
+    for samples in (3, 2):
+        training.collect(3)
+        assert pipeline.take_observed()["0/0/samples"] == samples
 
 
 def test_evaluation_does_not_favour_short_episodes():

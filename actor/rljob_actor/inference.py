@@ -1,0 +1,48 @@
+"""Where an actor's networks run."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+from rljob.connectors import below
+from rljob.data.unroll_spec import UnrollSpec
+from rljob.envs.batched.base import EnvBatch
+from rljob.policies.connectors import PolicyConnectors
+from rljob.rollout.acts import Act
+from rljob.rollout.lanes import Lanes
+from rljob_proto.messages import Arrays, Credit, Weights
+
+
+class Inference(ABC):
+    policies: Mapping[str, PolicyConnectors]
+    overlaps = False
+    """The actor can step some environments while others wait for their actions."""
+
+    def load(self, arrays: Arrays) -> None:
+        load_into(self.policies, arrays)
+
+    @abstractmethod
+    def unroll_spec(self, name: str, steps: int, lanes: int) -> UnrollSpec: ...
+
+    @abstractmethod
+    def follow(self, credit: Credit, settings: Mapping[str, float]) -> None:
+        """Comes before each unroll."""
+
+    @abstractmethod
+    def training(
+        self, name: str, envs: EnvBatch, first_lane: int, unroll_spec: UnrollSpec | None
+    ) -> Lanes:
+        """A policy's lanes in one of the actor's batches."""
+
+    @abstractmethod
+    def evaluating(self) -> contextlib.AbstractContextManager[dict[str, Act]]: ...
+
+    @abstractmethod
+    def opponent(self, weights: Weights | None) -> Sequence[Act]:
+        """One for each of its policies. Without weights, it is the policy that is trained."""
+
+
+def load_into(policies: Mapping[str, PolicyConnectors], arrays: Arrays) -> None:
+    for name, policy in policies.items():
+        if own := below(arrays, name):
+            policy.load_weights(own)

@@ -1,0 +1,130 @@
+"""A learner's end of one stream. Reading raises ValueError for a message that is malformed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from rljob.data.unroll_spec import UnrollSpec
+from rljob.rollout.episodes import Episodes
+from rljob_proto import arrays, messages, weights
+from rljob_proto.experience import UnrollCodec, read_episodes, read_starts
+from rljob_proto.v1 import stream_pb2 as pb
+
+
+class Places(Protocol):
+    """Where one policy's observations are unpacked to."""
+
+    def next_place(self) -> Sequence[np.ndarray]: ...
+
+    def advance(self) -> None: ...
+
+
+class Expected(Protocol):
+    """What a run's actors send."""
+
+    info_keys: int
+    evaluation_info_keys: int
+
+    @property
+    def policies(self) -> Sequence[str]: ...
+
+    @property
+    def unroll_specs(self) -> Mapping[str, UnrollSpec]: ...
+
+    @property
+    def buffers(self) -> Mapping[str, Places]: ...
+
+
+class LearnerEnd:
+    def __init__(self) -> None:
+        self._codecs: dict[str, UnrollCodec] = {}
+
+    def read(self, data: bytes, expected: Expected | None) -> messages.FromActor:
+        """Nothing is `expected` until the actor has been welcomed."""
+        try:
+            wire = pb.ActorMessage.FromString(data)
+        except DecodeError as error:
+            raise ValueError(str(error)) from None
+        match kind := wire.WhichOneof("kind"):
+            case "experience" if expected:
+                return self._read_experience(wire.experience, expected)
+            case "question" if expected:
+                return _read_question(wire.question)
+            case "evaluation" if expected:
+                own = wire.evaluation
+                episodes = _episodes(own.episodes, expected.policies, expected.evaluation_info_keys)
+                return messages.Evaluation(episodes, own.wrapper_statistics, own.ends_stream)
+            case "hello":
+                return messages.Hello(*(getattr(wire.hello, f) for f in messages.Hello._fields))
+            case "failure":
+                return messages.Failure(
+                    *(getattr(wire.failure, f) for f in messages.Failure._fields)
+                )
+        raise ValueError(f"{kind or 'a message of no known kind'} came out of turn")
+
+    def _read_experience(self, wire: pb.Experience, expected: Expected) -> messages.Experience:
+        if not self._codecs:
+            self._codecs = {name: UnrollCodec(each) for name, each in expected.unroll_specs.items()}
+        if len(wire.unrolls) != len(self._codecs):
+            raise ValueError("the unrolls are not those of the job's policies")
+        unrolls, statistics, buffers = {}, {}, expected.buffers
+        for (name, codec), sent in zip(self._codecs.items(), wire.unrolls, strict=True):
+            places = buffers[name].next_place() if name in buffers else ()
+            unrolls[name], statistics[name] = codec.read(sent, places)
+        episodes = _episodes(wire.episodes, expected.policies, expected.info_keys)
+        pairs = zip(episodes.items(), wire.episodes, strict=True)
+        starts = {name: read_starts(sent, ended) for (name, ended), sent in pairs}
+        for each in buffers.values():
+            each.advance()
+        return messages.Experience(
+            *(wire.weights_version, unrolls, statistics, episodes, starts),
+            *(wire.last_credit, wire.wrapper_statistics, wire.dropped_rewards),
+        )
+
+
+def write(message: messages.FromLearner) -> list[bytes]:
+    """Serialised `LearnerMessages`. Any of those can be joined into one, end to end."""
+    if isinstance(message, messages.Weights):
+        return weights.to_chunks(message)
+    wire = (wrapped := pb.LearnerMessages()).messages.add()
+    match message:
+        case messages.Credit():
+            wire.credit.rank, wire.credit.actors = message.rank, message.actors
+            if message.scheduled or message.opponents:
+                wire.credit.scheduled.update(message.scheduled)
+                wire.credit.opponents.update(message.opponents)
+        case messages.Answer():
+            _write_answer(message, wire.answer)
+        case messages.Evaluate():
+            wire.evaluate.number = message.number
+        case messages.Redirect():
+            wire.redirect.address = message.address
+        case messages.Welcome():
+            wire.welcome.CopyFrom(pb.Welcome(**message._replace(examples=())._asdict()))
+            for example in message.examples:
+                _write_answer(example, wire.welcome.examples.add())
+    return [wrapped.SerializeToString()]
+
+
+def _episodes(sent: Any, policies: Sequence[str], keys: int) -> dict[str, Episodes]:
+    if len(sent) != len(policies):
+        raise ValueError("the episodes are not those of the job's policies")
+    return {name: read_episodes(each, keys) for name, each in zip(policies, sent, strict=True)}
+
+
+def _read_question(wire: pb.Question) -> messages.Question:
+    inputs = [list(map(arrays.view, field.arrays)) for field in wire.inputs]
+    opponent = wire.opponent if wire.HasField("opponent") else None
+    return messages.Question(
+        wire.ticket, wire.policy, inputs, wire.lanes[:], wire.evaluating, opponent
+    )
+
+
+def _write_answer(message: messages.Answer, wire: pb.Answer) -> None:
+    wire.ticket = message.ticket
+    arrays.write_all(message.action, wire.action)
+    arrays.write_all(message.state, wire.state)
+    for name, array in message.extras.items():
+        arrays.write(array, wire.extras[name])

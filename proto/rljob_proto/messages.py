@@ -1,0 +1,106 @@
+"""What actors and a learner say to each other. In one process, these objects are all that passes.
+
+`stream.proto` describes their fields, and `actor_end` and `learner_end` put them on a stream.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rljob.data.unroll import Unroll
+from rljob.rollout.episodes import Episodes, Starts
+from rljob_proto import PROTOCOL_VERSION
+
+Arrays = Mapping[str, np.ndarray]
+Leaves = Sequence[np.ndarray]
+
+
+class Hello(NamedTuple):
+    name: str
+    agents: str
+    state_space: str = ""
+    bfloat16: bool = False
+    same_step_autoreset: bool = False
+    protocol_version: int = PROTOCOL_VERSION
+
+
+class Experience(NamedTuple):
+    """Each mapping is by policy."""
+
+    weights_version: int
+    unrolls: Mapping[str, Unroll]
+    statistics: Mapping[str, Arrays]
+    episodes: Mapping[str, Episodes]
+    starts: Mapping[str, Starts]
+    last_credit: bool = False
+    wrapper_statistics: str = ""
+    dropped_rewards: bool = False
+
+
+class Evaluation(NamedTuple):
+    episodes: Mapping[str, Episodes]
+    wrapper_statistics: str = ""
+    ends_stream: bool = False
+
+
+class Failure(NamedTuple):
+    message: str
+    invalid_job: bool
+    recoverable: bool
+    name: str
+
+
+class Question(NamedTuple):
+    ticket: int
+    policy: str
+    inputs: Sequence[Leaves]
+    """The leaves of each field of `Inputs`."""
+    lanes: Sequence[int] = ()
+    evaluating: bool = False
+    opponent: int | None = None
+
+
+class Answer(NamedTuple):
+    ticket: int
+    action: Leaves
+    state: Leaves
+    extras: Arrays
+
+
+class Welcome(NamedTuple):
+    envs: int
+    policies: Sequence[str]
+    slot: int = 0
+    restart: int = 0
+    wrapper_statistics: str = ""
+    late_rewards: bool = False
+    examples: Sequence[Answer] = ()
+
+
+class Weights(NamedTuple):
+    version: int
+    arrays: Arrays
+    opponent: int = 0
+    policies: Sequence[str] = ()
+    rounded: frozenset[str] = frozenset()
+    """The arrays that may travel as bfloat16."""
+
+
+class Credit(NamedTuple):
+    rank: int = 0
+    actors: int = 1
+    scheduled: Mapping[str, float] = {}
+    opponents: Mapping[int, float] = {}
+
+
+class Evaluate(NamedTuple):
+    number: int
+
+
+class Redirect(NamedTuple):
+    address: str
+
+
+FromActor = Hello | Experience | Evaluation | Failure | Question
+FromLearner = Welcome | Weights | Credit | Evaluate | Redirect | Answer

@@ -1,0 +1,153 @@
+"""Turning environments and policies into experience, in training and in evaluation alike."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from rljob._runtime.isolation import Isolation
+from rljob.data.unroll import Unroll, join
+from rljob.data.unroll_spec import UnrollSpec
+from rljob.envs.batched.base import EnvBatch
+from rljob.errors import TrainingError
+from rljob.rollout.acts import Act
+from rljob.rollout.episodes import Episodes, EpisodeTracker, Starts
+from rljob.rollout.lanes import Lanes, LockstepLanes, NotFinite
+from rljob.rollout.turns import TurnLanes, turns
+
+
+class Surroundings(NamedTuple):
+    """What a collector needs of the program that runs it."""
+
+    isolation: Isolation
+    heartbeat: Callable[[], None] = lambda: None
+    """Is called whenever the simulators have answered."""
+    on_activity: Callable[[str], None] = lambda _: None
+    """Is told whether the thread turns to `simulating` or to `inferring`."""
+    info_keys: Sequence[str] = ()
+    """What is reported of each episode."""
+
+
+class Collected(NamedTuple):
+    """By policy. Only those that are trained have an unroll."""
+
+    unrolls: dict[str, Unroll]
+    episodes: dict[str, Episodes]
+    starts: dict[str, Starts]
+
+
+def lanes_for(envs: EnvBatch, act: Act, unroll_spec: UnrollSpec | None = None) -> Lanes:
+    """Lanes that serve for any connectors, and for a network anywhere."""
+    if envs.due is None:
+        return LockstepLanes(act, unroll_spec)
+    return TurnLanes(act, unroll_spec, envs.count * len(act.policy.group.agents))
+
+
+class Collector:
+    """Resets the environments, and then steps them with each policy's `lanes`."""
+
+    def __init__(
+        self,
+        envs: EnvBatch,
+        lanes: Mapping[str, Lanes],
+        seed: np.random.SeedSequence,
+        surroundings: Surroundings,
+    ) -> None:
+        self.envs, self._lanes, self._surroundings = envs, lanes, surroundings
+        self._turn_lanes = [each for each in lanes.values() if isinstance(each, TurnLanes)]
+        self._isolated_step = surroundings.isolation.wrap(envs.step)
+        self._trackers = {
+            name: EpisodeTracker(envs.lanes_of(name), surroundings.info_keys) for name in lanes
+        }
+        self._start = surroundings.isolation.call(envs.reset, seed)
+        surroundings.heartbeat()
+
+    def collect(self, steps: int) -> Collected:
+        """One unroll, which continues the last."""
+        if all(each.is_compiled for each in self._lanes.values()):
+            # Nothing in these steps heeds what a simulator sets, so its settings can stay in force.
+            running = self._run(self._schedule(steps), self.envs.step)
+            next(running)
+            self._surroundings.isolation.call(_exhaust, running)
+        else:
+            _exhaust(self._run(self._schedule(steps), self._isolated_step))
+        return self._take()
+
+    def play(self, playing: np.ndarray, most_steps: int) -> dict[str, Episodes]:
+        """One episode in each environment of the mask `playing`."""
+        playing = playing.copy()
+
+        def schedule() -> Iterator[None]:
+            for _ in self._schedule(most_steps, playing):
+                for name, tracker in self._trackers.items():
+                    tracker.counted = playing.repeat(self.envs.lanes_of(name) // self.envs.count)
+                yield
+                playing[self.envs.ended] = False
+                if not playing.any():
+                    return
+
+        _exhaust(self._run(schedule(), self._isolated_step))
+        for tracker in self._trackers.values():
+            tracker.cut_short()
+        return {name: tracker.take() for name, tracker in self._trackers.items()}
+
+    def _schedule(self, steps: int, playing: np.ndarray | None = None) -> Iterable[object]:
+        return (
+            turns(self.envs, self._turn_lanes, steps, playing) if self._turn_lanes else range(steps)
+        )
+
+    def _run(self, schedule: Iterable[object], step_envs: Callable[..., Mapping]) -> Iterator[None]:
+        """Pauses at each step, when the networks have been asked."""
+        _, heartbeat, on_activity, _ = self._surroundings
+        lanes, trackers, actions = self._lanes, self._trackers, {}
+        named = list(lanes.items())
+        for _, each in named:
+            each.begin()
+        for name, step in self._start.items():
+            lanes[name].see(step)
+            trackers[name].count(step)
+        self._start = {}
+        try:
+            for _ in schedule:
+                for _, each in named:
+                    each.ask()
+                yield
+                for name, each in named:
+                    actions[name] = each.answer()
+                on_activity("simulating")
+                steps = step_envs(actions)
+                on_activity("inferring")
+                heartbeat()
+                for name, step in steps.items():
+                    lanes[name].see(step)
+                    trackers[name].count(step)
+        except NotFinite as error:
+            raise TrainingError("{}, policy {}: {}".format(self.envs.name, *error.args)) from None
+
+    def _take(self) -> Collected:
+        unrolls = {name: each.finish() for name, each in self._lanes.items()}
+        return Collected(
+            {name: unroll for name, unroll in unrolls.items() if unroll is not None},
+            {name: tracker.take() for name, tracker in self._trackers.items()},
+            {name: tracker.take_starts() for name, tracker in self._trackers.items()},
+        )
+
+
+def collect_together(collectors: Sequence[Collector], steps: int) -> Collected:
+    """One unroll with the lanes of all. Each steps while the others wait for their actions."""
+    if len(collectors) == 1:
+        return collectors[0].collect(steps)
+    _exhaust(zip_longest(*(c._run(c._schedule(steps), c._isolated_step) for c in collectors)))
+    unrolls, episodes, starts = zip(*(each._take() for each in collectors), strict=True)
+    keys = len(collectors[0]._surroundings.info_keys)
+    return Collected(
+        {name: join([each[name] for each in unrolls]) for name in unrolls[0]},
+        {name: Episodes.join([each[name] for each in episodes], keys) for name in episodes[0]},
+        {name: Starts.join([each[name] for each in starts]) for name in starts[0]},
+    )
+
+
+def _exhaust(steps: Iterable[object]) -> None:
+    deque(steps, maxlen=0)

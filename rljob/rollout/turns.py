@@ -1,0 +1,108 @@
+"""Games whose agents take turns. Only an agent that is to move goes through its network.
+
+Each lane fills its own rows of the unroll one after another, so lanes differ in how far they are.
+"""
+
+from collections.abc import Collection, Iterator
+from operator import itemgetter
+
+import numpy as np
+import optree
+
+from rljob import spaces
+from rljob.connectors import Inputs
+from rljob.data.unroll import Unroll
+from rljob.data.unroll_builder import UnrollBuilder
+from rljob.data.unroll_spec import UnrollSpec
+from rljob.envs.batched.base import EnvBatch, Step
+from rljob.errors import TrainingError
+from rljob.rollout.acts import Act
+from rljob.rollout.lanes import Lanes, inputs_of, require_finite
+from rljob.rollout.memories import Memories
+from rljob.spaces import Tree
+
+MOST_MOVES_AHEAD = 8192
+
+
+class TurnLanes(Lanes):
+    def __init__(self, act: Act, unroll_spec: UnrollSpec | None, count: int) -> None:
+        self._act, self._policy, self._memories = act, act.policy, Memories(act.policy)
+        self.builder = UnrollBuilder(unroll_spec) if unroll_spec else None
+        self.ends = np.zeros(count, np.int64)
+        """The time of each lane's next row."""
+        self.open = np.zeros(count, bool)
+        """The lane is in an episode."""
+        self._moving: tuple[Inputs, np.ndarray] | None = None
+
+    def see(self, step: Step) -> None:
+        lanes, builder = step.lanes, self.builder
+        assert lanes is not None
+        if step.executed:
+            self._override(lanes[list(step.executed)], list(step.executed.values()))
+        inputs = self._memories.connect(inputs_of(step), lanes.tolist(), learn=bool(builder))
+        if builder:
+            builder.put_inputs(inputs, step.terminated, lanes)
+            builder.write_lanes(self.ends[lanes], lanes)
+            builder.write_state(self.ends[lanes], lanes, inputs.state)
+        self.ends[lanes] += 1
+        self.open[lanes] = step.valid
+        if len(rows := np.flatnonzero(step.valid)):
+            self._moving = optree.tree_map(itemgetter(rows), (inputs, lanes))
+
+    def ask(self) -> None:
+        if self._moving:
+            self._pending = self._act(*self._moving)
+
+    def answer(self) -> Tree:
+        """None if no agent of this policy is to move."""
+        if self._moving is None:
+            return None
+        (inputs, lanes), outputs, self._moving = self._moving, self._pending(), None
+        require_finite(self._policy, inputs.observation, outputs.action)
+        self._memories.remember(outputs, lanes.tolist())
+        if self.builder:
+            self.builder.put_outputs(outputs, lanes)
+            self.builder.write_lanes(self.ends[lanes] - 1, lanes)
+        return self._policy.action_pipeline(outputs.action)
+
+    def finish(self) -> Unroll | None:
+        return self.builder.take()[0] if self.builder else None
+
+    def _override(self, lanes: np.ndarray, actions: list[Tree]) -> None:
+        for lane, action in zip(lanes.tolist(), actions, strict=True):
+            self._memories.override(lane, action)
+        if self.builder:
+            taken = spaces.stack(self._policy.group.action_space, actions)
+            executed = self._policy.action_pipeline.invert(taken)
+            self.builder.override(self.ends[lanes] - 1, lanes, executed)
+
+
+def turns(
+    envs: EnvBatch, policies: Collection[TurnLanes], last: int, playing: np.ndarray | None = None
+) -> Iterator[None]:
+    """Chooses the games of each step, until every lane has its rows up to `last`.
+
+    That row then becomes the first. A game is played one row further for an agent that has yet to
+    appear, and no more.
+    """
+    assert envs.due is not None
+    each = [lanes.ends.reshape(envs.count, -1) for lanes in policies]
+    while True:
+        furthest = np.concatenate(each, axis=1).max(axis=1, keepdims=True)
+        # A game's lanes start the next one together, so none gets ever further ahead.
+        for own in each:
+            own[envs.ended] = furthest[envs.ended]
+        ends = np.concatenate(each, axis=1)
+        is_open = np.concatenate([p.open.reshape(envs.count, -1) for p in policies], axis=1)
+        due = ((ends <= last) & (is_open | (furthest <= last + 1))).any(axis=1)
+        envs.due[:] = due if playing is None else due & playing
+        if not envs.due.any():
+            break
+        if furthest.max() - last > MOST_MOVES_AHEAD:
+            raise TrainingError(
+                f"{envs.name}: an agent has made {MOST_MOVES_AHEAD} more moves than another "
+                "in one game: end the episode of the one that waits"
+            )
+        yield
+    for own in each:
+        np.maximum(own - last, 1, out=own)
