@@ -9,7 +9,7 @@ from pathlib import Path
 # Each is a module in its subject's folder, with `main(arguments)` and, if it takes any options,
 # `add_options(parser)`.
 SUBJECTS = {
-    "speed": ("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "serving"),
+    "speed": ("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
     "costs": ("memory", "replay", "feed", "streams", "overhead", "experiment"),
     "learning": ("ppo", "continuous", "games", "offline", "search", "resume", "world"),
     "cluster": ("kills", "autoscaling", "operator_scale"),

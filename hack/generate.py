@@ -94,6 +94,8 @@ def grpc_stubs() -> dict[Path, str]:
         return {
             include / path.relative_to(out): path.read_text(encoding="utf-8")
             for path in Path(out).rglob("*.py*")
+            # The server does not use grpcio.
+            if path.name != "inference_pb2_grpc.py"
         }
 
 

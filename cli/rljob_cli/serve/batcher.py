@@ -28,7 +28,6 @@ MOST_ROWS = 4096
 """Of a request, and of a pass."""
 _MOST_WAITING, _MOST_WAITING_BYTES = 10_000, 2**29
 _QUICK_SECONDS = 0.001
-_MOST_TURNS = 4
 
 
 @dataclass(slots=True)
@@ -92,12 +91,9 @@ class Batcher:
             self.model, self._quick_rows = newer, 0
             self._predictable &= newer.has_steady_cost
 
-    def _gather(self, turn: int = 1, seen: int = 0) -> None:
-        """A request that has been received takes a few turns of the loop to get here."""
-        if turn < _MOST_TURNS and len(self._waiting) > seen:
-            self._loop.call_soon(self._gather, turn + 1, len(self._waiting))
-        else:
-            self._dispatch()
+    def _gather(self) -> None:
+        """Requests that the loop has just read need its next turn to get here."""
+        self._loop.call_soon(self._dispatch)
 
     def _dispatch(self) -> None:
         """A sequence's requests go into separate passes, in the order in which they came."""

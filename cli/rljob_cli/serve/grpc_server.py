@@ -84,14 +84,18 @@ def _application(methods: Mapping[str, Method], most_bytes: int) -> Any:
                 chunks.append(chunk := event.get("body", b""))
                 size, more = size + len(chunk), event.get("more_body")
             answer = await method(_message(b"".join(chunks), scope, most_bytes), since)
+            start, body, trailers = _START, len(answer).to_bytes(_PREFIX) + answer, _SUCCESS
         except Refusal as refusal:
-            await send(_START | {"headers": _HEADERS + _status(refusal), "trailers": False})
-            await send({"type": "http.response.body"})
-        else:
-            framed = len(answer).to_bytes(_PREFIX) + answer
-            await send(_START)
-            await send({"type": "http.response.body", "body": framed})
-            await send(_SUCCESS)
+            start = _START | {"headers": _HEADERS + _status(refusal), "trailers": False}
+            body, trailers = b"", None
+        try:
+            await send(start)
+            await send({"type": "http.response.body", "body": body})
+            if trailers:
+                await send(trailers)
+        except OSError:
+            # The client has gone.
+            return
 
     return call
 
