@@ -26,11 +26,16 @@ class _Stacker:
     """Makes one checked batch of a caller's values."""
 
     def __init__(self, space: Space, name: str) -> None:
-        self._space, self._name, self.check = space, name, spaces.Checker(space, name)
+        self._made_from = space, name
+        self._stack, self.check = spaces.stacker(space, name), spaces.Checker(space, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a `Policy` can be sent to another process."""
+        return _Stacker, self._made_from
 
     def __call__(self, values: Sequence[Any]) -> Tree:
         try:
-            self.check(batch := spaces.stack(self._space, values, self._name))
+            self.check(batch := self._stack(values))
         except ValueError as error:
             raise InputError(str(error)) from None
         return batch

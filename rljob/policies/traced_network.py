@@ -12,6 +12,7 @@ import torch
 
 from rljob.connectors import Inputs, Outputs
 from rljob.execution import Executor
+from rljob.policies.acting_steps import can_trace, copy_into
 from rljob.policies.torch_policy import TorchPolicy
 
 # By then, the modules' Python has cost about as much as tracing them does.
@@ -84,25 +85,23 @@ class _Step:
         tensors = optree.tree_map(torch.from_numpy, own)
         given = _with_time(tensors._replace(state=None))._replace(state=tensors.state)
         chosen = self._result.unflatten(map(torch.from_numpy, self._outputs))
-        targets = optree.tree_leaves(
-            _with_time(chosen._replace(state=None))._replace(state=chosen.state)
-        )
+        targets = tuple(_with_time(chosen._replace(state=None))._replace(state=chosen.state))
 
         def act() -> None:
             # In inference mode, a trace would hold operations that may or may not copy.
             with torch.inference_mode(False), torch.no_grad():
                 action, state, extras = policy.acting.act(given, explore)
-                values = optree.tree_leaves((action, state, dict(extras)))
-                for target, value in zip(targets, values, strict=True):
-                    target.copy_(value)
+                copy_into(targets, (action, state, dict(extras)))
 
         self._act = act
         self._step = Executor(torch.device("cpu"), own_generator=False).step("acting", act)
 
+    @property
+    def cannot_replay(self) -> bool:
+        return self._step.run is self._act
+
     def __call__(self, inputs: Inputs) -> Outputs | None:
-        """None if the inputs have another form, or if tracing has come to nothing."""
-        if self._step.run is self._act:
-            return None
+        """None if the inputs have another form."""
         leaves, structure = optree.tree_flatten(inputs)
         if structure != self._structure or [(a.shape, a.dtype) for a in leaves] != self._forms:
             return None
@@ -133,6 +132,8 @@ class TracedNetwork:
                 if self._makeup is None or not self._makeup.holds():
                     self._forget()
                 elif (step := self._steps.get(key)) and (outputs := step(inputs)):
+                    if step.cannot_replay:
+                        del self._steps[key]
                     return outputs
             except BaseException:
                 # An interrupt may have left a trace half made.
@@ -152,7 +153,7 @@ class TracedNetwork:
         if (
             len(self._steps) >= _MOST_STEPS
             or sum(leaf.nbytes for leaf in optree.tree_leaves(inputs)) > _MOST_INPUT_BYTES
-            or policy.acting._captured_settings is None
+            or not can_trace(policy.acting)
             or not is_built_in(policy)
             or not all(each.is_cpu for each in policy.network.parameters())
         ):
