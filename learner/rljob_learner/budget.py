@@ -1,5 +1,6 @@
 """How much of a run's budget has been used."""
 
+import sys
 import time
 
 from rljob.spec.job import Stop
@@ -29,6 +30,14 @@ class Budget:
     def share(self) -> float:
         """From 0 to 1."""
         return min(1, self._limits.share_spent(self.env_steps, self.seconds, self.updates))
+
+    @property
+    def share_per_update(self) -> float:
+        return 1 / self._limits.updates if self._limits.updates else 0
+
+    @property
+    def updates_left(self) -> int:
+        return (self._limits.updates or sys.maxsize) - self.updates
 
     @property
     def spent(self) -> bool:

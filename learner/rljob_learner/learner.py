@@ -61,6 +61,10 @@ class Learner:
         more = {"storage_error": self.folder.writer.error, "device": run and run.device}
         return progress.model_copy(update=more)
 
+    def heartbeat(self) -> None:
+        if self.watchdog:
+            self.watchdog.heartbeat()
+
     def train(self, signalled: Callable[[], bool]) -> Result:
         """Runs to the end, and writes the result. After losing another learner it starts again."""
         interrupt = Interrupt(signalled)
@@ -70,6 +74,8 @@ class Learner:
                 result = self._attempt(interrupt)
             finally:
                 group.close()
+                if self.run:
+                    self.run.executor.close()
                 if self.dataset:
                     self.dataset.close()
             if self.tracking:

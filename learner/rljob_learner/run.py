@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from rljob._runtime import threads
-from rljob.algorithms import graphs
-from rljob.algorithms.base import OfflineLearning
+from rljob.algorithms.offline.learning import OfflineLearning
 from rljob.connectors.pipelines import below
 from rljob.data.datasets.step_file import StepFile
 from rljob.envs.agents import state_from_json
 from rljob.envs.batched.base import seeds
+from rljob.execution import Executor
 from rljob.networks.precision import Precision, choose_precision
 from rljob.policies import devices, planning
 from rljob.policies.spec import REVISION
@@ -75,15 +75,21 @@ class Run:
 
         self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(policies))
         schedules = Schedules(spec.schedules or (), spec.algorithm.settings)
-        parts = (trained, self.budget, self.stats, stopwatch, schedules)
+        in_rounds = any(policy.algorithm.learning.synchronous for policy in trained.values())
+        repeats = in_rounds or learner.in_one_thread or spec.algorithm.is_offline
+        self.executor = Executor.for_job(
+            spec, device, repeats, learner.heartbeat, warns=group.is_leader
+        )
+        parts = (trained, self.budget, self.stats, stopwatch, schedules, self.executor)
         if isinstance(group, ProcessGroup):
             trainer: Trainer = LockstepTrainer(group, *parts)
         else:
-            with graphs.using(_graph_mode(spec, device)):
-                trainer = Trainer(*parts)
+            trainer = Trainer(*parts)
         self.trainer, self.spec = trainer, spec
         listed = spec.callbacks if group.is_leader else None
         self.callbacks = callbacks = Callbacks(listed or (), trainer, self.stats, folder)
+        if callbacks.see_each_update:
+            trainer.most_updates = 1
         learner.tracking = tracking = Tracking(job, folder.root)
         at_once = learner.in_one_thread or trainer.synchronous
         self.publisher = publisher = WeightsPublisher(
@@ -168,17 +174,11 @@ class Run:
         [policy], [learning] = self.trainer.policies.values(), self.trainer.learnings.values()
         if not isinstance(learning, OfflineLearning):
             return prefill(learning, policy, file, interrupt.check)
-        sampler = Sampler(file, policy, self.spec.seed)
+        sampler = Sampler(file, policy, self.spec.seed, learning.updates_per_pass)
         if not (self.trainer.updates or policy.spec.pretrained or self.spec.checkpoint.init_from):
             sampler.learn_statistics()
         learning.held_out = sampler.held_out()
         self.source = DatasetSource(sampler, env, self.budget, self.source, learner.stopwatch)
-
-
-def _graph_mode(spec: Spec, device: torch.device) -> graphs.Mode:
-    if device.type == "cuda":
-        return "cuda_graph" if spec.learner.cuda_graphs else "eager"
-    return "compiled" if spec.learner.compile else "eager"
 
 
 def _checkpoint(spec: Spec, folder: RunFolder, group: Group) -> restore.Checkpoint | None:

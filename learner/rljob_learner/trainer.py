@@ -1,6 +1,7 @@
 """One step of training: experience goes to each policy's algorithm, which updates if it can."""
 
-from collections.abc import Collection, Mapping, Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple, SupportsFloat
 
@@ -9,8 +10,10 @@ import torch
 from pydantic.alias_generators import to_snake
 
 from rljob._runtime.stopwatch import Stopwatch
-from rljob.algorithms import Update
+from rljob.algorithms import Learning, Update
+from rljob.algorithms.traced import TracedLearning
 from rljob.envs.wrapper_statistics import NOTE
+from rljob.execution import Executor
 from rljob.networks.precision import onednn_is_faster, onednn_products
 from rljob.networks.torsos import observe_images
 from rljob.policies.torch_policy import TorchPolicy
@@ -45,6 +48,7 @@ class Trainer:
         stats: EpisodeStats,
         stopwatch: Stopwatch,
         schedules: Schedules,
+        executor: Executor,
         learners: int = 1,
     ) -> None:
         self.policies, self.budget, self._stats, self._stopwatch = (
@@ -54,11 +58,10 @@ class Trainer:
             stopwatch,
         )
         self.learnings = {
-            name: policy.algorithm.learning(
-                policy.network, policy.algorithm.settings.share(learners)
-            )
-            for name, policy in policies.items()
+            name: _learning(policy, learners, executor) for name, policy in policies.items()
         }
+        self.most_updates = sys.maxsize
+        """In one step. It is 1 for a callback that is to see each."""
         self.schedules, self._learners = schedules, learners
         self._scheduled: dict[str, float] = {}
         self.paced = all(learning.paced for learning in self.learnings.values())
@@ -100,7 +103,11 @@ class Trainer:
                 self._add(experience)
         self._stopwatch.switch("updating")
         with self._products():
-            update = self._update(self.learnings) if self._may_update() else None
+            update = (
+                self._update(dict.fromkeys(self.learnings, sys.maxsize))
+                if self._may_update()
+                else None
+            )
         self.idle = update is None
         return update
 
@@ -109,7 +116,7 @@ class Trainer:
         return self.schedules.values(self.budget.env_steps)
 
     def metrics(self) -> dict[str, dict[str, float | None]]:
-        """Those of the last update, by policy. It waits for the device."""
+        """The latest, by policy. It waits for the device."""
         each = {}
         for name, learning in self.learnings.items():
             each[name] = {key: _number(self._metrics[name].get(key)) for key in learning.metrics}
@@ -179,15 +186,28 @@ class Trainer:
         # Paced updates run out by themselves, once the last steps of the budget are trained on.
         return self.budget.allows_updates if self.paced else not self.budget.spent
 
-    def _update(self, policies: Collection[str]) -> Update | None:
-        steps = None
-        for name in policies:
-            if (update := self.learnings[name].update(self.budget.share)) is not None:
+    def _update(self, most: Mapping[str, int]) -> Update | None:
+        """Makes up to that many updates of each of those policies."""
+        steps, budget = None, self.budget
+        share = max(1, budget.updates_left // max(1, len(most)))
+        for name, count in most.items():
+            if isinstance(learning := self.learnings[name], TracedLearning):
+                limits = (learning.updates_per_pass, self.most_updates, share, count)
+                learning.most_updates = min(limits)
+                learning.budget_per_update = budget.share_per_update
+            if (update := learning.update(budget.share)) is not None:
                 steps = (steps or 0) + int(update.trained_steps)
-                self.budget.updates += bool(update.trained_steps)
+                budget.updates += update.updates * bool(update.trained_steps)
                 self._metrics[name] |= update.metrics
         self.trained_steps += steps or 0
         return None if steps is None else Update(steps)
+
+
+def _learning(policy: TorchPolicy, learners: int, executor: Executor) -> Learning:
+    kind, settings = policy.algorithm.learning, policy.algorithm.settings.share(learners)
+    if issubclass(kind, TracedLearning):
+        return kind(policy.network, settings, executor)
+    return kind(policy.network, settings)
 
 
 def _number(value: SupportsFloat | None) -> float | None:

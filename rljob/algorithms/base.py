@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, ClassVar, NamedTuple, SupportsFloat
 
 import torch
@@ -24,6 +24,8 @@ class Update(NamedTuple):
     """0 for a slice of other work, such as fitting a model, which is not counted as an update."""
     metrics: Mapping[str, SupportsFloat] = {}
     """Numbers or tensors of one element, by the names in `Learning.metrics`."""
+    updates: int = 1
+    """How many updates that was, if it made several at once."""
 
 
 class Acting(ABC):
@@ -113,14 +115,6 @@ class Learning(ABC):
             for name, part in vars(self).items()
             if hasattr(part, "load_state_dict") and part is not self.network
         }
-
-
-class OfflineLearning(Learning):
-    """Each unroll is one batch, drawn from a dataset. Its `valid` rows are those to train on."""
-
-    paced = False
-    held_out: Sequence[Unroll] = ()
-    """Batches that are never trained on."""
 
 
 class Algorithm(ABC):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import optree
 import torch
 
 from rljob.data.unroll import Unroll, join
@@ -26,16 +27,25 @@ class WaitingLanes:
         self._lanes += unroll.lanes
 
     @property
-    def ready(self) -> bool:
-        return self._lanes >= self.width
+    def batches(self) -> int:
+        """How many whole ones there are."""
+        return self._lanes // self.width
 
-    def take(self) -> Unroll:
-        """The lanes of as many whole batches as there are. The rest go on waiting."""
-        lanes = join(self._unrolls)
-        self._lanes %= self.width
-        whole = lanes.lanes - self._lanes
-        self._unrolls = [lanes.select(slice(whole, None))] if self._lanes else []
-        return lanes.select(slice(whole)) if self._lanes else lanes
+    def take(self, batches: int) -> Unroll:
+        """The lanes of that many batches. The rest go on waiting."""
+        lanes, taken = join(self._unrolls), batches * self.width
+        self._lanes -= taken
+        self._unrolls = [lanes.select(slice(taken, None))] if self._lanes else []
+        return lanes.select(slice(taken)) if self._lanes else lanes
+
+
+def stacked(lanes: Unroll, count: int) -> Unroll:
+    """Batches that lie side by side, as views [count, T, B, ...]."""
+
+    def split(leaf: np.ndarray) -> np.ndarray:
+        return leaf.reshape(len(leaf), count, -1, *leaf.shape[2:]).swapaxes(0, 1)
+
+    return Unroll(*optree.tree_map(split, lanes))
 
 
 class Batches:
@@ -53,7 +63,7 @@ class Batches:
     @property
     def ready(self) -> bool:
         """Whether `take` would give a batch."""
-        return bool(self._left) or self._waiting.ready
+        return bool(self._left) or self._waiting.batches > 0
 
     def take(self) -> Unroll | None:
         """The next batch, or None until more lanes have been added."""
@@ -66,7 +76,7 @@ class Batches:
         return batch
 
     def _deal(self) -> Iterator[Unroll]:
-        lanes, width = self._waiting.take(), self._waiting.width
+        lanes, width = self._waiting.take(self._waiting.batches), self._waiting.width
         self._left = self._epochs * (lanes.lanes // width)
         for epoch in range(self._epochs):
             order = torch.randperm(lanes.lanes).numpy() if epoch and lanes.lanes > width else None

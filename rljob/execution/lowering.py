@@ -1,5 +1,6 @@
 """Forms of some operations that the compiler makes faster code of than of torch's own."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,13 +9,14 @@ import torch
 from numpy.polynomial import polynomial
 from torch import Tensor
 
-from rljob.execution.tracing import aten
+from rljob.execution.tracing import Layout, aten
 
 # Lambert's continued fraction of this depth is within 7e-7 of the tanh, which rounds to 1 beyond 8.
 _DEPTH, _SATURATED = 11, 8
 # Below this many multiplications, a call of the library costs more than the product.
 _SMALL_PRODUCT = 2**14
-_NARROW = 8
+# With fewer, the fixed cost of two more operations outweighs what they save.
+_MANY_VALUES = 2**13
 
 
 def _fraction() -> tuple[list[float], list[float]]:
@@ -34,6 +36,14 @@ def tanh(values: Tensor) -> Any:
     return (bounded * p / q).clamp(-1, 1)
 
 
+def gains_from_sigmoid(values: Tensor | Layout) -> bool:
+    """Whether an eager tanh is best found as 2σ(2x) − 1, which on AMD's CPUs is 3 times as fast.
+
+    That form is exact only to the spacing of numbers near 1, which is wide in bfloat16.
+    """
+    return values.dtype == torch.float32 and math.prod(values.shape) >= _MANY_VALUES
+
+
 def _horner(coefficients: list[float], points: Tensor) -> Any:
     total: Any = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
@@ -49,9 +59,6 @@ def mm(left: Tensor, right: Tensor) -> Any:
         return left * right
     if rows == 1 and inner * columns <= _SMALL_PRODUCT:
         return (left[:, :, None] * right).sum(1)
-    if 1 < columns < _NARROW <= rows and left.stride(0) == 1:
-        # MKL takes four times as long with the narrow side last.
-        return (right.T @ left.T).T.contiguous()
     return NotImplemented
 
 

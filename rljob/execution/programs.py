@@ -9,12 +9,19 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from rljob.execution import lowering
 from rljob.execution.tracing import Draw, Trace, aten, interlude
 
 # What an eager core does in a second. They only have to be the same in every run.
 _OPERATIONS, _FLOPS, _ELEMENTS = 3e5, 5e10, 2e9
 _PRODUCTS = {aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.matmul}
 _MOST_DRAWN_CALLS, _MOST_DRAWN_NUMBERS = 256, 2**16
+_TANH_BY_SIGMOID = [
+    (aten.mul_.Tensor, 2),
+    (aten.sigmoid_.default,),
+    (aten.mul_.Tensor, 2),
+    (aten.sub_.Tensor, 1),
+]
 
 
 class Segment(NamedTuple):
@@ -92,7 +99,11 @@ def interpreted(segment: Segment) -> Runner:
             known[node] = node.target(*args, **kwargs)
     copies |= {node: graph.placeholder(node.name) for node in known}
     for node in segment.graph.nodes:
-        if node not in copies:
+        if node.target is aten.tanh_.default and lowering.gains_from_sigmoid(node.meta["layout"]):
+            given = (copies[node.all_input_nodes[0]],)
+            for operation, *numbers in _TANH_BY_SIGMOID:
+                copies[node] = graph.call_function(operation, (*given, *numbers))
+        elif node not in copies:
             copies[node] = graph.node_copy(node, copies.__getitem__)
     function = _with_bare_operations(graph)
     rows = [

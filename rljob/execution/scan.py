@@ -39,6 +39,10 @@ class Scan:
         stacked = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
         return self._results.unflatten(stacked)
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._form is not None and self._step.is_compiled
+
     def forget(self) -> None:
         """Call it when the function would no longer do what it did."""
         self._form = None
@@ -51,7 +55,7 @@ class Scan:
         self._inputs = [leaf.new_empty(room, *leaf.shape[1:]) for leaf in batch]
         self._outputs: list[Tensor] = []
         self._cursor = torch.zeros(1, dtype=torch.int64, device=device)
-        self.step = self._executor.step(self._name, self._next)
+        self._step = self._executor.step(self._name, self._next)
 
     def _run(self, leaves: list[Any]) -> list[Tensor]:
         count = len(leaves[0])
@@ -62,7 +66,7 @@ class Scan:
                 staged[:count] = leaf
         self._cursor.zero_()
         for _ in range(count):
-            self.step.run()
+            self._step.run()
         return [leaf[:count].clone() for leaf in self._outputs]
 
     def _next(self) -> None:

@@ -65,7 +65,9 @@ class Step:
                 with cuda_graphs.on(self._options.stream):
                     self._run_and_trace()
         except tracing.Untraceable as reason:
-            self._give_up(f"it cannot be traced, as {reason}", self._function)
+            self.run = self._function
+            if reason.is_news:
+                self._give_up(f"it cannot be traced, as {reason}", self._function)
 
     def _run_and_trace(self) -> None:
         if self._calls == 1:

@@ -5,6 +5,7 @@ torch's own tracers import its compiler, which would cost every learner and acto
 """
 
 import contextlib
+import numbers
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from operator import getitem
@@ -12,7 +13,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor, fx
+from torch import Tensor, fx, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -20,6 +22,7 @@ aten: Any = torch.ops.aten
 
 MOST_OPERATIONS = 50_000
 
+_BY_CHOICE = "it is faster without"
 _DRAWS = {
     aten.rand.default: torch.rand,
     aten.rand_like.default: torch.rand,
@@ -33,6 +36,10 @@ _fixed: ContextVar[bool] = ContextVar("fixed_shapes", default=False)
 
 class Untraceable(Exception):
     """The operations of one call cannot stand for those of the next."""
+
+    @property
+    def is_news(self) -> bool:
+        return str(self) != _BY_CHOICE
 
 
 class Draw(NamedTuple):
@@ -87,6 +94,12 @@ def may_vary(tensor: Tensor) -> bool:
     return tensor.is_cpu and not is_tracing()
 
 
+def stay_eager() -> None:
+    """For code whose short cuts save more than a trace of it would."""
+    if recorder := _recorder.get():
+        recorder.give_up(_BY_CHOICE)
+
+
 def interlude(function: Callable[[Tensor], object], tensor: Tensor) -> None:
     """Python that every call must run, such as an all-reduce. It changes the tensor in place."""
     if (recorder := _recorder.get()) is None:
@@ -99,11 +112,25 @@ def trace(function: Callable[[], None]) -> Trace:
     """Calls the function once. It has run to its end even if this raises `Untraceable`."""
     recorder = _Recorder()
     token = _recorder.set(recorder)
+    before: dict[nn.Module, Any] = {}
+
+    def note(module: nn.Module, _: Any) -> None:
+        if _recorder.get() is recorder and module not in before:
+            before[module] = _numbers_of(module)
+
     try:
-        with fixed_shapes(), _ReadWatcher(recorder), recorder:
+        with (
+            register_module_forward_pre_hook(note),
+            fixed_shapes(),
+            _ReadWatcher(recorder),
+            recorder,
+        ):
             function()
     finally:
         _recorder.reset(token)
+    for module, then in before.items():
+        if then != _numbers_of(module):
+            recorder.give_up(f"{type(module).__name__} keeps count of something in Python")
     return recorder.finish()
 
 
@@ -119,6 +146,10 @@ def require_alike(first: Trace, second: Trace) -> None:
         or not all(map(same, first.state, second.state))
     ):
         raise Untraceable("its Python does something else at each call")
+
+
+def _numbers_of(module: nn.Module) -> dict[str, str]:
+    return {name: repr(v) for name, v in vars(module).items() if isinstance(v, numbers.Number)}
 
 
 def _operations(trace: Trace) -> list[Any]:
@@ -185,6 +216,8 @@ class _Recorder(TorchDispatchMode):
         else:
             node = self._graph.create_node("call_function", _out_of_place_view(func), *given)
         self._note(result, node)
+        # It keeps what its backward pass needs only while gradients are on.
+        self.is_padded |= func is aten.mkldnn_rnn_layer.default
         if len(self._graph.nodes) > MOST_OPERATIONS:
             self.give_up(f"it has over {MOST_OPERATIONS:,} operations")
         return result

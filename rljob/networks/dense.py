@@ -6,9 +6,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from rljob.networks import shapes
+from rljob.execution import lowering
+from rljob.execution.tracing import is_tracing
 
-# With fewer, an operation's fixed cost outweighs what the forms below save.
+# With fewer, an operation's fixed cost outweighs what the form below saves.
 _MANY_VALUES = 2**14
 _FEW_INPUTS = 16
 
@@ -32,20 +33,17 @@ class _NarrowLinear(nn.Linear):
 
     def forward(self, rows: Tensor) -> Tensor:
         weight = self.weight
-        if torch.is_grad_enabled() and _is_large(rows, self.out_features):
+        if (
+            torch.is_grad_enabled()
+            and rows.is_cpu
+            and len(rows) * self.out_features >= _MANY_VALUES
+        ):
             weight = weight.T.contiguous().T
         return nn.functional.linear(rows, weight, self.bias)
 
 
 class _InPlaceTanh(nn.Tanh):
-    """On AMD's processors, torch's sigmoid is over three times as fast as its tanh."""
-
     def forward(self, rows: Tensor) -> Tensor:
-        # This form is exact only to the spacing of numbers near 1, which is wide in bfloat16.
-        if rows.dtype == torch.float32 and _is_large(rows, rows.shape[-1]):
+        if rows.is_cpu and not is_tracing() and lowering.gains_from_sigmoid(rows):
             return torch.add(rows.new_full((), -1), rows.mul_(2).sigmoid_(), alpha=2)
         return rows.tanh_()
-
-
-def _is_large(rows: Tensor, width: int) -> bool:
-    return shapes.may_vary(rows) and len(rows) * width >= _MANY_VALUES

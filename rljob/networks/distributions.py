@@ -79,7 +79,7 @@ class _Switches:
         self._logits = logits
 
     def sample(self) -> Tensor:
-        return torch.bernoulli(self._logits.sigmoid()).to(torch.int8)
+        return (torch.rand_like(self._logits) < self._logits.sigmoid()).to(torch.int8)
 
     def mode(self) -> Tensor:
         return (self._logits > 0).to(torch.int8)

@@ -8,7 +8,7 @@ have a second extra input, which holds the cell as it is.
 import torch
 from torch import Tensor, nn
 
-from rljob.networks import shapes
+from rljob.execution import tracing
 
 # A sigmoid of this is exactly 0 or 1, whatever the other inputs add.
 _SATURATED = 1e4
@@ -24,8 +24,10 @@ def unroll(
         output, last = cell(rows[0], start)
         return output[None], last
 
+    if rows.is_cpu and not tracing.may_vary(rows):
+        return _step_by_step(cell, rows, first, state)
     resets = first.cumsum(0) - first[0].long()
-    length = steps + (int(resets[-1].max()) if shapes.may_vary(first) else steps - 1)
+    length = steps + (int(resets[-1].max()) if rows.is_cpu else steps - 1)
     times = torch.arange(length, device=rows.device)[:, None]
     places = (times[:steps] + resets)[..., None]
     padding = times > places[-1, :, 0]
@@ -51,3 +53,17 @@ def unroll(
         batch_first=False,
     )
     return outputs.gather(0, places.expand(steps, lanes, size)), last[0]
+
+
+def _step_by_step(
+    cell: nn.LSTMCell, rows: Tensor, first: Tensor, state: tuple[Tensor, ...]
+) -> tuple[Tensor, Tensor]:
+    """For the compiler, which fuses each step's gates."""
+    (output, memory), outputs = state, []
+    of_rows = nn.functional.linear(rows, cell.weight_ih, cell.bias_ih + cell.bias_hh)
+    for of_row, continues in zip(of_rows, (~first)[..., None].to(rows.dtype), strict=True):
+        gates = torch.addmm(of_row, output * continues, cell.weight_hh.T)
+        admit, keep, candidate, show = gates.chunk(4, 1)
+        memory = keep.sigmoid() * (memory * continues) + admit.sigmoid() * candidate.tanh()
+        outputs.append(output := show.sigmoid() * memory.tanh())
+    return torch.stack(outputs), memory

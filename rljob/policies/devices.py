@@ -1,7 +1,7 @@
 """Choosing the device that a network runs on.
 
 `auto` goes by a count of operations and not by a timing, so that all learners choose alike and a
-run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks.gpu` times both choices.
+run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks gpu` times both choices.
 """
 
 import os

@@ -30,7 +30,7 @@ class Sample(NamedTuple):
     unroll: Unroll
     """One lane for each item."""
     weights: np.ndarray
-    """Importance weights, of which the largest is 1."""
+    """Importance weights, of which the largest in each batch is 1."""
 
 
 class Replay:
@@ -105,15 +105,21 @@ class Replay:
                 "environment of each actor: raise capacity, or lower actors.envsPerActor"
             )
 
-    def sample(self, count: int, importance_exponent: float = 0.0) -> Sample:
+    def sample(self, count: int, importance_exponent: float = 0.0, batches: int = 1) -> Sample:
+        """That many batches of `count` items, one after another."""
+        total = count * batches
         if self._exponent:
-            items = self._tree.draw(count, self._random)
+            # They come in order of place, and each batch is to span the whole replay.
+            items = self._random.permuted(
+                self._tree.draw(total, self._random).reshape(count, -1), axis=1
+            ).T
+            shares = self._tree[items]
+            weights = (shares.min(1, keepdims=True) / shares) ** importance_exponent
         else:
-            items = self._tree.draw_uniformly(count, self._random, len(self) // self._stride)
-        keys = self._keys(items)
-        shares = self._tree[items]
-        weights = (shares.min() / shares) ** importance_exponent
-        return Sample(keys, self._store.gather(keys, self._steps), weights.astype(np.float32))
+            items = self._tree.draw_uniformly(total, self._random, len(self) // self._stride)
+            weights = np.ones(total)
+        keys, weights = self._keys(items.ravel()), weights.ravel().astype(np.float32)
+        return Sample(keys, self._store.gather(keys, self._steps), weights)
 
     def everything(self) -> Unroll:
         """One lane for each item that could be sampled."""

@@ -44,7 +44,7 @@ class SumTree:
         """For weights that are all 0 or 1, and 0 from `below` on. It is ten times as fast."""
         tried = random.integers(below, size=2 * count)
         found = tried[self[tried] > 0][:count]
-        return found if len(found) == count else self.draw(count, random)
+        return found if len(found) == count else random.permutation(self.draw(count, random))
 
     def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
         """One index from each of `count` equal shares of the total. None has a weight of zero."""

@@ -1,6 +1,7 @@
 """Holding the replay ratio."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 
 from rljob.replay.buffer import Replay
@@ -26,10 +27,11 @@ class RateLimiter:
         # A balance rather than a quotient, so that a new ratio is not applied to the past.
         self._owed = 0.0
 
-    @property
-    def due(self) -> bool:
-        filled = self._replay.env_steps >= self._starts and self._replay.ready
-        return filled and self._owed >= 0
+    def due(self, batch_size: int) -> int:
+        """How many updates are. With a ratio of 0, it is any number."""
+        if self._owed < 0 or self._replay.env_steps < self._starts or not self._replay.ready:
+            return 0
+        return int(self._owed // batch_size) + 1 if self.wanted_ratio else sys.maxsize
 
     @property
     def refilling(self) -> bool:
@@ -54,8 +56,8 @@ class RateLimiter:
         yield
         self.env_steps, self._owed = before
 
-    def count_update(self, trained_steps: int) -> None:
-        self.updates += 1
+    def count_updates(self, count: int, trained_steps: int) -> None:
+        self.updates += count
         self._trained_steps += trained_steps
         self._owed = self._owed - trained_steps if self.wanted_ratio else 0
 

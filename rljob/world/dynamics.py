@@ -58,7 +58,7 @@ class Dynamics(nn.Module):
         inputs, elites = self._standard_inputs(states, actions), len(self.elites)
         # The rows are dealt out, so that each goes through one member and not through all.
         hand = -(-len(inputs) // elites)
-        places = torch.randperm(elites * hand, device=inputs.device)[: len(inputs)]
+        places = torch.rand(elites * hand, device=inputs.device).argsort()[: len(inputs)]
         dealt = inputs.new_zeros(elites * hand, inputs.shape[1]).index_copy(0, places, inputs)
         outputs = self.networks(dealt.unflatten(0, (elites, hand)), frozen=self.elites)
         outputs = outputs.flatten(0, 1).index_select(0, places)

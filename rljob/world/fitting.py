@@ -126,7 +126,8 @@ class _Best:
         model = self._model
         for saved, weight in zip(self._weights, model.parameters(), strict=True):
             weight.detach().copy_(saved)
-        model.errors, model.derivative_errors = self._errors.clone().unbind()
+        model.errors.copy_(self._errors[0])
+        model.derivative_errors.copy_(self._errors[1])
         model.elites.copy_(self._scores(self._errors).argsort()[: len(model.elites)])
 
     def _scores(self, errors: Tensor) -> Tensor:

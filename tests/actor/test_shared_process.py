@@ -50,7 +50,7 @@ def test_one_environment_serves_training_and_evaluation_in_turn(
     unrolls = []
     monkeypatch.setattr(
         "rljob.algorithms.impala.learning.ImpalaLearning.add",
-        lambda self, unroll, actor: (unrolls.append(unroll), self._batches.add(unroll)),
+        lambda self, unroll, actor: (unrolls.append(unroll), self._waiting.add(unroll)),
     )
     result = train(
         tmp_path,

@@ -26,9 +26,13 @@ class Feeder:
         actor = sampler(planned.spec, policies, envs=4)
         self.unrolls = [next_unroll(actor) for _ in range(count)]
 
-    def learning(self, device="cpu"):
+    def learning(self, device="cpu", executor=None, most_updates=1):
         algorithm, network = self.policy.algorithm, copy.deepcopy(self.policy.network)
-        return algorithm.learning(network.to(torch.device(device)), algorithm.settings)
+        learning = algorithm.learning(
+            network.to(torch.device(device)), algorithm.settings, executor
+        )
+        learning.most_updates = most_updates
+        return learning
 
     def ready(self, device):
         """A learning with the data for an update."""
@@ -41,6 +45,7 @@ class Feeder:
         """Returns the weights, and each update's metrics."""
         unrolls, metrics = iter(copy.deepcopy(self.unrolls)), []
         while len(metrics) < updates:
+            torch.manual_seed(len(metrics))
             update = learning.update(budget_spent=len(metrics) / updates)
             if update is None:
                 learning.add(next(unrolls), 0)
@@ -60,4 +65,10 @@ class OfflineFeeder(Feeder):
         given = job("Pendulum-v1", algorithm=settings, dataset=dataset, model={"hiddenSizes": [8]})
         self.policy = planning.plan(given, agents := agents_of(env))[1]["default"]
         with contextlib.closing(loading.load(given.spec.dataset, *agents.values())) as file:
-            self.unrolls = list(map(Sampler(file, self.policy, 0).batch, range(9)))
+            self.unrolls = list(map(Sampler(file, self.policy, 0).batches, range(9)))
+
+
+def an_epoch(buffer):
+    """Each minibatch of a rollout buffer, with the real steps in it."""
+    hands, steps = buffer.deal(buffer.minibatches)
+    return [(buffer.gather(hands._make(hand)), n) for *hand, n in zip(*hands, steps, strict=True)]

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 import torch
 
-from rljob.algorithms.impala import learning as impala
-from tests.algorithms.support import Feeder
+from rljob.algorithms.actor_critic import learning as shared
+from tests.algorithms.support import Feeder, an_epoch
 
 
 def test_vtrace_runs_once_in_a_round_and_weighs_only_the_actors_lag(monkeypatch):
     """Later ratios are higher for the lucky steps, which would bias every value upwards."""
-    seen, vtrace = [], impala.vtrace
+    seen, vtrace = [], shared.vtrace
 
     def spy(values, rewards, discounts, ratios, *rest, **settings):
         seen.append(ratios)
         return vtrace(values, rewards, discounts, ratios, *rest, **settings)
 
-    monkeypatch.setattr(impala, "vtrace", spy)
+    monkeypatch.setattr(shared, "vtrace", spy)
     torch.manual_seed(0)
     feeder = Feeder("appo", {"batchSize": 16, "epochs": 3}, environment="Pendulum-v1")
     feeder.train(feeder.learning(), updates=12)
@@ -28,8 +28,8 @@ def test_a_minibatch_mixes_the_steps_of_all_lanes():
     feeder = Feeder("appo", {"unrollLength": 32}, count=1, environment="Pendulum-v1")
     learning, [unroll] = feeder.learning(), feeder.unrolls
     learning.add(unroll, 0)
-    buffer, _ = learning.take_round(0)
-    for batch, steps in buffer.epochs(1):
+    learning.begin_round(0)
+    for batch, steps in an_epoch(learning.buffer):
         lanes = np.isin(unroll.extras["log_prob"], batch.log_prob).any(axis=0)
         assert (steps, lanes.tolist()) == (32, [True] * 4)
 
@@ -48,7 +48,8 @@ def test_a_stale_action_that_the_policy_has_given_up_teaches_the_critic_nothing(
     learning, [unroll] = feeder.learning(), feeder.unrolls
     unroll.extras["log_prob"][:, 0] += 30
     learning.add(unroll, 0)
-    buffer, _ = learning.take_round(0)
+    learning.begin_round(0)
+    buffer = learning.buffer._estimates
     corrections = (buffer.targets - buffer.values).abs().amin(0)
     assert (buffer.targets - buffer.values)[:, 0].tolist() == pytest.approx([0] * 8, abs=1e-6)
     assert (corrections[1:] > 0.01).all()

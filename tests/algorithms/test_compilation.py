@@ -1,47 +1,134 @@
-import logging
-import shutil
+"""A trace and a package do what the update's Python does."""
 
 import pytest
 import torch
-from torch._inductor import config
+from pydantic.alias_generators import to_snake
 
-from rljob.algorithms import graphs
-from tests.algorithms.support import Feeder
+from rljob.execution import Executor, programs
+from tests.algorithms.support import Feeder, OfflineFeeder
+from tests.execution.support import CPU, compiling, needs_compiler
 
-pytestmark = pytest.mark.slow
+LSTM = {"hiddenSizes": [8], "core": {"type": "lstm", "size": 4}}
+GAME = {"factory": "pettingzoo.classic.tictactoe.tictactoe:raw_env"}
+PIXELS = {
+    "environment": {"factory": "tests.learning.envs:Guess", "kwargs": {"kind": "image"}},
+    "model": {"torso": "impalaSmall"},
+    "connectors": {"agent": [{"name": "StackFrames"}]},
+}
+CASES = {
+    "ppo": ("ppo", {"valueClip": 0.2, "entropyWeight": 0.01}, {"environment": "Pendulum-v1"}),
+    "appo with masks": ("appo", {}, {"environment": GAME}),
+    "impala": ("impala", {"criticWarmupUpdates": 3}, {}),
+    "dqn": ("dqn", {"targetPeriod": 2, "optimizer": "centeredRmsprop"}, {}),
+    "apex": ("apex", {"targetPeriod": 2}, {}),
+    "r2d2": ("r2d2", {"targetPeriod": 2, "returnSteps": 2}, {}),
+    "sac": ("sac", {}, {}),
+    "ddppo": ("ddppo", {"horizon": 1}, {}),
+    "bc": ("bc",),
+    "iql": ("iql",),
+}
+MORE = {
+    "ppo with an LSTM and targetKl": (
+        "ppo",
+        {"sequenceLength": 4, "targetKl": 2e-6},
+        {"model": LSTM},
+    ),
+    "impala with an LSTM": ("impala", {}, {"model": LSTM}),
+    "impala with pixels": ("impala", {}, PIXELS),
+    "dqn with masks": ("dqn", {}, {"environment": GAME}),
+    "a user's torso": ("impala", {}, {"model": {"torso": f"{__name__}:Attention"}}),
+}
 
 
-def trained(feeder, mode):
+class Attention(torch.nn.Module):
+    def __init__(self, space):
+        super().__init__()
+        self.tokens = torch.nn.Parameter(torch.randn(space.shape[0], 8))
+        self.attend = torch.nn.MultiheadAttention(8, num_heads=2, batch_first=True)
+
+    def forward(self, observation):
+        tokens = observation[..., None] * self.tokens
+        return self.attend(tokens, tokens, tokens, need_weights=False)[0].flatten(1)
+
+
+class Curious(torch.nn.Module):
+    def __init__(self, space):
+        super().__init__()
+
+    def forward(self, observations):
+        return observations * 2 if observations.sum() > 0 else observations
+
+
+@pytest.fixture(autouse=True)
+def _same_noise(monkeypatch):
+    """A trace draws what the Python would, and not many calls' numbers at once."""
+
+    def draw(program):
+        for each, rows in program._noise:
+            each.function(rows.shape, out=rows)
+
+    monkeypatch.setattr(programs, "_MOST_DRAWN_CALLS", 1)
+    monkeypatch.setattr(programs.Program, "_draw", draw)
+
+
+def feeder_of(name, folder):
     torch.manual_seed(0)
-    with graphs.using(mode):
-        learning = feeder.learning()
-    return feeder.train(learning)
+    algorithm, *rest = (CASES | MORE)[name]
+    return Feeder(algorithm, rest[0], **rest[1]) if rest else OfflineFeeder(algorithm, folder)
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def trained(feeder, executor, prepare=lambda learning: None):
+    torch.manual_seed(0)
+    prepare(learning := feeder.learning(executor=executor))
+    return feeder.train(learning), learning
+
+
+@pytest.mark.parametrize("name", CASES | MORE)
+def test_a_traced_update_is_the_eager_one_on_later_batches_and_rates(name, tmp_path, caplog):
+    caplog.set_level("INFO", "rljob.execution")
+    feeder = feeder_of(name, tmp_path)
+    (eager, _), (traced, _) = (trained(feeder, each) for each in (None, Executor(CPU)))
+    assert "eagerly" not in caplog.text
+    torch.testing.assert_close(traced, eager, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.slow
+@needs_compiler
 @pytest.mark.parametrize(
-    ("algorithm", "settings"),
-    [
-        ("ppo", {"valueClip": 0.2, "entropyWeight": 0.01}),
-        pytest.param("appo", {}, marks=pytest.mark.long),
-        pytest.param("dqn", {"targetPeriod": 2}, marks=pytest.mark.long),
-        pytest.param("r2d2", {"targetPeriod": 2}, marks=pytest.mark.long),
-        pytest.param("sac", {}, marks=pytest.mark.long),
-    ],
+    "name", [*CASES, *(pytest.param(name, marks=pytest.mark.long) for name in MORE)]
 )
-def test_a_compiled_update_is_the_eager_one_on_later_batches_and_rates(caplog, algorithm, settings):
-    caplog.set_level(logging.INFO)
-    feeder = Feeder(algorithm, settings)
-    eager, compiled = (trained(feeder, mode) for mode in ("eager", "compiled"))
-    assert caplog.text.count("compiled the update") == 1
+def test_a_compiled_update_is_the_eager_one_on_later_batches_and_rates(name, tmp_path, caplog):
+    feeder = feeder_of(name, tmp_path)
+    (eager, _), (compiled, learning) = (trained(feeder, each) for each in (None, compiling()))
+    assert learning.updates.scan.is_compiled, caplog.text
     assert "eagerly" not in caplog.text
     torch.testing.assert_close(compiled, eager, atol=1e-4, rtol=1e-3)
 
 
-def test_without_a_compiler_no_update_is_lost_and_the_log_names_the_cause(caplog):
-    feeder = Feeder("dqn")
-    with config.patch({"cpp.cxx": ("absent-compiler",), "force_disable_caches": True}):
-        eager, attempted = (trained(feeder, mode) for mode in ("eager", "compiled"))
+@pytest.mark.parametrize("name", CASES)
+def test_one_trace_follows_every_scheduled_setting(name, tmp_path, caplog):
+    caplog.set_level("INFO", "rljob.execution")
+    feeder = feeder_of(name, tmp_path)
+    settings = feeder.policy.algorithm.settings
+    names = set(settings.schedulable) - {"targetKl", "epochs", "targetPeriod", "replayRatio"}
+
+    def schedule(learning):
+        learning.scheduled_settings, update = set(map(to_snake, names)), learning.update
+
+        def changing(budget_spent):
+            values = dict.fromkeys(names, 0.1 - budget_spent / 20)
+            learning.change_settings(settings.scheduled(values))
+            return update(budget_spent)
+
+        learning.update = changing
+
+    (eager, _), (traced, _) = (trained(feeder, each, schedule) for each in (None, Executor(CPU)))
+    assert "eagerly" not in caplog.text
+    torch.testing.assert_close(traced, eager, atol=1e-3, rtol=1e-3)
+
+
+def test_a_model_that_cannot_be_traced_trains_eagerly_and_the_log_says_so_once(caplog):
+    feeder = Feeder("ppo", {}, model={"torso": f"{__name__}:Curious"})
+    (eager, _), (tried, _) = (trained(feeder, each) for each in (None, compiling()))
     assert caplog.text.count("runs eagerly") == 1
-    assert "No working C++ compiler" in caplog.text
-    torch.testing.assert_close(attempted, eager, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(tried, eager)

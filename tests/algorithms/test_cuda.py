@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rljob import Policy
-from rljob.algorithms import graphs
+from rljob.execution import Executor
 from rljob.storage import runs
 from rljob_cli.run import processes
 from rljob_learner.distributed.rendezvous import Rendezvous
@@ -23,6 +23,13 @@ JUMBLE = {
     "environment": {"factory": "tests.learning.envs:Jumble"},
     "model": {"torso": "impalaSmall", "core": {"type": "lstm", "size": 8}},
 }
+
+
+def metrics_on(feeder, device, capturing):
+    learning = feeder.learning(device, Executor(torch.device(device), eager=not capturing))
+    metrics = feeder.train(learning)[1]
+    assert learning.updates.scan.is_compiled == capturing
+    return metrics
 
 
 @pytest.mark.parametrize("algorithm", [name for name in BUILT_IN if name != "ddppo"])
@@ -55,8 +62,7 @@ def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog,
     feeder, metrics = Feeder(algorithm, **spec), []
     for device, capturing in (("cpu", False), ("cuda", False), ("cuda", True)):
         torch.manual_seed(0)
-        with graphs.using("cuda_graph" if capturing else "eager"):
-            metrics.append(feeder.train(feeder.learning(device))[1])
+        metrics.append(metrics_on(feeder, device, capturing))
     assert "eagerly" not in caplog.text
     np.testing.assert_allclose(metrics[1:], [metrics[0]] * 2, rtol=0.02, atol=2e-3)
 
@@ -64,9 +70,8 @@ def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog,
 @pytest.mark.parametrize("algorithm", ["bc", "iql"])
 def test_a_graph_and_the_eager_gpu_make_the_cpus_offline_update(algorithm, caplog, tmp_path):
     feeder, metrics = OfflineFeeder(algorithm, tmp_path), []
-    for device, mode in (("cpu", "eager"), ("cuda", "eager"), ("cuda", "cuda_graph")):
-        with graphs.using(mode):
-            metrics.append(feeder.train(feeder.learning(device))[1])
+    for device, capturing in (("cpu", False), ("cuda", False), ("cuda", True)):
+        metrics.append(metrics_on(feeder, device, capturing))
     assert "eagerly" not in caplog.text
     np.testing.assert_allclose(metrics[1:], [metrics[0]] * 2, rtol=0.02, atol=2e-3)
 
@@ -74,10 +79,9 @@ def test_a_graph_and_the_eager_gpu_make_the_cpus_offline_update(algorithm, caplo
 @pytest.mark.parametrize("algorithm", ["sac", "ddppo", "r2d2"])
 def test_a_graph_makes_the_eager_gpus_update_with_its_random_numbers(algorithm, caplog):
     feeder, metrics = Feeder(algorithm, {"priorityExponent": 0} if algorithm == "r2d2" else {}), []
-    for mode in ("eager", "cuda_graph"):
+    for capturing in (False, True):
         torch.manual_seed(0)
-        with graphs.using(mode):
-            metrics.append(feeder.train(feeder.learning("cuda"))[1])
+        metrics.append(metrics_on(feeder, "cuda", capturing))
     assert "eagerly" not in caplog.text
     np.testing.assert_allclose(*metrics, rtol=0.01, atol=1e-4)
 
@@ -111,7 +115,8 @@ def test_a_graph_acts_as_the_network_does_with_later_weights(algorithm, spec, mo
 def test_nccl_starts_from_the_learners_own_store():
     """With one rank, since NCCL refuses two on one GPU."""
     group = Rendezvous(0, ["unix:unused"], None, {})(lambda: False, lambda: False)
-    assert group.start_average(torch.ones(3, device="cuda"))().tolist() == [1, 1, 1]
+    group.average(ones := torch.ones(3, device="cuda"))
+    assert ones.tolist() == [1, 1, 1]
     assert type(group._gpu).__name__ == "ProcessGroupNCCL"
     group.close()
 

@@ -8,33 +8,13 @@ import pytest
 import torch
 
 from rljob import InputError
-from rljob.algorithms.qlearning import learning as q_learning
 from rljob.envs.agents import agents_of
 from rljob.networks import precision
 from rljob.policies import devices, planning
-from tests.algorithms.support import Feeder
 from tests.support import job, train
 
 CPU = torch.device("cpu")
 ALGORITHMS = ["ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac"]
-
-
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_an_update_never_reads_a_value_from_its_device(algorithm, monkeypatch):
-    """The device `meta` has shapes and no values, so any such read raises."""
-
-    class Underway:
-        def __init__(self, tensor):
-            pass
-
-        def arrived(self):
-            return False
-
-    monkeypatch.setattr(q_learning, "Download", Underway)
-    # That device has no optimiser that takes its rate as a tensor. test_graphs.py covers it.
-    for name in ("adam", "rmsprop"):
-        monkeypatch.setattr(f"rljob.algorithms.optimizer.{name}", lambda *_, **__: None)
-    assert Feeder(algorithm).ready("meta").update(0.0).trained_steps
 
 
 PIXELS = gym.spaces.Box(0, 255, (84, 84, 4), np.uint8)

@@ -27,14 +27,16 @@ def test_the_actors_rate_of_exploration_falls_over_its_share_of_the_budget(tmp_p
 @pytest.mark.parametrize("double", [False, True])
 def test_only_a_double_target_lets_the_trained_network_choose_the_next_action(double):
     learning = Feeder("dqn", {"double": double, "returnSteps": 1, "discount": 0.5}).ready("cpu")
-    for network in (learning.network, learning.target):
+    for network in (learning.network, learning.target.network):
         torch.nn.init.normal_(network.streams[-1].weight)
     batch = learning.replay.everything().to(learning.device)
-    own, target = (each(batch.inputs())[0][1] for each in (learning.network, learning.target))
+    own, target = (
+        each(batch.inputs())[0][1] for each in (learning.network, learning.target.network)
+    )
     later = pick(target, own.argmax(-1)) if double else target.amax(-1)
     assert (own.argmax(-1) != target.argmax(-1)).any()
     wanted = batch.reward[0] + 0.5 * ~batch.terminated[0] * later
-    torch.testing.assert_close(learning.errors(batch).targets[0], wanted)
+    torch.testing.assert_close(learning.errors(batch, learning.settings).targets[0], wanted)
 
 
 @pytest.mark.parametrize(("duelling", "outputs"), [(False, 2), (True, 3)])

@@ -4,8 +4,8 @@ import torch
 from gymnasium.spaces import Box, Discrete, MultiBinary, Tuple
 
 from rljob.algorithms.iql.losses import advantage_weights, expectile_loss
-from rljob.algorithms.warmup import CriticWarmup
 from rljob.networks import ActionHead
+from rljob.optim.warmup import CriticWarmup
 
 
 @pytest.mark.parametrize("seed", range(5))

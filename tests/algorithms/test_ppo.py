@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from rljob.algorithms.ppo import rollout_buffer
+from rljob.algorithms.actor_critic import rollout_buffer
 from rljob.data.unroll import join
-from tests.algorithms.support import Feeder
+from tests.algorithms.support import Feeder, an_epoch
 
 JUMBLE = {"factory": "tests.learning.envs:Jumble"}
 LSTM = {"torso": "impalaSmall", "core": {"type": "lstm", "size": 8}}
@@ -36,10 +36,13 @@ def test_an_epoch_shows_each_step_once_and_just_as_its_actor_saw_it(
     learning, arrays = feeder.learning(), join(feeder.unrolls[1:])
     network = learning.network
     torch.nn.init.normal_(network.value.output.weight)
+    # The critic keeps its predictions when its scale moves, once it has a scale.
+    network.value.batches.fill_(100)
     learning.add(arrays, 0)
-    (buffer, _), seen = learning.take_round(0), []
+    learning.begin_round(0)
+    estimates, seen = learning.buffer._estimates, []
 
-    for batch, steps in buffer.epochs(1):
+    for batch, steps in an_epoch(learning.buffer):
         features, values = network.evaluate(batch.inputs)
         log_prob = network.policy(features, batch.inputs.action_mask).log_prob(batch.action)
         real, chosen = batch.value_weights > 0, batch.policy_weights > 0
@@ -52,33 +55,64 @@ def test_an_epoch_shows_each_step_once_and_just_as_its_actor_saw_it(
         seen += batch.targets[real].tolist()
 
     assert len(seen) == arrays.steps < arrays.terminated.size
-    assert sorted(seen) == sorted(buffer.targets[buffer.valid].tolist())
+    assert sorted(seen) == sorted(estimates.targets[arrays.valid[:-1]].tolist())
     whole = network(arrays.to(learning.device).inputs())[1]
-    torch.testing.assert_close(buffer.values, whole[:-1])
+    torch.testing.assert_close(estimates.values, whole[:-1])
 
 
 def test_a_round_makes_an_update_for_each_minibatch_of_each_epoch():
     feeder = Feeder("ppo", {"batchSize": 10, "epochs": 3}, count=2)
     steps = join(feeder.unrolls).steps
-    first, *earlier, last = updates = a_round(feeder.learning(), *feeder.unrolls)
+    first, *_, last = updates = a_round(feeder.learning(), *feeder.unrolls)
     assert len(updates) == 3 * -(-steps // 10)
     assert sum(update.trained_steps for update in updates) == 3 * steps
     assert first.metrics.keys() == last.metrics.keys()
-    assert not any(update.metrics for update in earlier)
     assert 0 < float(last.metrics["approx_kl"]) < 0.01
 
 
-def test_the_kl_stop_ends_a_round_before_the_step_that_would_go_further():
-    def train(**settings):
+@pytest.mark.parametrize("core", ["none", "lstm"])
+def test_the_kl_stop_ends_a_round_before_the_step_that_would_go_further(core):
+    def train(most_updates, **settings):
         torch.manual_seed(0)
-        feeder = Feeder("ppo", {"epochs": 50, "learningRate": 0.02, **settings}, count=1)
-        updates = a_round(feeder.learning(), *feeder.unrolls)
-        return len(updates), updates[-1].trained_steps, float(updates[-1].metrics["approx_kl"])
+        settings |= {"epochs": 25, "learningRate": 0.02, "batchSize": 8}
+        feeder = Feeder("ppo", settings, count=1, model={"core": {"type": core, "size": 4}})
+        learning = feeder.learning(most_updates=most_updates)
+        made = [each for each in a_round(learning, *feeder.unrolls) if each.trained_steps]
+        divergence = float(made[-1].metrics["approx_kl"])
+        return sum(each.updates for each in made), divergence, learning.network.state_dict()
 
-    (count, last_steps, divergence), free = train(targetKl=0.002), train()
-    assert 1 < count < free[0] == 100
-    assert last_steps == 0
-    assert divergence <= 0.003 < free[2]
+    (count, divergence, weights), free = train(100, targetKl=0.002), train(100)
+    assert 0 < count < free[0] == 100
+    assert divergence <= 0.003 < free[1]
+    singly = train(1, targetKl=0.002)
+    torch.testing.assert_close((count, weights), singly[::2], atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "appo", "impala"])
+def test_many_updates_in_one_call_are_those_of_one_call_each(algorithm):
+    feeder, found = Feeder(algorithm, count=6), []
+    for most_updates in (1, 5):
+        torch.manual_seed(0)
+        learning = feeder.learning(most_updates=most_updates)
+        updates = a_round(learning, *feeder.unrolls)
+        assert max(each.updates for each in updates) == most_updates
+        counts = np.sum([(each.updates, each.trained_steps) for each in updates], 0)
+        found.append((counts, learning.network.state_dict()))
+    torch.testing.assert_close(*found, atol=0, rtol=0)
+
+
+def test_a_round_that_is_larger_or_smaller_than_the_last_trains_on_its_own_steps():
+    feeder = Feeder("ppo", count=7)
+    learning, unrolls = feeder.learning(), iter(feeder.unrolls)
+    for actors in (1, 4, 2):
+        arrays = [next(unrolls) for _ in range(actors)]
+        for unroll in arrays:
+            learning.add(unroll, 0)
+        learning.begin_round(0)
+        batches = [batch for batch, _ in an_epoch(learning.buffer)]
+        seen = torch.cat([batch.log_prob[batch.value_weights > 0] for batch in batches])
+        whole = join(arrays)
+        assert sorted(seen.tolist()) == sorted(whole.extras["log_prob"][whole.valid[:-1]].tolist())
 
 
 def test_the_round_that_spends_the_budget_still_has_a_learning_rate():

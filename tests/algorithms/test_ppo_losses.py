@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
 from rljob.algorithms import diagnostics
-from rljob.algorithms.ppo.losses import generalized_advantages, squared_errors
+from rljob.algorithms.actor_critic.losses import generalized_advantages, squared_errors
+from tests.algorithms.support import Feeder
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -62,5 +65,9 @@ def test_the_approximate_kl_is_exact_over_all_actions_and_the_clip_fraction_coun
     ],
 )
 def test_explained_variance_is_of_the_valid_steps(values, targets, explained):
-    tensors = map(torch.tensor, (values, targets, [True, True, True, False]))
-    assert diagnostics.explained_variance(*tensors) == pytest.approx(explained)
+    learning = Feeder("ppo", count=0).learning()
+    valid, values, targets = (
+        torch.tensor(each)[:, None] for each in ([True] * 3 + [False] * 2, values, targets)
+    )
+    steps = SimpleNamespace(valid=valid, reward=0 * values, terminated=0 * values)
+    assert learning.take_stock(steps, values, targets, 3)[1] == pytest.approx(explained)

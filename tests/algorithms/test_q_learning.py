@@ -100,7 +100,8 @@ def test_with_the_actors_weights_the_learner_finds_the_actors_errors(tmp_path, m
             steps = self.replay._steps
             longer, item = (self.replay._store.gather(keys, n) for n in (steps + 1, steps))
             actors = self.actors_errors(longer.to(self.device)).differences()
-            compared.append((self.errors(item.to(self.device)).differences().detach(), actors))
+            own = self.errors(item.to(self.device), self.settings)
+            compared.append((own.differences().detach(), actors))
 
     monkeypatch.setattr(PrioritisedQLearning, "update", compare)
     monkeypatch.setattr(

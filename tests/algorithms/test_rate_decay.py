@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from rljob.algorithms.impala import rate_decay
-from rljob.algorithms.impala.losses import Moments
+from rljob.algorithms.actor_critic import rate_decay
 from tests.algorithms.support import Feeder
 
 
@@ -41,10 +40,14 @@ def test_the_policy_comes_to_rest_while_all_steps_are_alike_and_moves_when_one_d
 
 
 @pytest.mark.parametrize(("epochs", "factor"), [(1, 1 / 4), (4, 1 / 4), (8, 1 / 16)])
-def test_appo_comes_to_rest_sooner_with_many_epochs(epochs, factor):
-    learning = Feeder("appo", {"epochs": epochs}, count=0).learning()
-    alike = Moments(torch.ones(2), torch.tensor([1.0, 0]), torch.zeros(2))
-    assert learning.decayed(torch.tensor(1.0), alike, 20_000) == pytest.approx(factor)
+def test_appo_comes_to_rest_sooner_with_many_epochs(epochs, factor, monkeypatch):
+    monkeypatch.setattr(rate_decay, "_PATIENCE_STEPS", 16)
+    feeder = Feeder("appo", {"epochs": epochs}, count=1, environment="Pendulum-v1")
+    learning, [unroll] = feeder.learning(), feeder.unrolls
+    unroll.previous_reward[:] = 1
+    learning.add(unroll, 0)
+    learning.begin_round(0)
+    assert learning._rate == pytest.approx(factor * learning.settings.learning_rate)
 
 
 def test_a_run_of_the_first_release_keeps_its_learning_rate(monkeypatch):

@@ -3,7 +3,7 @@ import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rljob.algorithms.ddppo.losses import lambda_returns
-from rljob.algorithms.sac.network import SquashedGaussian
+from rljob.algorithms.soft.network import SquashedGaussian
 from rljob.networks.ensembles import Ensemble
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from rljob.algorithms.impala.losses import policy_gradient, vtrace
-from rljob.algorithms.ppo.losses import clipped_surrogate
+from rljob.algorithms.actor_critic.losses import clipped_surrogate, policy_gradient, vtrace
 
 
 def random_lane(random, steps):

@@ -54,7 +54,16 @@ def test_an_interlude_runs_at_every_call_between_the_operations_around_it():
     assert (traced.calls, seen) == (3, wanted)
 
 
+class Annealed(nn.Module):
+    calls = 0
+
+    def forward(self, gradient):
+        self.calls += 1
+        gradient.mul_(1 if self.calls < 6 else 0.5)
+
+
 UNTRACEABLE = {
+    "module with a count": Annealed,
     "branch": lambda: lambda g: g.mul_(2) if g.sum() > 0 else None,
     "item": lambda: lambda g: g.mul_(g[0].item()),
     "list": lambda: lambda g: g.mul_(round(max(g.tolist()))),

@@ -9,10 +9,10 @@ import optree
 import pytest
 import torch
 
-from rljob.algorithms.averaging import averaged_by
-from rljob.algorithms.optimizer import Optimizer
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
+from rljob.optim.averaging import averaged_by
+from rljob.optim.optimizer import Optimizer
 from rljob.policies import planning
 from rljob.replay import Replay, Sample
 from rljob_learner.actors.server import Server
@@ -96,6 +96,8 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
         for n in (1, 2, 2)
     ]
 
+    for learning in learnings:
+        learning.most_updates = 1
     for _ in range(12 if replays else 1):
         unroll = next_unroll(actor)
         for learning, lanes in zip(learnings, (slice(8), slice(4), slice(4, 8)), strict=True):
@@ -112,28 +114,29 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
         monkeypatch.setattr(
             Replay,
             "sample",
-            lambda replay, *_: Sample(
+            lambda replay, *_, **__: Sample(
                 sample.keys[s := parts[id(replay)]], sample.unroll.select(s), sample.weights[s]
             ),
         )
     # SAC's own draws would differ between the learners.
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.full_like(like, 0.3))
     # Adam's first step is the gradient's sign, so the gradients themselves are compared too.
-    norms, step = [], Optimizer.apply
-    monkeypatch.setattr(Optimizer, "apply", lambda *a: norms.append(step(*a)) or norms[-1])
+    seen, step = {}, Optimizer.apply
+    monkeypatch.setattr(
+        Optimizer, "apply", lambda own, *a: (seen.setdefault(own, a[0]), step(own, *a))[1]
+    )
 
     def update(learning, group):
-        with averaged_by(group.start_average):
+        with averaged_by(group.average):
             return learning.update(0.0).trained_steps
 
     whole = learnings[0].update(0.0).trained_steps
-    alone, norms[:] = list(norms), []
     assert sum(both(update, learnings[1:], meet(rendezvous))) == whole
-    norms, alone = ([float(n) for n in each if not n.isnan()] for each in (norms, alone))
-    assert alone
-    assert sorted(norms) == pytest.approx(sorted(alone * 2), rel=1e-4)
     one, first, second = (
-        [*(k.network.state_dict().values()), *(p.grad for p in k.network.parameters())]
+        [
+            *k.network.state_dict().values(),
+            *(seen[o] for o in vars(k).values() if isinstance(o, Optimizer)),
+        ]
         for k in learnings
     )
     optree.tree_map(np.testing.assert_array_equal, first, second)

@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.util.tensor_util import make_ndarray
 
 from rljob._runtime.stopwatch import Stopwatch
+from rljob.execution import tracing
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_actor.metrics import ActorMetrics
@@ -26,6 +27,7 @@ class Ponderous(torch.nn.Module):
         super().__init__()
 
     def forward(self, observations):
+        tracing.stay_eager()
         time.sleep(0.2 * torch.is_grad_enabled())
         return observations
 

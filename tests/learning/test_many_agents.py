@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rljob
-from rljob.algorithms.impala.acting import SampledActing
+from rljob.algorithms.actor_critic.acting import SampledActing
 from rljob.connectors.pipelines import below
 from rljob.policies import policy_files
 from rljob.storage import runs

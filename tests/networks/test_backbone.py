@@ -6,7 +6,8 @@ from gymnasium.spaces import Box, Discrete
 from torch import nn
 
 from rljob.connectors import Inputs
-from rljob.networks import Backbone, NetworkSpec, lstm, shapes
+from rljob.execution import tracing
+from rljob.networks import Backbone, NetworkSpec, lstm
 from rljob.spec.agents import Model
 
 T, B = 6, 2
@@ -67,7 +68,7 @@ def test_nothing_from_before_an_episode_reaches_into_it(backbone):
 def test_the_fused_lstm_has_the_values_and_gradients_of_a_loop_that_resets(
     monkeypatch, steps, chance, fixed_shapes
 ):
-    monkeypatch.setattr(shapes, "may_vary", lambda _: not fixed_shapes)
+    monkeypatch.setattr(tracing, "may_vary", lambda _: not fixed_shapes)
     torch.manual_seed(steps)
     cell, first = nn.LSTMCell(3, 5), torch.rand(steps, 7) < chance
     rows, start = (torch.randn(*shape, requires_grad=True) for shape in ((steps, 7, 3), (2, 7, 5)))

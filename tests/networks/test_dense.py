@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch import nn
 
-from rljob.algorithms.optimizer import Optimizer
 from rljob.networks.dense import dense_layers
 from rljob.networks.ensembles import Ensemble
+from rljob.optim.optimizer import Optimizer
 
 
 def with_plain_twin(inputs):
@@ -38,7 +38,9 @@ def test_tanh_layers_give_the_plain_values_and_gradients(inputs, scale):
 def test_a_narrow_layer_takes_the_plain_step_of_adam():
     networks, rows = with_plain_twin(4), torch.randn(512, 4)
     for network in networks:
-        Optimizer(network, "adam").step((network(rows) - 1).square().mean(), 0.1)
+        Optimizer(dict(network.named_parameters()), "adam").step(
+            (network(rows) - 1).square().mean(), 0.1
+        )
     torch.testing.assert_close(*(each.state_dict() for each in networks), atol=1e-3, rtol=0)
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
-from rljob.algorithms.impala.acting import SampledActing
+from rljob.algorithms.actor_critic.acting import SampledActing
 from rljob.envs.agents import agents_of
 from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one

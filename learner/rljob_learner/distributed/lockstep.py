@@ -4,11 +4,12 @@ Before each pass, every learner sends the others a report. All apply the same re
 order, so all decide alike whether to update and whether to stop. Unrolls never pass between them.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rljob.algorithms import Update
-from rljob.algorithms.averaging import averaged_by
+from rljob.algorithms.traced import TracedLearning
+from rljob.optim.averaging import averaged_by
 from rljob.rollout.episodes import Episodes
 from rljob.spec.outcome import Result
 from rljob_learner.actors.pool import ActorPool
@@ -17,6 +18,9 @@ from rljob_learner.distributed.process_group import ProcessGroup
 from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.stopping import StopCondition
 from rljob_learner.trainer import Summary, Trainer
+
+# Learners round differently while only some have compiled their update.
+_ALIGNING_UPDATES = 1000
 
 
 class LockstepTrainer(Trainer):
@@ -28,7 +32,9 @@ class LockstepTrainer(Trainer):
         self._unreported: list[Summary] = []
         self._uncounted: list[list[Any]] = [[] for _ in range(group.size)]
         self._reported_steps = 0
-        self._agreed: list[str] = []
+        self._agreed: dict[str, int] = {}
+        """How many updates of each policy all have the data for."""
+        self._aligned_at = 0
         self._buffers_differ = False
 
     @property
@@ -42,7 +48,12 @@ class LockstepTrainer(Trainer):
         summaries, self._unreported = self._unreported, []
         self._stopwatch.switch("waiting")
         trained = self.trained_steps - self._reported_steps
-        return {"summaries": summaries, "trained_steps": trained, "ready": self._ready()}
+        return {
+            "summaries": summaries,
+            "trained_steps": trained,
+            "ready": self._ready(),
+            "most_updates": self.most_updates,
+        }
 
     def apply(self, reports: Sequence[Mapping[str, Any]]) -> None:
         self._stopwatch.switch("receiving")
@@ -50,11 +61,13 @@ class LockstepTrainer(Trainer):
         self.trained_steps = self._reported_steps
         for summaries, report in zip(self._uncounted, reports, strict=True):
             summaries += report["summaries"]
-        ready = [name for name in self.learnings if all(each["ready"][name] for each in reports)]
+        fewest = {name: min(each["ready"][name] for each in reports) for name in self.learnings}
+        ready = {name: count for name, count in fewest.items() if count}
+        self.most_updates = min(each["most_updates"] for each in reports)
         # A round counts whole and by rank, whichever learner had its part first, so a run repeats.
         if ready or not self.synchronous:
             self._count_reported()
-        self._agreed = ready if self._may_update() else []
+        self._agreed = ready if self._may_update() else {}
         self.idle = not self._agreed
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -69,20 +82,27 @@ class LockstepTrainer(Trainer):
                 self._buffers_differ = True
             summaries.clear()
 
-    def _ready(self) -> dict[str, bool]:
-        return {name: learning.ready() for name, learning in self.learnings.items()}
+    def _ready(self) -> dict[str, int]:
+        return {
+            name: each.due() if isinstance(each, TracedLearning) else int(each.ready())
+            for name, each in self.learnings.items()
+        }
 
     def _count(self, summary: Summary) -> None:
         self._unreported.append(summary)
 
-    def _update(self, policies: Collection[str]) -> Update | None:
-        agreed, self._agreed = self._agreed, []
+    def _update(self, most: Mapping[str, int]) -> Update | None:
+        agreed, self._agreed = self._agreed, {}
         if agreed and self._buffers_differ:
             # Statistics inside a network follow each learner's own unrolls.
             self._buffers_differ = False
             networks = [policy.network for policy in self.policies.values()]
             self._group.copy_from_leader([each for net in networks for each in net.buffers()])
-        with averaged_by(self._group.start_average):
+        if agreed and self.updates - self._aligned_at >= _ALIGNING_UPDATES:
+            self._aligned_at = self.updates
+            weights = [each for p in self.policies.values() for each in p.network.parameters()]
+            self._group.copy_from_leader([each.detach() for each in weights])
+        with averaged_by(self._group.average):
             return super()._update(agreed)
 
 

@@ -83,17 +83,12 @@ class ProcessGroup(Group):
         for tensor, part in zip(tensors, buffer.split(list(map(len, raw))), strict=True):
             tensor.copy_(part.clone().view(tensor.dtype).view_as(tensor))
 
-    def start_average(self, tensor: Tensor) -> Callable[[], Tensor]:
-        """Starts to replace the tensor with the learners' mean. The result waits for that."""
+    def average(self, tensor: Tensor) -> None:
+        """Replaces the tensor with the learners' mean."""
         backend = self._backend(tensor)
-        with _as_a_loss():
-            work = backend.allreduce([tensor])
-
-        def finish() -> Tensor:
-            self._wait(lambda: work, _ends_soon if backend is self._cpu else _has_ended)
-            return tensor.div_(self.size)
-
-        return finish
+        ended = _ends_soon if backend is self._cpu else _has_ended
+        self._wait(lambda: backend.allreduce([tensor]), ended)
+        tensor.div_(self.size)
 
     def close(self) -> None:
         """Closes the connections, which is how the others learn that this one has left."""

@@ -96,6 +96,13 @@ class Callbacks:
             f"a callback stopped the run{f': {message}' if message else ''}"
         )
 
+    @property
+    def see_each_update(self) -> bool:
+        return any(
+            getattr(each.after_update, "__func__", None) is not Callback.after_update
+            for each in self._called
+        )
+
     def after(self, update: Update | None) -> None:
         if update and update.trained_steps:
             for callback in self._called:

@@ -33,5 +33,5 @@ class DatasetSource(Source):
             return []
         updates = self._budget.updates
         return [
-            Experience({self._name: self._sampler.batch(updates)}, 0, updates, {}, self._episodes)
+            Experience({self._name: self._sampler.batches(updates)}, 0, updates, {}, self._episodes)
         ]

@@ -19,15 +19,21 @@ CONNECTOR_HISTORY = 64
 """The steps that a connector of the user's is shown before each that is drawn."""
 _HELD_OUT_STEPS, _HELD_OUT_BYTES = 8192, 2**24
 _CHUNK_BYTES = 2**22
+_MOST_BATCHES = 32
 
 
 class Sampler:
-    def __init__(self, file: StepFile, policy: TorchPolicy, seed: int) -> None:
+    def __init__(
+        self, file: StepFile, policy: TorchPolicy, seed: int, most_batches: int = 1
+    ) -> None:
         self._file, self.policy, self._seed = file, policy, seed
         settings, self._pipeline = policy.algorithm.settings, policy.agent_pipeline
         self._steps = settings.unroll_length if policy.spec.model.recurrent else 1
         self._lanes = max(1, settings.batch_size // self._steps)
         self._history = sum(map(_history, self._pipeline.connectors))
+        batch_bytes = file.row_bytes * self._lanes * (self._history + self._steps + 1)
+        self._batches = max(1, min(most_batches, _CHUNK_BYTES // batch_bytes, _MOST_BATCHES))
+        self._drawn: tuple[int, Unroll] | None = None
         if file.held_out_steps == file.steps:
             raise InputError("dataset.heldOut leaves no step to train on")
 
@@ -42,21 +48,28 @@ class Sampler:
             pipeline(inputs, Memory(), learn=True)
             pipeline.merge_statistics(pipeline.take_observed())
 
-    def batch(self, update: int) -> Unroll:
-        """An update's batch follows from the seed, so a resumed run draws what it would have."""
-        return self._draw(np.random.default_rng([self._seed, 0, update]), held_out=False)
+    def batches(self, update: int) -> Unroll:
+        """Those of that update and of a few after it, side by side.
+
+        An update's batch follows from the seed, so a resumed run draws what it would have.
+        """
+        block, place = divmod(update, self._batches)
+        if self._drawn is None or self._drawn[0] != block:
+            random = np.random.default_rng([self._seed, 0, block])
+            self._drawn = (block, self._draw(random, self._batches * self._lanes, held_out=False))
+        return self._drawn[1].select(slice(place * self._lanes, None))
 
     def held_out(self) -> list[Unroll]:
         file, random = self._file, np.random.default_rng([self._seed, 1])
         steps = min(_HELD_OUT_STEPS, _HELD_OUT_BYTES // file.row_bytes, 4 * file.held_out_steps)
         count = -(-steps // (self._steps * self._lanes))
-        return [self._draw(random, held_out=True) for _ in range(count)]
+        return [self._draw(random, self._lanes, held_out=True) for _ in range(count)]
 
-    def _draw(self, random: np.random.Generator, held_out: bool) -> Unroll:
-        file, history, kept, missing = self._file, self._history, [], self._lanes
+    def _draw(self, random: np.random.Generator, width: int, held_out: bool) -> Unroll:
+        file, history, kept, missing = self._file, self._history, [], width
         wanted = file.held_out_steps if held_out else file.steps - file.held_out_steps
         while missing > 0:
-            count = min(2 * self._lanes, int(missing * file.rows / wanted * 1.05) + 8)
+            count = min(2 * width, int(missing * file.rows / wanted * 1.05) + 8)
             starts = random.integers(1 - self._steps, file.rows, count)
             rows = file.read(starts - history, history + self._steps + 1)
             trained = self._trained(rows, held_out)

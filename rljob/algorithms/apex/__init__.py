@@ -1,38 +1,17 @@
 """Ape-X (Horgan et al. 2018)."""
 
-from typing import ClassVar
-
-from rljob.algorithms.apex.learning import ApexLearning
-from rljob.algorithms.base import Acting, Algorithm, Learning
-from rljob.algorithms.qlearning.acting import EpsilonGreedyActing
+from rljob.algorithms.qlearning import QAlgorithm
 from rljob.algorithms.qlearning.network import QNetwork
-from rljob.errors import InputError
-from rljob.networks import ModelDefaults, NetworkSpec
-from rljob.replay.buffer import most_lanes
-from rljob.spec import algorithms as spec
+from rljob.algorithms.qlearning.transitions import TransitionLearning
+from rljob.networks import NetworkSpec
 
 
-class Apex(Algorithm):
-    acting: ClassVar[type[Acting]] = EpsilonGreedyActing
-    learning: ClassVar[type[Learning]] = ApexLearning
-    model_defaults = ModelDefaults((128, 128), "relu")
-    replays = double_precision = True
+class Apex(QAlgorithm):
+    learning = TransitionLearning
 
     def make_network(self, spec: NetworkSpec) -> QNetwork:
         self.refuse_memory(spec)
         return QNetwork(spec)
-
-    def refuse_memory(self, spec: NetworkSpec) -> None:
-        if spec.model.recurrent:
-            name = type(self).__name__.lower()
-            raise InputError(f"{name} replays single steps, so model.core must be none: use r2d2")
-
-    def most_lanes(self, settings: spec.QLearning) -> int:
-        steps = settings.return_steps
-        return most_lanes(settings.capacity, settings.unroll_length, steps)
-
-    def lanes_per_actor(self) -> int:
-        return 16
 
 
 ALGORITHM = Apex

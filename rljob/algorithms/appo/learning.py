@@ -1,61 +1,102 @@
 from collections.abc import Hashable, Mapping
-from typing import ClassVar
+from typing import ClassVar, SupportsFloat
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from rljob.algorithms.impala.learning import ImpalaLearning, predict, vtrace_of
-from rljob.algorithms.impala.losses import Moments
-from rljob.algorithms.impala.network import ActorCritic
-from rljob.algorithms.ppo.epochs import ClippedLearning
-from rljob.algorithms.ppo.rollout_buffer import Estimates, Minibatch, RolloutBuffer
+from rljob.algorithms.actor_critic.learning import ActorCriticLearning, predict, vtrace_of
+from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, clipped_surrogate
+from rljob.algorithms.actor_critic.network import ActorCritic
+from rljob.algorithms.actor_critic.rollout_buffer import Estimates, Hand, RolloutBuffer
+from rljob.algorithms.base import Update
+from rljob.algorithms.diagnostics import RecentMeans, approximate_kl, clip_fraction
+from rljob.algorithms.traced import Updates
 from rljob.data.batches import WaitingLanes
 from rljob.data.unroll import Unroll
+from rljob.execution import Executor
 from rljob.spec import algorithms as spec
 
+# More epochs follow the critic's errors further, so the learning rate then decays sooner.
 _PATIENT_EPOCHS = 4
+_OF_EACH_UPDATE = (*ActorCriticLearning.metrics[:5], "clip_fraction")
 
 
-class AppoLearning(ClippedLearning):
+class AppoLearning(ActorCriticLearning):
     """A round is the lanes that have arrived, as soon as they fill a batch."""
 
-    stored_names: ClassVar[Mapping[str, str]] = ImpalaLearning.stored_names
+    metrics = (*ActorCriticLearning.metrics, "clip_fraction")
+    stored_names: ClassVar[Mapping[str, str]] = {"optimizer": "descent"}
     settings: spec.Appo
 
-    def __init__(self, network: ActorCritic, settings: spec.Appo) -> None:
-        super().__init__(network, settings)
+    def __init__(
+        self, network: ActorCritic, settings: spec.Appo, executor: Executor | None = None
+    ) -> None:
+        super().__init__(network, settings, executor)
+        self.optimizer = self.optimizer_of(network.named_parameters())
+        self.updates = Updates(self, "the update", self._update)
+        length = settings.unroll_length if network.backbone.core else 1
+        self.buffer = RolloutBuffer(length, settings, self.device, self.updates.scan.forget)
         self._waiting = WaitingLanes(settings)
-        self._length = settings.unroll_length if network.backbone.core else 1
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
         self._waiting.add(unroll)
 
-    @property
-    def has_round(self) -> bool:
-        return self._waiting.ready
+    def due(self) -> int:
+        return self.buffer.left or self.updates_per_pass * bool(self._waiting.batches)
 
-    def take_round(self, budget_spent: float) -> tuple[RolloutBuffer, np.ndarray]:
-        steps, rate = self._waiting.take(), self.learning_rate(budget_spent)
-        return RolloutBuffer(steps, self._estimate, self._length, self.settings, self.device), rate
+    def update(self, budget_spent: float) -> Update | None:
+        if not self.due():
+            return None
+        if not self.buffer.left:
+            self.begin_round(budget_spent)
+        count = min(self.buffer.left, self.most_updates)
+        hands, steps = self.buffer.deal(count)
+        results = self.updates(count, hands, learning_rate=self._rate)
+        metrics: dict[str, SupportsFloat] = self._recent.add(results)
+        metrics["explained_variance"] = self._explained
+        # A learner with fewer steps than the others still takes part in their updates.
+        return Update(int(steps.clip(min=1).sum()), metrics | self.deviation, count)
 
-    def decayed(self, rate: Tensor, outcomes: Moments, new_steps: float) -> Tensor:
-        """More epochs follow the critic's errors further, so the rate falls sooner."""
-        pace = max(1, (self.settings.epochs or 0) / _PATIENT_EPOCHS)
-        return super().decayed(rate, outcomes, pace * new_steps)
-
-    def value_errors(self, values: Tensor, batch: Minibatch) -> Tensor:
-        return (values - batch.targets).square() / 2
-
-    def _estimate(self, unroll: Unroll, at_once: int) -> Estimates:
+    @torch.no_grad()
+    def begin_round(self, budget_spent: float) -> None:
         """V-trace corrects for the actors' lag alone, and not for what the epochs then change.
 
         Training raises the ratios of the steps that were lucky. Weighted by those, noise would look
         like a reward for every step, and the policy would learn to keep its episodes going.
         """
-        width = max(1, at_once // len(unroll.first))
+        settings, buffer = self.settings, self.buffer
+        assert settings.epochs, "planning fills it in"
+        unroll = buffer.fill([self._waiting.take(self._waiting.batches)], settings.epochs)
+        width = max(1, buffer.steps_at_once // len(unroll.first))
         parts = (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
         predicted = zip(*(predict(self.network, part)[1:] for part in parts), strict=True)
         log_ratios, values = (torch.cat(each, 1) for each in predicted)
-        targets, advantages = vtrace_of(unroll, values, log_ratios, self.settings)
-        return Estimates(values[:-1], targets, advantages, unroll.state)
+        targets, advantages = vtrace_of(unroll, values, log_ratios, settings)
+        buffer.keep(Estimates(values[:-1], targets, advantages, unroll.state))
+
+        steps = buffer.minibatches * settings.batch_size * max(1, settings.epochs / _PATIENT_EPOCHS)
+        decay, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
+        self._rate = decay * self.falling_rate(budget_spent)
+        self._recent = RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
+
+    def _update(self, hand: Hand, settings: spec.Appo) -> Tensor:
+        batch = self.buffer.gather(hand)
+        features, values = self.network.evaluate(batch.inputs)
+        policy, weights = (
+            self.network.policy(features, batch.inputs.action_mask),
+            batch.policy_weights,
+        )
+        log_ratios = (policy.log_prob(batch.action) - batch.log_prob).clamp(max=MAX_LOG_RATIO)
+        surrogate = clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
+        policy_loss, entropy = (surrogate * weights).sum(), (policy.entropy() * weights).sum()
+        errors = (values - batch.targets) / self.network.value.scale
+        value_loss = (errors.square() * batch.value_weights).sum() / 2
+        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+
+        if self.warmup:
+            self.warmup.count_update()
+        norm = self.optimizer.step(loss, settings.learning_rate)
+        with torch.no_grad():
+            divergence = approximate_kl(log_ratios, weights)
+            clipped = clip_fraction(log_ratios, weights, settings.clip_ratio)
+            return torch.stack([policy_loss, value_loss, entropy, norm, divergence, clipped])

@@ -1,26 +1,28 @@
 """Behaviour cloning (Pomerleau 1988)."""
 
-from typing import ClassVar
+import torch
+from torch import Tensor
 
-from rljob.algorithms.base import Algorithm, Learning
-from rljob.algorithms.bc.learning import BcLearning
-from rljob.algorithms.bc.network import PolicyNetwork
-from rljob.algorithms.impala.acting import SampledActing
-from rljob.networks import ModelDefaults, NetworkSpec
+from rljob.algorithms.offline import OfflineAlgorithm
+from rljob.algorithms.offline.learning import OfflineLearning
+from rljob.algorithms.offline.network import PolicyNetwork
+from rljob.data.unroll import Unroll
+from rljob.networks import NetworkSpec
+from rljob.spec import algorithms as spec
 
-_EVALUATED_AT_ONCE = 16
+
+class BcLearning(OfflineLearning):
+    def train_on(self, batch: Unroll, policy_rate: Tensor, settings: spec.Offline) -> Tensor:
+        return torch.stack(
+            self.clone(batch, batch.valid[:-1] / batch.valid[:-1].sum(), policy_rate)
+        )
 
 
-class Bc(Algorithm):
-    acting = SampledActing
-    learning: ClassVar[type[Learning]] = BcLearning
-    model_defaults = ModelDefaults((128, 128), "relu")
+class Bc(OfflineAlgorithm):
+    learning = BcLearning
 
     def make_network(self, spec: NetworkSpec) -> PolicyNetwork:
         return PolicyNetwork(spec)
-
-    def lanes_per_actor(self) -> int:
-        return _EVALUATED_AT_ONCE
 
 
 ALGORITHM = Bc

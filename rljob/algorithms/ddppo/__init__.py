@@ -4,14 +4,14 @@ from gymnasium.spaces import Box
 
 from rljob import spaces
 from rljob.algorithms.ddppo.learning import DdppoLearning
-from rljob.algorithms.sac import Sac
-from rljob.algorithms.sac.network import SoftActorCritic
+from rljob.algorithms.soft import SoftAlgorithm
+from rljob.algorithms.soft.network import SoftActorCritic
 from rljob.errors import InputError
 from rljob.networks import NetworkSpec
 from rljob.networks.torsos import picture_parts
 
 
-class Ddppo(Sac):
+class Ddppo(SoftAlgorithm):
     learning = DdppoLearning
     # Its world model computes in single precision.
     double_precision = False

@@ -1,11 +1,14 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from rljob.algorithms.base import Update
 from rljob.algorithms.ddppo.losses import lambda_returns
 from rljob.algorithms.ddppo.refits import Data, Refits
-from rljob.algorithms.sac.learning import Losses, SoftLearning, Transitions
-from rljob.algorithms.sac.network import SoftActorCritic
+from rljob.algorithms.soft.learning import Losses, SoftLearning, Transitions
+from rljob.algorithms.soft.network import SoftActorCritic
+from rljob.execution import Executor
 from rljob.networks.encoding.flat import Flattener
 from rljob.spaces import Tree
 from rljob.spec import algorithms as spec
@@ -23,8 +26,10 @@ class DdppoLearning(SoftLearning):
     )
     settings: spec.Ddppo
 
-    def __init__(self, network: SoftActorCritic, settings: spec.Ddppo) -> None:
-        super().__init__(network, settings)
+    def __init__(
+        self, network: SoftActorCritic, settings: spec.Ddppo, executor: Executor | None = None
+    ) -> None:
+        super().__init__(network, settings, executor)
         self._states = Flattener(network.observation_space)
         sizes = (self._states.size, network.actions.size)
         self.world = WorldModel(*sizes, **dict(settings.world_model)).to(self.device)
@@ -43,16 +48,16 @@ class DdppoLearning(SoftLearning):
             return Update(0, self.refits.metrics)
         if self.horizon != self._horizon:
             self._horizon = self.horizon
-            self.step.forget()
+            self.updates.scan.forget()
         update = super().update(budget_spent)
         if update is None:
             return None
         own = {"horizon": self.horizon, **self.refits.metrics}
         return update._replace(metrics={**update.metrics, **own})
 
-    def losses(self, batch: Transitions, temperature: Tensor) -> Losses:
+    def losses(self, batch: Transitions, temperature: Tensor, settings: Any) -> Losses:
         """Row 0 is the replayed step, and the imagined ones follow from where it led."""
-        network, settings = self.network, self.settings
+        network = self.network
         states = [*map(self._states.flatten, (batch.observation, batch.next_observation))]
         actions, rewards, ends = [batch.action], [batch.reward], [batch.terminated]
         log_probs = []
@@ -69,7 +74,7 @@ class DdppoLearning(SoftLearning):
 
         going = ~torch.stack(ends)
         bonuses = -temperature * torch.stack(log_probs)
-        later = self.target.least(self._seen(torch.cat(states[1:])), torch.cat(actions[1:]))
+        later = self.target.network.least(self._seen(torch.cat(states[1:])), torch.cat(actions[1:]))
         returns = lambda_returns(
             torch.stack(rewards),
             settings.discount * going,

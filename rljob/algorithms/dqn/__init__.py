@@ -1,13 +1,13 @@
 """DQN (Mnih et al. 2015), with the extensions that Ape-X has as settings."""
 
-from rljob.algorithms.apex import Apex
 from rljob.algorithms.dqn.acting import ScheduledActing
 from rljob.algorithms.dqn.learning import DqnLearning
 from rljob.algorithms.dqn.network import ScheduledNetwork
+from rljob.algorithms.qlearning import QAlgorithm
 from rljob.networks import NetworkSpec
 
 
-class Dqn(Apex):
+class Dqn(QAlgorithm):
     acting = ScheduledActing
     learning = DqnLearning
 

@@ -1,17 +1,21 @@
-from rljob.algorithms.apex.learning import ApexLearning
 from rljob.algorithms.base import Update
 from rljob.algorithms.dqn.network import ScheduledNetwork
 from rljob.algorithms.qlearning.learning import PrioritisedQLearning
+from rljob.algorithms.qlearning.transitions import TransitionLearning
+from rljob.execution import Executor
 from rljob.spec import algorithms as spec
 
 
-class DqnLearning(ApexLearning):
+class DqnLearning(TransitionLearning):
     metrics = (*PrioritisedQLearning.SHARED_METRICS, "epsilon")
     network: ScheduledNetwork
     settings: spec.Dqn
 
-    def __init__(self, network: ScheduledNetwork, settings: spec.Dqn) -> None:
-        super().__init__(network, settings, double=settings.double)
+    def __init__(
+        self, network: ScheduledNetwork, settings: spec.Dqn, executor: Executor | None = None
+    ) -> None:
+        super().__init__(network, settings, executor)
+        self.double = settings.double
 
     def update(self, budget_spent: float) -> Update | None:
         if self.ready():

@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from rljob.algorithms.bc import Bc
-from rljob.algorithms.impala.acting import SampledActing
+from rljob.algorithms.actor_critic.acting import SampledActing
 from rljob.algorithms.iql.learning import IqlLearning
 from rljob.algorithms.iql.network import IqlNetwork
+from rljob.algorithms.offline import OfflineAlgorithm
 from rljob.errors import InputError
 from rljob.networks import NetworkSpec
 
@@ -14,7 +14,7 @@ class _Acting(SampledActing):
     unused: ClassVar[tuple[str, ...]] = ("critics",)
 
 
-class Iql(Bc):
+class Iql(OfflineAlgorithm):
     acting = _Acting
     learning = IqlLearning
 

@@ -1,4 +1,3 @@
-import copy
 from collections.abc import Hashable
 from operator import itemgetter
 
@@ -7,29 +6,31 @@ import optree
 import torch
 from torch import Tensor
 
-from rljob.algorithms.bc.learning import BcLearning
 from rljob.algorithms.iql.losses import advantage_weights, expectile_loss
 from rljob.algorithms.iql.network import IqlNetwork
-from rljob.algorithms.optimizer import Optimizer
-from rljob.algorithms.polyak import PolyakAverage
+from rljob.algorithms.offline.learning import OfflineLearning
 from rljob.data.unroll import Unroll
+from rljob.execution import Executor
+from rljob.optim.optimizer import Optimizer
+from rljob.optim.targets import Target
 from rljob.spec import algorithms as spec
 
 
-class IqlLearning(BcLearning):
-    metrics = (*BcLearning.metrics, "value_loss", "mean_q")
+class IqlLearning(OfflineLearning):
+    metrics = (*OfflineLearning.metrics, "value_loss", "mean_q")
     network: IqlNetwork
     settings: spec.Iql
 
-    def __init__(self, network: IqlNetwork, settings: spec.Iql) -> None:
-        super().__init__(network, settings)
-        self.critic_optimizer = Optimizer(network.critics, "adam")
-        self.target = copy.deepcopy(network.critics).requires_grad_(False)
-        self._polyak = PolyakAverage(self.target, network.critics)
+    def __init__(
+        self, network: IqlNetwork, settings: spec.Iql, executor: Executor | None = None
+    ) -> None:
+        super().__init__(network, settings, executor)
+        self.critic_optimizer = Optimizer(dict(network.critics.named_parameters()), "adam")
+        self.target = Target(network.critics, self.critic_optimizer.flat)
         self._scale_is_known = False
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
-        """Values are learned in units of the largest reward of the first batch that has one."""
+        """Values are learned in units of the largest reward of the first batches that have one."""
         super().add(unroll, actor)
         if not self._scale_is_known:
             scale = self.network.critics.reward_scale
@@ -37,8 +38,8 @@ class IqlLearning(BcLearning):
                 scale.fill_(float(np.abs(unroll.reward).max()))
             self._scale_is_known = bool(scale)
 
-    def _step(self, batch: Unroll, learning_rate: Tensor) -> tuple[Tensor, ...]:
-        settings, critics = self.settings, self.network.critics
+    def train_on(self, batch: Unroll, policy_rate: Tensor, settings: spec.Iql) -> Tensor:
+        critics, target = self.network.critics, self.target.network
         now, later, action = (
             optree.tree_map(itemgetter(row), tree)
             for row, tree in ((0, batch.observation), (1, batch.observation), (0, batch.action))
@@ -50,7 +51,7 @@ class IqlLearning(BcLearning):
         with torch.no_grad():
             following = settings.discount * ~batch.terminated[0] * critics.v(critics.encoder(later))
             targets = batch.reward[0] / scale + following
-            logged = self.target.q(self.target.encoder(now), action).amin(0)
+            logged = target.q(target.encoder(now), action).amin(0)
         features = critics.encoder(now)
         q, advantages = critics.q(features, action), logged - critics.v(features.detach())
         q_loss = ((q - targets).square() * each).sum()
@@ -58,7 +59,7 @@ class IqlLearning(BcLearning):
         self.critic_optimizer.step(q_loss + v_loss, settings.learning_rate)
 
         with torch.no_grad():
-            self._polyak.step(settings.target_rate)
+            self.target.follow(settings.target_rate)
             spread = (advantages.square() * each).sum().sqrt() + 1e-8
             advantages = (
                 advantages / spread if settings.normalize_advantages else advantages * scale
@@ -67,5 +68,6 @@ class IqlLearning(BcLearning):
                 advantages, settings.inverse_temperature, settings.max_weight
             )
             weights = weights * each / (weights * each).sum().clamp(min=1e-30)
-        cloned = self.clone(batch, weights[None], learning_rate)
-        return (*cloned, q_loss.detach() * scale.square() / 2, (logged * each).sum() * scale)
+        cloned = self.clone(batch, weights[None], policy_rate)
+        own = (q_loss.detach() * scale.square() / 2, (logged * each).sum() * scale)
+        return torch.stack([*cloned, *own])

@@ -3,7 +3,7 @@ import torch
 from torch import Tensor, nn
 
 from rljob import spaces
-from rljob.algorithms.bc.network import PolicyNetwork
+from rljob.algorithms.offline.network import PolicyNetwork
 from rljob.networks import NetworkSpec
 from rljob.networks.encoding.encoders import plain_encoder
 from rljob.networks.ensembles import Ensemble

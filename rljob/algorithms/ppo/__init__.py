@@ -1,12 +1,12 @@
 """PPO (Schulman et al. 2017)."""
 
-from rljob.algorithms.impala import Impala
+from rljob.algorithms.actor_critic import ActorCriticAlgorithm
 from rljob.algorithms.ppo.learning import PpoLearning
 
 _STEPS_PER_ROUND = 2048
 
 
-class Ppo(Impala):
+class Ppo(ActorCriticAlgorithm):
     learning = PpoLearning
     _critic_warmup_updates = 400
 

@@ -1,30 +1,61 @@
-from collections.abc import Hashable, Mapping
-from typing import Any
+"""PPO's update, in the order in which it happens."""
 
-import numpy as np
+from collections.abc import Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, SupportsFloat
+
 import optree
 import torch
 from torch import Tensor
 
-from rljob.algorithms.impala.network import ActorCritic
-from rljob.algorithms.ppo.epochs import ClippedLearning
-from rljob.algorithms.ppo.losses import generalized_advantages, squared_errors
-from rljob.algorithms.ppo.rollout_buffer import Estimates, Minibatch, RolloutBuffer
-from rljob.data.unroll import Unroll, join
+from rljob.algorithms.actor_critic import losses
+from rljob.algorithms.actor_critic.learning import CRITIC, ActorCriticLearning
+from rljob.algorithms.actor_critic.network import ActorCritic
+from rljob.algorithms.actor_critic.rollout_buffer import Estimates, Hand, Minibatch, RolloutBuffer
+from rljob.algorithms.base import Update
+from rljob.algorithms.diagnostics import RecentMeans, approximate_kl, clip_fraction
+from rljob.algorithms.traced import Updates
+from rljob.data.unroll import Unroll
+from rljob.execution import Executor
+from rljob.optim import averaging
 from rljob.spec import algorithms as spec
 
 # As in Stable-Baselines3, whose `target_kl` then carries over.
 _KL_MARGIN = 1.5
+_OF_EACH_UPDATE = (
+    "policy_loss",
+    "entropy",
+    "approx_kl",
+    "clip_fraction",
+    "value_loss",
+    "gradient_norm",
+)
 
 
-class PpoLearning(ClippedLearning):
+class PpoLearning(ActorCriticLearning):
+    """Each update is one minibatch. A critic that shares no layer with the policy trains apart."""
+
+    metrics = (*ActorCriticLearning.metrics, "clip_fraction")
     synchronous = True
     settings: spec.Ppo
 
-    def __init__(self, network: ActorCritic, settings: spec.Ppo) -> None:
-        super().__init__(network, settings)
+    def __init__(
+        self, network: ActorCritic, settings: spec.Ppo, executor: Executor | None = None
+    ) -> None:
+        super().__init__(network, settings, executor)
+        self._apart = network.value_backbone is not None
+        named = list(network.named_parameters())
+        critic = {name: p for name, p in named if self._apart and name.split(".")[0] in CRITIC}
+        self.optimizer = self.optimizer_of(each for each in named if each[0] not in critic)
+        if critic:
+            self.critic_optimizer = self.optimizer_of(critic.items())
+        self.updates = Updates(self, "the update", self._update)
+        self.critic_updates = Updates(self, "the critic's update", self._update_critic)
+        self._second_core = ThreadPoolExecutor(1, "critic")
         longest = settings.sequence_length if network.backbone.core else 1
-        self._length = min(longest, settings.unroll_length, settings.batch_size)
+        length = min(longest, settings.unroll_length, settings.batch_size)
+        self.buffer = RolloutBuffer(length, settings, self.device, self._forget_traces)
+        self._within_kl = torch.ones((), dtype=torch.bool, device=self.device)
         self._waiting: list[Unroll] = []
         self._spent_before = 0.0
         """By the earlier rounds. With this round's share, the last would have no learning rate."""
@@ -32,44 +63,56 @@ class PpoLearning(ClippedLearning):
     def add(self, unroll: Unroll, actor: Hashable) -> None:
         self._waiting.append(unroll)
 
-    @property
-    def has_round(self) -> bool:
-        return bool(self._waiting)
+    def due(self) -> int:
+        return self.buffer.left or self.updates_per_pass * bool(self._waiting)
 
-    def take_round(self, budget_spent: float) -> tuple[RolloutBuffer, np.ndarray]:
-        steps, rate = join(self._waiting), self.learning_rate(min(self._spent_before, budget_spent))
-        self._waiting, self._spent_before = [], budget_spent
-        return RolloutBuffer(steps, self._estimate, self._length, self.settings, self.device), rate
+    def update(self, budget_spent: float) -> Update | None:
+        if not self.due():
+            return None
+        if not self.buffer.left:
+            self.begin_round(budget_spent)
+        # What comes after the minibatch that goes too far is computed in vain.
+        most = self.buffer.minibatches if self.settings.target_kl else self.buffer.left
+        if not (count := min(self.buffer.left, self.most_updates, most)):
+            return Update(0)
+        hands, steps = self.buffer.deal(count)
+        results = self._train_on(hands)
+        if len(results) < count:
+            self.buffer.left = 0
+        if not len(results):
+            return Update(0)
+        metrics: dict[str, SupportsFloat] = self._recent.add(results)
+        metrics["explained_variance"] = self._explained
+        # A learner with fewer steps than the others still takes part in their updates.
+        trained = int(steps[: len(results)].clip(min=1).sum())
+        return Update(trained, metrics | self.deviation, len(results))
 
-    def value_errors(self, values: Tensor, batch: Minibatch) -> Tensor:
-        clip, scale = self.settings.value_clip, self.network.value.scale
-        clip_in_units = None if clip is None else clip * scale
-        return squared_errors(values, batch.targets, batch.values, clip_in_units)
-
-    @property
-    def max_kl(self) -> float | None:
-        return self.settings.target_kl and _KL_MARGIN * self.settings.target_kl
-
-    def state_dict(self) -> dict[str, Any]:
-        """The rest of a round that is under way is lost."""
-        return super().state_dict() | {"budget_spent": self._spent_before}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._spent_before = float(state["budget_spent"])
-
-    def _estimate(self, unroll: Unroll, at_once: int) -> Estimates:
-        values, states = self._values(unroll, at_once)
-        discounts = self.settings.discount * ~unroll.terminated
-        advantages = generalized_advantages(
-            values, unroll.reward, discounts, unroll.valid[:-1], self.settings.trace_decay
+    @torch.no_grad()
+    def begin_round(self, budget_spent: float) -> None:
+        settings, buffer = self.settings, self.buffer
+        unroll, self._waiting = buffer.fill(self._waiting, settings.epochs), []
+        rate = self.falling_rate(min(self._spent_before, budget_spent))
+        self._spent_before = budget_spent
+        if not buffer.left:
+            return
+        values, states = self._values(unroll)
+        discounts = settings.discount * ~unroll.terminated
+        advantages = losses.generalized_advantages(
+            values, unroll.reward, discounts, unroll.valid[:-1], settings.trace_decay
         )
-        return Estimates(values[:-1], values[:-1] + advantages, advantages, states)
+        targets = values[:-1] + advantages
+        buffer.keep(Estimates(values[:-1], targets, advantages, states))
 
-    def _values(self, unroll: Unroll, at_once: int) -> tuple[Tensor, Any]:
+        steps = buffer.minibatches * settings.batch_size
+        decay, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
+        self._rate, self._recent = decay * rate, RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
+        self._within_kl.fill_(True)
+
+    def _values(self, unroll: Unroll) -> tuple[Tensor, Any]:
         """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
         all_rows, all_lanes = (torch.arange(n, device=self.device) for n in unroll.first.shape)
-        span = self._length if self.network.backbone.core else min(len(all_rows), at_once)
+        at_once = self.buffer.steps_at_once
+        span = self.buffer.length if self.network.backbone.core else min(len(all_rows), at_once)
         values, states = [], []
         for lanes in all_lanes.split(max(1, at_once // span)):
             columns, starts = [], [optree.tree_map(lambda s, at=lanes: s[0, at], unroll.state)]
@@ -81,3 +124,82 @@ class PpoLearning(ClippedLearning):
             values.append(torch.cat(columns))
             states.append(optree.tree_map(lambda *each: torch.stack(each), *starts))
         return torch.cat(values, 1), optree.tree_map(lambda *each: torch.cat(each, 1), *states)
+
+    def _train_on(self, hands: Hand) -> Tensor:
+        """A row of metrics for each update that was made."""
+        count, rate, critic = len(hands.sequences), self._rate, None
+        # The actors wait, so a core is free. Only compiled steps leave Python's lock to the other.
+        compiled = self.updates.scan.is_compiled and self.critic_updates.scan.is_compiled
+        if (
+            compiled
+            and self.device.type == "cpu"
+            and averaging.is_alone()
+            and not self.settings.target_kl
+        ):
+            critic = self._second_core.submit(self.critic_updates, count, hands, learning_rate=rate)
+        results, made = self.updates(count, hands, learning_rate=rate)
+        if made is not None:
+            count = int(made.sum())
+            results, hands = results[:count], Hand(*(leaf[:count] for leaf in hands))
+        if self._apart and count:
+            own = (
+                critic.result() if critic else self.critic_updates(count, hands, learning_rate=rate)
+            )
+            results[:, -2], results[:, -1] = own[:, 0], results[:, -1].hypot(own[:, 1])
+        return results  # type: ignore[no-any-return]
+
+    def _update(self, hand: Hand, settings: spec.Ppo) -> tuple[Tensor, Tensor | None]:
+        """Gives the metrics and, with `targetKl`, whether the update was made."""
+        batch = self.buffer.gather(hand)
+        features, weights = self.network.backbone(batch.inputs)[0], batch.policy_weights
+        policy = self.network.policy(features, batch.inputs.action_mask)
+        log_ratios = (policy.log_prob(batch.action) - batch.log_prob).clamp(
+            max=losses.MAX_LOG_RATIO
+        )
+        surrogate = losses.clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
+        policy_loss, entropy = (surrogate * weights).sum(), (policy.entropy() * weights).sum()
+        value_loss = (
+            torch.zeros_like(entropy)
+            if self._apart
+            else self._value_loss(features, batch, settings)
+        )
+        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+
+        divergence, go = approximate_kl(log_ratios.detach(), weights), None
+        if settings.target_kl is not None:
+            too_far = averaging.average(divergence) > _KL_MARGIN * settings.target_kl
+            go = self._within_kl & ~too_far
+            self._within_kl.copy_(go)
+        if self.warmup:
+            self.warmup.count_update(go)
+        norm = self.optimizer.step(loss, settings.learning_rate, go)
+        with torch.no_grad():
+            clipped = clip_fraction(log_ratios, weights, settings.clip_ratio)
+            return torch.stack([policy_loss, entropy, divergence, clipped, value_loss, norm]), go
+
+    def _update_critic(self, hand: Hand, settings: spec.Ppo) -> Tensor:
+        assert self.network.value_backbone is not None
+        batch = self.buffer.gather(hand)
+        value_loss = self._value_loss(self.network.value_backbone(batch.inputs)[0], batch, settings)
+        loss = settings.value_weight * value_loss
+        norm = self.critic_optimizer.step(loss, settings.learning_rate)
+        return torch.stack([value_loss.detach(), norm])
+
+    def _value_loss(self, features: Tensor, batch: Minibatch, settings: spec.Ppo) -> Tensor:
+        values, scale = self.network.value(features), self.network.value.scale
+        clip = None if settings.value_clip is None else settings.value_clip * scale
+        errors = losses.squared_errors(values, batch.targets, batch.values, clip)
+        return (errors * batch.value_weights).sum() / scale.square()
+
+    def _forget_traces(self) -> None:
+        self.updates.scan.forget()
+        self.critic_updates.scan.forget()
+
+    def state_dict(self) -> dict[str, Any]:
+        """The rest of a round that is under way is lost."""
+        return super().state_dict() | {"budget_spent": self._spent_before}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """A checkpoint may hold the moments of both optimisers as one."""
+        super().load_state_dict({"critic_optimizer": state["optimizer"], **state})
+        self._spent_before = float(state["budget_spent"])

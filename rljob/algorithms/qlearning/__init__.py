@@ -1,1 +1,28 @@
 """What DQN, Ape-X and R2D2 share."""
+
+from typing import ClassVar
+
+from rljob.algorithms.base import Acting, Algorithm
+from rljob.algorithms.qlearning.acting import EpsilonGreedyActing
+from rljob.errors import InputError
+from rljob.networks import ModelDefaults, NetworkSpec
+from rljob.replay.buffer import most_lanes
+from rljob.spec import algorithms as spec
+
+
+class QAlgorithm(Algorithm):
+    acting: ClassVar[type[Acting]] = EpsilonGreedyActing
+    model_defaults = ModelDefaults((128, 128), "relu")
+    replays = double_precision = True
+
+    def refuse_memory(self, spec: NetworkSpec) -> None:
+        if spec.model.recurrent:
+            name = type(self).__name__.lower()
+            raise InputError(f"{name} replays single steps, so model.core must be none: use r2d2")
+
+    def most_lanes(self, settings: spec.QLearning) -> int:
+        steps = settings.return_steps
+        return most_lanes(settings.capacity, settings.unroll_length, steps)
+
+    def lanes_per_actor(self) -> int:
+        return 16

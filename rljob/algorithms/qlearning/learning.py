@@ -1,4 +1,3 @@
-import copy
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Hashable, Mapping
@@ -8,15 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rljob.algorithms.averaging import average
-from rljob.algorithms.base import Learning, Update
-from rljob.algorithms.graphs import Graphed
-from rljob.algorithms.optimizer import Optimizer
+from rljob.algorithms.base import Update
 from rljob.algorithms.qlearning.network import QNetwork
+from rljob.algorithms.traced import TracedLearning, Updates
+from rljob.data.batches import stacked
 from rljob.data.transfers import Download
 from rljob.data.unroll import Unroll
+from rljob.execution import Executor
+from rljob.optim.averaging import average
+from rljob.optim.optimizer import Optimizer
+from rljob.optim.targets import Target
 from rljob.replay import RateLimiter, Replay
 from rljob.spec.algorithms import QLearning
+
+# Batches that are drawn together do not see each other's new priorities.
+_MOST_PRIORITISED_BATCHES = 16
 
 
 class Errors(NamedTuple):
@@ -30,7 +35,7 @@ class Errors(NamedTuple):
         return (self.targets - self.values) * self.valid
 
 
-class PrioritisedQLearning(Learning):
+class PrioritisedQLearning(TracedLearning):
     SHARED_METRICS = (
         "mean_q",
         "td_error",
@@ -48,24 +53,31 @@ class PrioritisedQLearning(Learning):
     settings: QLearning
     replay: Replay
 
-    def __init__(self, network: QNetwork, settings: QLearning, replay: Replay, items: int) -> None:
-        super().__init__(network, settings)
+    def __init__(
+        self,
+        network: QNetwork,
+        settings: QLearning,
+        executor: Executor | None,
+        replay: Replay,
+        items: int,
+    ) -> None:
+        super().__init__(network, settings, executor)
         self.replay, self._items, replay.device = replay, items, self.device
         self.paced = settings.replay_ratio > 0
-        self.target = copy.deepcopy(network).requires_grad_(False)
         self.optimizer = Optimizer(
-            network,
+            dict(network.named_parameters()),
             settings.optimizer,
             settings.max_gradient_norm,
             epsilon=settings.optimizer_epsilon,
         )
-        self.step = Graphed(self._step)
+        self.target = Target(network, self.optimizer.flat)
+        self.updates = Updates(self, "the update", self._update)
         self.rate_limiter = RateLimiter(replay, settings.replay_ratio, settings.learning_starts)
         self._epsilons, self._epsilons_are_stale = (1.0, 0.0), False
         self._underway: deque[tuple[np.ndarray, Download]] = deque()
 
     @abstractmethod
-    def errors(self, batch: Unroll) -> Errors:
+    def errors(self, batch: Unroll, settings: QLearning) -> Errors:
         """By the learner's networks, with gradients."""
 
     @abstractmethod
@@ -96,25 +108,30 @@ class PrioritisedQLearning(Learning):
         self.rate_limiter.wanted_ratio = settings.replay_ratio
         self._epsilons_are_stale = "epsilon" in self.scheduled_settings
 
-    def ready(self) -> bool:
-        return self.rate_limiter.due
+    def due(self) -> int:
+        settings, limiter = self.settings, self.rate_limiter
+        until_copy = settings.target_period - limiter.updates % settings.target_period
+        count = min(limiter.due(settings.batch_size), until_copy)
+        few = settings.priority_exponent or not self.paced
+        return min(count, _MOST_PRIORITISED_BATCHES) if few else count
 
     def update(self, budget_spent: float) -> Update | None:
-        if not self.ready():
+        if not (count := min(self.due(), self.most_updates)):
             return None
-        settings = self.settings
-        if self.rate_limiter.updates % settings.target_period == 0:
-            self.target.load_state_dict(self.network.state_dict())
-
-        sample = self.replay.sample(self._items, self._importance_exponent(budget_spent))
-        priorities, metrics = self.step(sample.unroll, sample.weights)
-        if settings.priority_exponent:
-            self._reprioritise(sample.keys, priorities)
-        trained = int(sample.unroll.valid[self.replay.trained].sum())
-        self.rate_limiter.count_update(trained)
-        metrics += (len(self.replay), self.replay.nbytes, self.rate_limiter.ratio)
+        if self.rate_limiter.updates % self.settings.target_period == 0:
+            self.target.follow(1)
+        sample = self.replay.sample(self._items, self._importance_exponent(budget_spent), count)
+        steps = sample.unroll.valid[self.replay.trained].sum(0).reshape(count, -1).sum(1)
+        shares = average(torch.from_numpy(steps)).numpy()[:, None]
+        weights = (sample.weights.reshape(count, -1) / shares).astype(np.float32)
+        batches = stacked(sample.unroll._replace(extras={}), count)
+        priorities, metrics = self.updates(count, (batches, weights))
+        if priorities is not None:
+            self._reprioritise(sample.keys, priorities.flatten())
+        self.rate_limiter.count_updates(count, trained := int(steps.sum()))
+        metrics = (*metrics[-1], len(self.replay), self.replay.nbytes, self.rate_limiter.ratio)
         metrics += self.exploration(budget_spent)
-        return Update(trained, dict(zip(self.metrics, metrics, strict=True)))
+        return Update(trained, dict(zip(self.metrics, metrics, strict=True)), count)
 
     def moving_settings(self, budget_spent: float) -> dict[str, float]:
         return {"importanceExponent": self._importance_exponent(budget_spent)}
@@ -128,15 +145,19 @@ class PrioritisedQLearning(Learning):
         """The last of the metrics."""
         return self._epsilons
 
-    def _step(self, batch: Unroll, weights: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
-        """Returns the items' new priorities, and the metrics."""
-        errors = self.errors(batch)
+    def _update(
+        self, given: tuple[Unroll, Tensor], settings: QLearning
+    ) -> tuple[Tensor | None, Tensor]:
+        """Takes items and their weights. Returns their new priorities, and the metrics."""
+        batch, weights = given
+        errors = self.errors(batch, settings)
         differences, steps = errors.differences(), errors.valid.sum()
-        loss = (weights * differences.square()).sum() / (2 * average(steps).float())
-        norm = self.optimizer.step(loss, self.settings.learning_rate)
+        loss = (weights * differences.square()).sum() / 2
+        norm = self.optimizer.step(loss, settings.learning_rate)
         with torch.no_grad():
-            mean_q = (errors.values * errors.valid).sum() / steps
-            return self.priorities(errors), (mean_q, differences.abs().sum() / steps, norm)
+            sums = torch.stack([(errors.values * errors.valid).sum(), differences.abs().sum()])
+            priorities = self.priorities(errors) if settings.priority_exponent else None
+            return priorities, torch.cat([sums / steps, norm[None]])
 
     def _reprioritise(self, keys: np.ndarray, priorities: Tensor) -> None:
         """A GPU's come a few updates late, so that the next can be prepared meanwhile."""
@@ -146,4 +167,6 @@ class PrioritisedQLearning(Learning):
             self.replay.update(keys, download.wait())
 
     def _first_priorities(self, windows: Unroll) -> np.ndarray:
+        if not self.settings.priority_exponent:
+            return np.ones(windows.lanes)
         return self.priorities(self.actors_errors(windows.to(torch.device("cpu")))).numpy()

@@ -1,64 +1,11 @@
 """Soft actor-critic (Haarnoja et al. 2018)."""
 
-from typing import Any, ClassVar
-
-from gymnasium import Space
-from gymnasium.spaces import Box
-
-from rljob import spaces
-from rljob.algorithms.base import Algorithm, Learning
-from rljob.algorithms.sac.acting import SquashedActing
 from rljob.algorithms.sac.learning import SacLearning
-from rljob.algorithms.sac.network import SoftActorCritic
-from rljob.connectors.actions import is_bounded
-from rljob.errors import InputError
-from rljob.networks import ModelDefaults, NetworkSpec
-from rljob.replay.buffer import most_lanes
-from rljob.spec import algorithms as spec
+from rljob.algorithms.soft import SoftAlgorithm
 
 
-class Sac(Algorithm):
-    acting = SquashedActing
-    learning: ClassVar[type[Learning]] = SacLearning
-    model_defaults = ModelDefaults((128, 128), "relu")
-    replays = double_precision = True
-    _critic_warmup_updates = 3000
-
-    def check_actions(self, space: Space) -> None:
-        for part in spaces.parts(space):
-            if not isinstance(part, Box):
-                raise InputError(
-                    f"{self._name} needs continuous actions, but the action space has {part}: "
-                    "use apex or appo"
-                )
-            if not is_bounded(part).all():
-                raise InputError(
-                    f"{self._name} squashes actions into their bounds, but {part} has none: "
-                    "give the action space finite bounds, or use appo"
-                )
-
-    def make_network(self, spec: NetworkSpec) -> SoftActorCritic:
-        if spec.model.recurrent:
-            raise InputError(
-                f"{self._name} replays single steps, so model.core must be none: "
-                "add the connector StackFrames, or use appo"
-            )
-        return SoftActorCritic(spec, self.settings.temperature)
-
-    def _adopt(self, network: SoftActorCritic, pretrained: Any) -> None:
-        if not pretrained.spec.model.tanh_mean:
-            raise InputError(f"{self._name} can start only from a policy with model.tanhMean")
-        network.adopt(pretrained.backbone.torso, pretrained.policy)
-
-    def most_lanes(self, settings: spec.Soft) -> int:
-        return most_lanes(settings.capacity, settings.unroll_length, 1)
-
-    def lanes_per_actor(self) -> int:
-        return 4
-
-    @property
-    def _name(self) -> str:
-        return type(self).__name__.lower()
+class Sac(SoftAlgorithm):
+    learning = SacLearning
 
 
 ALGORITHM = Sac

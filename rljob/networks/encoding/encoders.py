@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, MultiBinary
 from torch import Tensor, nn
 
 from rljob import spaces
-from rljob.networks import shapes
+from rljob.execution import tracing
 from rljob.networks.encoding import images
 from rljob.spaces import Tokens
 
@@ -159,8 +159,9 @@ class Instruction(Encoder):
         nn.init.ones_(self.lstm.get_parameter("bias_ih_l0")[self.size : 2 * self.size])
 
     def forward(self, batch: Tensor) -> Tensor:
-        if not shapes.may_vary(batch):
+        if not batch.is_cpu or torch.compiler.is_exporting():
             return self._read(batch)
+        tracing.stay_eager()
         # An instruction repeats at every step of an episode, so each is read once.
         longest = max(1, int(batch.count_nonzero(dim=1).max()))
         texts, which = _distinct_rows(batch[:, :longest], self.embedding.num_embeddings)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rljob.algorithms import Batches
+from rljob.data.batches import WaitingLanes
 from rljob_learner.trainer import Trainer
 from tests.learner.actors.peers import over_the_wire
 from tests.support import train
@@ -18,10 +18,10 @@ def test_a_batch_is_the_memory_that_its_unrolls_were_unpacked_into_and_that_is_r
     tmp_path, monkeypatch, inference
 ):
     over_the_wire(monkeypatch)
-    add, take, unrolls, batches = Batches.add, Batches.take, [], []
+    add, take, unrolls, batches = WaitingLanes.add, WaitingLanes.take, [], []
 
-    def taken(self):
-        if batch := take(self):
+    def taken(self, count):
+        if batch := take(self, count):
             assert batch.observation.flags.c_contiguous
             batches.append(batch.observation.ctypes.data)
         return batch
@@ -30,8 +30,8 @@ def test_a_batch_is_the_memory_that_its_unrolls_were_unpacked_into_and_that_is_r
         unrolls.append(unroll.observation.ctypes.data)
         add(self, unroll)
 
-    monkeypatch.setattr(Batches, "add", added)
-    monkeypatch.setattr(Batches, "take", taken)
+    monkeypatch.setattr(WaitingLanes, "add", added)
+    monkeypatch.setattr(WaitingLanes, "take", taken)
     result = train(
         tmp_path, actors={"replicas": 2, "envsPerActor": 2, "inference": inference}, **SPEC
     )

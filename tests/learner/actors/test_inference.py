@@ -13,7 +13,7 @@ import optree
 import pytest
 import torch
 
-from rljob.algorithms.impala.acting import SampledActing
+from rljob.algorithms.actor_critic.acting import SampledActing
 from rljob.connectors import AgentConnector, Inputs
 from rljob.envs.agents import agents_of
 from rljob.networks.distributions import ActionDistribution

@@ -5,22 +5,29 @@ from rljob.algorithms.qlearning.learning import Errors, PrioritisedQLearning
 from rljob.algorithms.qlearning.losses import NStep, n_step_returns, pick
 from rljob.algorithms.qlearning.network import QNetwork
 from rljob.data.unroll import Unroll
+from rljob.execution import Executor
 from rljob.replay import Replay
 from rljob.spec import algorithms as spec
 
 
-class ApexLearning(PrioritisedQLearning):
-    def __init__(self, network: QNetwork, settings: spec.QLearning, double: bool = True) -> None:
-        self._double = double
-        replay = Replay(settings.capacity, settings.return_steps, settings.priority_exponent)
-        super().__init__(network, settings, replay, items=settings.batch_size)
+class TransitionLearning(PrioritisedQLearning):
+    """An item is one step, with those that its return reaches into."""
 
-    def errors(self, batch: Unroll) -> Errors:
-        returns = self._returns(batch)
+    double = True
+    """The trained network chooses the next action, and the target network values it."""
+
+    def __init__(
+        self, network: QNetwork, settings: spec.QLearning, executor: Executor | None = None
+    ) -> None:
+        replay = Replay(settings.capacity, settings.return_steps, settings.priority_exponent)
+        super().__init__(network, settings, executor, replay, settings.batch_size)
+
+    def errors(self, batch: Unroll, settings: spec.QLearning) -> Errors:
+        returns = _returns(batch, settings)
         with torch.no_grad():
             later = batch.inputs(returns.rows)
-            values, _ = self.target(later)
-            judged = self.network(later)[0] if self._double else values
+            values, _ = self.target.network(later)
+            judged = self.network(later)[0] if self.double else values
             best = self.network.greedy(judged, later.action_mask)
             targets = returns.rewards + returns.discounts * pick(values, best)
         values, _ = self.network(batch.inputs(torch.zeros_like(returns.rows)))
@@ -28,7 +35,7 @@ class ApexLearning(PrioritisedQLearning):
         return Errors(pick(values, taken), targets, batch.valid[:1])
 
     def actors_errors(self, windows: Unroll) -> Errors:
-        returns = self._returns(windows)
+        returns = _returns(windows, self.settings)
         later = windows.extras["best_q"].gather(0, returns.rows)
         targets = returns.rewards + returns.discounts * later
         return Errors(windows.extras["chosen_q"][:1], targets, windows.valid[:1])
@@ -36,8 +43,9 @@ class ApexLearning(PrioritisedQLearning):
     def priorities(self, errors: Errors) -> Tensor:
         return errors.differences()[0].abs()
 
-    def _returns(self, items: Unroll) -> NStep:
-        n = self.settings.return_steps
-        return n_step_returns(
-            items.reward[:n], items.terminated[:n], items.valid[:n], self.settings.discount, n
-        )
+
+def _returns(items: Unroll, settings: spec.QLearning) -> NStep:
+    n = settings.return_steps
+    return n_step_returns(
+        items.reward[:n], items.terminated[:n], items.valid[:n], settings.discount, n
+    )

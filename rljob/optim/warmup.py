@@ -12,8 +12,8 @@ class CriticWarmup:
         self.policy_factor = torch.zeros((), device=device)
         """Multiplies the policy's learning rate: 0 for `updates`, and 1 after as many more."""
 
-    def count_update(self) -> None:
-        self._done.add_(1)
+    def count_update(self, made: Tensor | None = None) -> None:
+        self._done.add_(1 if made is None else made)
         self.policy_factor.copy_((self._done / self._updates - 1).clamp(0, 1))
 
     def state_dict(self) -> dict[str, Tensor]:

@@ -1,7 +1,7 @@
 from typing import ClassVar
 
+from rljob.algorithms.actor_critic.network import ActorCritic
 from rljob.algorithms.base import Acting
-from rljob.algorithms.impala.network import ActorCritic
 from rljob.connectors import Inputs, Outputs
 
 

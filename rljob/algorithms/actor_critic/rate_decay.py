@@ -1,9 +1,11 @@
 """Lowering the learning rate while experience says nothing about the actions."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
-from rljob.algorithms.impala.losses import Moments
+from rljob.algorithms.actor_critic.losses import Moments
 
 _PATIENCE_STEPS = 10_000
 # Of a variance that is computed from sums in double precision.
@@ -25,3 +27,9 @@ class ConstantRewardDecay:
         constant = (outcomes.variances <= _ROUNDING * outcomes.means.square()).all()
         self._steps.add_(new_steps).mul_(constant)
         return (self._steps / _PATIENCE_STEPS).clamp(min=1).pow(-2)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"steps": self._steps}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self._steps.copy_(state.get("steps", 0))

@@ -2,7 +2,7 @@ import optree
 import torch
 
 from rljob.algorithms.base import Acting
-from rljob.algorithms.sac.network import SoftActorCritic
+from rljob.algorithms.soft.network import SoftActorCritic
 from rljob.connectors import Inputs, Outputs
 
 
@@ -11,6 +11,7 @@ class SquashedActing(Acting):
 
     network: SoftActorCritic
     unused = ("critics",)
+    _captured_settings = ()
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         network = self.network
@@ -18,8 +19,7 @@ class SquashedActing(Acting):
         policy = network.policy(network.standardizer(rows))
         if not explore:
             action = policy.mode()
-        elif network.trained:
-            action, _ = policy.sample()
         else:
-            action = 2 * torch.rand_like(policy.mean) - 1
+            uniform = 2 * torch.rand_like(policy.mean) - 1
+            action = torch.where(network.trained, policy.sample()[0], uniform)
         return Outputs(network.actions.nest(action[None]))

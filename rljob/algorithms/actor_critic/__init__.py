@@ -1,0 +1,17 @@
+"""What PPO, IMPALA and APPO share."""
+
+from typing import ClassVar
+
+from rljob.algorithms.actor_critic.acting import SampledActing
+from rljob.algorithms.actor_critic.network import ActorCritic
+from rljob.algorithms.base import Algorithm
+from rljob.networks import NetworkSpec
+
+
+class ActorCriticAlgorithm(Algorithm):
+    acting = SampledActing
+    central_critic = True
+    _critic_warmup_updates: ClassVar[int] = 200
+
+    def make_network(self, spec: NetworkSpec) -> ActorCritic:
+        return ActorCritic(spec)

@@ -1,0 +1,112 @@
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, SupportsFloat
+
+import torch
+from torch import Tensor
+
+from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, Moments, VTrace, moments, vtrace
+from rljob.algorithms.actor_critic.network import ActorCritic
+from rljob.algorithms.actor_critic.rate_decay import ConstantRewardDecay
+from rljob.algorithms.diagnostics import Deferred, explained_variance
+from rljob.algorithms.traced import TracedLearning
+from rljob.data.unroll import Unroll
+from rljob.execution import Executor
+from rljob.networks.distributions import ActionDistribution
+from rljob.optim.optimizer import Optimizer
+from rljob.optim.warmup import critic_warmup
+from rljob.spec import algorithms as spec
+
+CRITIC = ("value", "value_backbone")
+"""The submodules that serve the value estimate alone."""
+
+
+class ActorCriticLearning(TracedLearning):
+    metrics: ClassVar[tuple[str, ...]] = (
+        "policy_loss",
+        "value_loss",
+        "entropy",
+        "gradient_norm",
+        "approx_kl",
+        "explained_variance",
+        "action_deviation",
+    )
+    advice: ClassVar[Mapping[str, str]] = {
+        "entropy": "raise entropyWeight, or lower learningRate",
+        "critic": "lower discount, or raise criticRateFactor",
+        "bounds": "lower entropyWeight, learningRate or model.initialDeviation",
+        "lag": "raise batchSize, or lower learner.queueSize and learner.maxWeightsAge",
+        "evaluation": "lower entropyWeight, or set model.core if observations hide the state",
+    }
+    network: ActorCritic
+    settings: spec.PolicyGradient
+
+    def __init__(
+        self, network: ActorCritic, settings: spec.PolicyGradient, executor: Executor | None = None
+    ) -> None:
+        super().__init__(network, settings, executor)
+        self.warmup = critic_warmup(settings.critic_warmup_updates, self.device)
+        self.rate_decay = ConstantRewardDecay(self.device) if network.revision else None
+        self.deviation: dict[str, SupportsFloat] = {}
+        """A metric, if there are continuous actions."""
+        if network.policy.log_deviations:
+            self.deviation["action_deviation"] = Deferred(network.policy.deviation)
+
+    def optimizer_of(self, named: Iterable[tuple[str, Tensor]]) -> Optimizer:
+        settings = self.settings
+        return Optimizer(
+            dict(named),
+            settings.optimizer,
+            settings.max_gradient_norm,
+            # A policy that outruns its critic climbs the critic's errors.
+            dict.fromkeys(CRITIC, settings.critic_rate_factor),
+            settings.optimizer_epsilon,
+            self.warmup.policy_factor if self.warmup else None,
+        )
+
+    def moving_settings(self, budget_spent: float) -> dict[str, float]:
+        return {"learningRate": self.falling_rate(budget_spent)}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict({"rate_decay": {}, **state})
+
+    def decay(self, outcomes: Moments, new_steps: float) -> Tensor | float:
+        """A factor of the learning rate. A run of the first release goes on without it."""
+        return self.rate_decay.factor(outcomes, new_steps) if self.rate_decay else 1.0
+
+    def take_stock(
+        self, unroll: Unroll, values: Tensor, targets: Tensor, new_steps: float
+    ) -> tuple[Tensor | float, Tensor]:
+        """Scales the critic to a round's targets. Gives its `decay` and its explained variance."""
+        series = torch.stack([targets, targets - values, unroll.reward, unroll.terminated])
+        counts, means, variances = moments(
+            series.flatten(1), unroll.valid[:-1].flatten().expand(4, -1)
+        )
+        self.network.value.follow(means[0], variances[0])
+        decay = self.decay(Moments(counts[2:], means[2:], variances[2:]), new_steps)
+        return decay, explained_variance(variances[1], variances[0])
+
+
+def predict(network: ActorCritic, batch: Unroll) -> tuple[ActionDistribution, Tensor, Tensor]:
+    """The policy and log(π/μ) at the first T rows, and the values [T+1, B]."""
+    features, values = network(batch.inputs())
+    mask = None if batch.action_mask is None else batch.action_mask[:-1]
+    policy = network.policy(features, mask)
+    # An overridden action has no behaviour probability. For values it counts as on-policy.
+    chosen = batch.valid[:-1] & ~batch.overridden
+    log_ratios = torch.where(chosen, policy.log_prob(batch.action) - batch.extras["log_prob"], 0)
+    return policy, log_ratios.clamp(max=MAX_LOG_RATIO), values
+
+
+def vtrace_of(
+    batch: Unroll, values: Tensor, log_ratios: Tensor, settings: spec.ActorCritic
+) -> VTrace:
+    return vtrace(
+        values,
+        batch.reward,
+        settings.discount * ~batch.terminated,
+        log_ratios.exp(),
+        batch.valid[:-1],
+        rho_clip=settings.rho_clip,
+        trace_clip=settings.trace_clip,
+        trace_decay=settings.trace_decay,
+    )

@@ -1,0 +1,80 @@
+"""What the built-in algorithms' learning shares: many updates for each pass of Python."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic.alias_generators import to_snake
+
+from rljob.algorithms.base import Learning
+from rljob.execution import Executor, Scan
+
+# A pass takes some tens of milliseconds at most, so that signals and actors are still heard.
+_MOST_UPDATES, _MOST_FLOPS = 512, 4e9
+# Of a forward and a backward pass, for each weight and each step.
+_FLOPS = 6
+
+
+class Updates:
+    """Runs `update(batch, settings)` on batches [K, ...] as one `Scan`.
+
+    In those settings, each number that can change during a run is a tensor. One compiled step so
+    serves a whole schedule, and all the trials of a search.
+    """
+
+    def __init__(self, learning: "TracedLearning", name: str, update: Callable[..., Any]) -> None:
+        self._learning, self._update = learning, update
+        self.scan = Scan(learning.executor, name, self._with_settings)
+
+    def __call__(self, count: int, batches: Any, **moving: Any) -> Any:
+        """`moving` takes the place of settings, with one value for all batches or for each."""
+        numbers = self._learning.changeable() | moving
+        arrays = {
+            name: value.expand(count)
+            if isinstance(value, torch.Tensor)
+            else np.full(count, value, np.float32)
+            for name, value in numbers.items()
+        }
+        return self.scan((batches, arrays))
+
+    def _with_settings(self, given: tuple[Any, Mapping[str, torch.Tensor]]) -> Any:
+        batch, numbers = given
+        return self._update(batch, self._learning.settings.model_copy(update=numbers))
+
+
+class TracedLearning(Learning):
+    """One call of `update` makes all the updates that are `due`, up to `most_updates`."""
+
+    def __init__(self, network: Any, settings: Any, executor: Executor | None = None) -> None:
+        super().__init__(network, settings)
+        self._schedulable = list(map(to_snake, settings.schedulable))
+        self.executor = executor or Executor(self.device, eager=True)
+        weights = sum(each.numel() for each in network.parameters())
+        affordable = int(_MOST_FLOPS / (_FLOPS * weights * settings.batch_size))
+        self.updates_per_pass = max(1, min(_MOST_UPDATES, affordable))
+        self.most_updates = self.updates_per_pass
+        """The learner lowers it for a call, as at the end of a budget."""
+        self.budget_per_update = 0.0
+        """The share of the budget that each update spends, if updates are what it counts."""
+
+    @abstractmethod
+    def due(self) -> int:
+        """How many updates it has the data for. Several learners each make the fewest of theirs."""
+
+    def ready(self) -> bool:
+        return self.due() > 0
+
+    def changeable(self) -> dict[str, float]:
+        values = {name: getattr(self.settings, name) for name in self._schedulable}
+        return {name: value for name, value in values.items() if isinstance(value, float)}
+
+    def falling_rate(self, budget_spent: Any) -> Any:
+        """The learning rate by `learningRateSchedule`, unless another schedule sets it."""
+        falls = self.settings.learning_rate_schedule == "linear"
+        falls &= "learning_rate" not in self.scheduled_settings
+        return self.settings.learning_rate * (1 - budget_spent * falls)
+
+    def spent_at_each(self, budget_spent: float, count: int) -> np.ndarray:
+        return np.minimum(1, budget_spent + self.budget_per_update * np.arange(count))

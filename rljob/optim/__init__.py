@@ -1,0 +1,1 @@
+"""Changing weights that lie in one vector: optimisers, targets, and means over learners."""
