@@ -10,6 +10,7 @@ from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import EnvBatch
 from rljob.execution import Executor
 from rljob.networks.precision import choose_precision, full_precision
+from rljob.optim.flat import FlatParameters
 from rljob.policies import devices
 from rljob.policies.probe import find_unroll_spec
 from rljob.policies.spec import PolicySpec
@@ -38,6 +39,7 @@ class LocalInference(Inference):
         precision = choose_precision(spec.learner.precision_of_actors, device)
         for policy in lanes:
             policy.move_to(device, precision)
+            _flatten(policy)
         in_rounds = any(policy.algorithm.learning.synchronous for policy in lanes)
         repeats = in_rounds or place.in_learners_process
         self._executor = Executor.for_job(spec, device, repeats, place.heartbeat)
@@ -85,6 +87,13 @@ class LocalInference(Inference):
             for policy in policies.values():
                 policy.acting.extras_are_read = policy.agent_pipeline.has_memory
         return [LocalAct(policy, "opposing") for policy in policies.values()]
+
+
+def _flatten(policy: TorchPolicy) -> None:
+    """A compiled step pays for each block of memory that it is passed."""
+    if fits_one_step(policy):
+        named = policy.network.named_parameters()
+        FlatParameters({name: each for name, each in named if each.dtype == torch.float32})
 
 
 def _built(described: Sequence[str]) -> dict[str, TorchPolicy]:

@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from rljob import spaces
 from rljob._runtime.imports import import_object
 from rljob.connectors import arrays
-from rljob.connectors.arrays import Bounds, Constant
+from rljob.connectors.arrays import Constants
 from rljob.connectors.base import ActionConnector, Context
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
@@ -49,14 +49,16 @@ class _Scale:
             endless = _endless(box.dtype)
             origin = np.where(low > -endless, low + 1, np.where(high < endless, high - 1, 0))
         low, high = np.where(bounded, low, 0), np.where(bounded, high, 0)
-        self.middle = Constant(np.where(bounded, (high + low) / 2, origin))
-        self.radius = Constant(np.where(bounded, (high - low) / 2, 1))
+        middle = np.where(bounded, (high + low) / 2, origin)
+        self.line = Constants(middle, np.where(bounded, (high - low) / 2, 1))
 
     def stretch(self, leaf: Any) -> Any:
-        return self.middle.like(leaf) + self.radius.like(leaf) * arrays.widened(leaf)
+        middle, radius = self.line.like(leaf)
+        return middle + radius * arrays.widened(leaf)
 
     def shrink(self, leaf: np.ndarray) -> Any:
-        return (leaf - self.middle.array) / np.where(self.radius.array, self.radius.array, 1)
+        middle, radius = self.line.arrays
+        return (leaf - middle) / np.where(radius, radius, 1)
 
 
 def is_bounded(box: Box, any_bounds: bool = True) -> np.ndarray:
@@ -76,9 +78,7 @@ def has_odd_bounds(part: Any) -> bool:
     """Whether `anyBounds` changes what NormalizeActions does with it."""
     if not isinstance(part, Box):
         return False
-    scales = _Scale(part, True), _Scale(part, False)
-    with_them, without = ((each.middle.array, each.radius.array) for each in scales)
-    return not np.array_equal(with_them, without)
+    return not np.array_equal(_Scale(part, True).line.arrays, _Scale(part, False).line.arrays)
 
 
 def _endless(dtype: Any) -> float:
@@ -109,9 +109,9 @@ class NormalizeActions(_PerBox):
         return optree.tree_map(lambda s, leaf: s.shrink(leaf) if s else leaf, self._scales, actions)
 
 
-def _bounds(part: Any) -> Bounds:
+def _bounds(part: Any) -> Constants:
     dtype = np.result_type(part.dtype, np.float32)
-    return Bounds(getattr(part, "low", 0), getattr(part, "high", 1), dtype)
+    return Constants(getattr(part, "low", 0), getattr(part, "high", 1), dtype=dtype)
 
 
 @register
@@ -123,21 +123,25 @@ class ClipActions(_PerBox):
         self._bounds = optree.tree_map(lambda p: isinstance(p, Box) and _bounds(p), self._parts)
 
     def __call__(self, actions: Tree) -> Tree:
-        return optree.tree_map(lambda b, leaf: b.clip(leaf) if b else leaf, self._bounds, actions)
+        return optree.tree_map(
+            lambda b, leaf: arrays.clip(leaf, *b.like(leaf)) if b else leaf, self._bounds, actions
+        )
 
 
 class _Decoder:
     def __init__(self, part: Any) -> None:
         chooses, self._dtype = isinstance(part, Discrete | MultiDiscrete), part.dtype
-        self._start = Constant(part.start, np.int64) if chooses and np.any(part.start) else None
+        self._start = (
+            Constants(part.start, dtype=np.int64) if chooses and np.any(part.start) else None
+        )
         self._whole = None if chooses or part.dtype.kind == "f" else _bounds(part)
 
     def __call__(self, leaf: Any) -> Any:
         if self._start:
-            leaf = leaf + self._start.like(leaf)
+            leaf = leaf + self._start.like(leaf)[0]
         elif self._whole and arrays.is_float(leaf):
             # A cast alone would wrap around: -1 would become 255.
-            leaf = self._whole.clip(leaf.round())
+            leaf = arrays.clip(leaf.round(), *self._whole.like(leaf))
         # A copy, so that an environment that writes to its action cannot change the record.
         return (
             arrays.cast(leaf, self._dtype) if arrays.is_tensor(leaf) else leaf.astype(self._dtype)

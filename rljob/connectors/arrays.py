@@ -4,6 +4,7 @@ Nothing here imports torch. Whoever passes a tensor has imported it.
 """
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def is_float(leaf: Any) -> bool:
 
 
 def widened(leaf: Any) -> Any:
-    """For arithmetic with a `Constant`, which widens an array by itself but not always a tensor."""
+    """For arithmetic with `Constants`, which widen an array but not always a tensor."""
     return leaf.double() if is_tensor(leaf) else leaf
 
 
@@ -50,36 +51,40 @@ def with_lanes(leaf: Any, lanes: Any, values: Any) -> Any:
     return torch.where(chosen, values, leaf.to(wide)).to(leaf.dtype)
 
 
-class Constant:
-    """An array with a tensor of it on each device. A traced step sees what is assigned later."""
+class Constants:
+    """Arrays of one shape, with tensors on each device. A traced step sees what is assigned later.
 
-    def __init__(self, values: Any, dtype: Any = np.float64) -> None:
-        self.array = np.array(values, dtype)
-        self._tensors: dict[Any, Any] = {}
+    They share one block of memory, since a compiled step pays for each block that it is passed.
+    """
 
-    def like(self, leaf: Any) -> Any:
+    def __init__(self, *values: Any, dtype: Any = np.float64) -> None:
+        self._table = np.array(np.broadcast_arrays(*values), dtype)
+        self.arrays = tuple(self._table[row, ...] for row in range(len(values)))
+        self._tables: dict[Any, Any] = {}
+        self._tensors: dict[Any, tuple[Any, ...]] = {}
+
+    def like(self, leaf: Any) -> tuple[Any, ...]:
         """In the form that can be combined with the leaf."""
         if not is_tensor(leaf):
-            return self.array
-        if leaf.device not in self._tensors:
-            self._tensors[leaf.device] = library(leaf).from_numpy(self.array).to(leaf.device)
-        return self._tensors[leaf.device]
+            return self.arrays
+        if (device := leaf.device) not in self._tensors:
+            self._tables[device] = library(leaf).from_numpy(self._table).to(device)
+            self._tensors[device] = self._tables[device].unbind()
+        return self._tensors[device]
 
-    def assign(self, values: np.ndarray) -> None:
-        self.array[...] = values
-        for device, tensor in self._tensors.items():
+    def assign(self, *values: np.ndarray) -> None:
+        """To as many of the first arrays."""
+        for array, new in zip(self.arrays, values, strict=False):
+            array[...] = new
+        for device, table in self._tables.items():
             if device.type != "cpu":
-                tensor.copy_(library(tensor).from_numpy(self.array))
+                table.copy_(library(table).from_numpy(self._table))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of a tensor would no longer share its array's memory."""
-        return Constant, (self.array, self.array.dtype)
+        return partial(Constants, dtype=self._table.dtype), self.arrays
 
 
-class Bounds:
-    def __init__(self, low: Any, high: Any, dtype: Any = np.float64) -> None:
-        self._low, self._high = Constant(low, dtype), Constant(high, dtype)
-
-    def clip(self, leaf: Any) -> Any:
-        xp = library(leaf)
-        return xp.minimum(xp.maximum(widened(leaf), self._low.like(leaf)), self._high.like(leaf))
+def clip(leaf: Any, low: Any, high: Any) -> Any:
+    xp = library(leaf)
+    return xp.minimum(xp.maximum(widened(leaf), low), high)

@@ -15,7 +15,7 @@ from pydantic import Field
 from rljob import spaces
 from rljob._runtime.imports import import_object
 from rljob.connectors import arrays
-from rljob.connectors.arrays import Constant
+from rljob.connectors.arrays import Constants
 from rljob.connectors.base import AgentConnector, Context, Inputs, Outputs, model_action_space
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
@@ -104,7 +104,7 @@ class _Encoder:
     def __init__(self, before: Any, after: Any) -> None:
         self._after, self._is_text = after, isinstance(before, Text)
         shifted = isinstance(before, _CHOICES) and np.any(before.start)
-        self._start = Constant(before.start, np.int64) if shifted else None
+        self._start = Constants(before.start, dtype=np.int64) if shifted else None
 
     def __call__(self, batch: Any) -> Any:
         """Text in a tensor has come as its tokens."""
@@ -112,7 +112,7 @@ class _Encoder:
         if self._is_text and not arrays.is_tensor(batch):
             return np.array(list(map(tokenizer(after.shape[0], after.buckets), batch)))
         batch = arrays.cast(batch, after.dtype)
-        return batch - self._start.like(batch) if self._start else batch
+        return batch - self._start.like(batch)[0] if self._start else batch
 
 
 @functools.cache
@@ -148,14 +148,16 @@ class FlattenObservations(AgentConnector):
         ):
             flat = leaf.reshape(leaf.shape[0], -1)
             flat = arrays.cast(flat, np.int64) if choices else flat
-            columns += [flat[:, i, None] == c.like(flat) for i, c in enumerate(choices)] or [flat]
+            columns += [flat[:, i, None] == c.like(flat)[0] for i, c in enumerate(choices)] or [
+                flat
+            ]
         floats = [arrays.cast(column, np.float32) for column in columns]
         return inputs._replace(observation=arrays.library(floats[0]).concatenate(floats, 1))
 
 
-def _values_of_choices(part: Any) -> list[Constant]:
+def _values_of_choices(part: Any) -> list[Constants]:
     each = zip(np.ravel(getattr(part, "start", 0)).tolist(), spaces.choices(part), strict=False)
-    return [Constant(range(start, start + size), np.int64) for start, size in each]
+    return [Constants(range(start, start + size), dtype=np.int64) for start, size in each]
 
 
 @register

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from rljob import spaces
 from rljob.connectors import arrays
-from rljob.connectors.arrays import Bounds, Constant
+from rljob.connectors.arrays import Constants
 from rljob.connectors.base import AgentConnector, Context, Inputs
 from rljob.connectors.registry import checked_parameters, register
 from rljob.errors import InputError
@@ -91,7 +91,7 @@ class NormalizeObservations(AgentConnector):
         images: bool | None = None,
     ) -> None:
         super().__init__(context)
-        self._bounds, self._epsilon = Bounds(-clip, clip), epsilon
+        self._epsilon = epsilon
         parts, self._structure = optree.tree_flatten(spaces.as_tree(context.observation_space))
         self._moments = {
             index: Moments.of(np.empty((0, *part.shape)))
@@ -103,8 +103,8 @@ class NormalizeObservations(AgentConnector):
                 f"NormalizeObservations needs a Box that is not an image, unlike {context[0]}"
             )
         self._seen = self._nothing_seen()
-        self._affine = {i: (Constant(m.mean), Constant(m.mean)) for i, m in self._moments.items()}
-        """For each part, its mean and the reciprocal of its deviation."""
+        self._constants = {i: Constants(m.mean, 1, -clip, clip) for i, m in self._moments.items()}
+        """For each part, its mean, the reciprocal of its deviation, and the result's bounds."""
         self.load_statistics(self.statistics())
         for index in self._moments:
             parts[index] = Box(-clip, clip, parts[index].shape)
@@ -112,10 +112,10 @@ class NormalizeObservations(AgentConnector):
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
         leaves = optree.tree_leaves(inputs.observation)
-        for index, (mean, scale) in self._affine.items():
-            leaf = arrays.widened(leaves[index])
-            standard = (leaf - mean.like(leaf)) * scale.like(leaf)
-            leaves[index] = arrays.cast(self._bounds.clip(standard), np.float32)
+        for index, constants in self._constants.items():
+            mean, scale, low, high = constants.like(leaves[index])
+            standard = (arrays.widened(leaves[index]) - mean) * scale
+            leaves[index] = arrays.cast(arrays.clip(standard, low, high), np.float32)
         return inputs._replace(observation=self._structure.unflatten(leaves))
 
     def statistics(self) -> dict[str, np.ndarray]:
@@ -123,10 +123,8 @@ class NormalizeObservations(AgentConnector):
 
     def load_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
         self._moments = self._unnamed(statistics)
-        for index, (mean, scale) in self._affine.items():
-            own = self._moments[index]
-            mean.assign(own.mean)
-            scale.assign(1 / np.sqrt(own.variance + floor(own.mean, self._epsilon)))
+        for index, (_, mean, variance) in self._moments.items():
+            self._constants[index].assign(mean, 1 / np.sqrt(variance + floor(mean, self._epsilon)))
 
     def settle(self) -> None:
         """Keeps the statistics as they are for good."""

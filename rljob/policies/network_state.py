@@ -24,25 +24,39 @@ class NetworkState:
             if tensor is not None and key not in module._non_persistent_buffers_set
         }
         self._is_plain = all(map(_has_plain_state, network.modules()))
+        self._addresses: list[int] = []
+        self._views: dict[str, np.ndarray] | None = None
 
     def tensors(self) -> dict[str, Tensor]:
         if not self._is_plain:
             return self._network.state_dict()
         return {name: store[key].detach() for name, (store, key) in self._places.items()}
 
+    def arrays(self) -> dict[str, np.ndarray] | None:
+        """Views of the tensors, unless they are on a GPU or a module has its own kind of state."""
+        if not self._is_plain:
+            return None
+        # While the views are held, no other tensor can have their addresses.
+        addresses = [store[key].data_ptr() for store, key in self._places.values()]
+        if addresses != self._addresses:
+            tensors, self._addresses = self.tensors(), addresses
+            on_cpu = all(tensor.is_cpu for tensor in tensors.values())
+            self._views = {name: each.numpy() for name, each in tensors.items()} if on_cpu else None
+        return self._views
+
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
         """In place. Those that are not given stay as they are."""
-        if not (self._is_plain and all(map(self._load_one, arrays, arrays.values()))):
-            tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-            self._network.load_state_dict(tensors, strict=False)
+        views = self.arrays() or {}
+        for name, array in arrays.items():
+            if name not in views or views[name].shape != array.shape:
+                tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+                self._network.load_state_dict(tensors, strict=False)
+                return
+            views[name][...] = array
 
-    def _load_one(self, name: str, array: np.ndarray) -> bool:
-        """False if it does not fit, which torch then explains."""
-        store, key = self._places.get(name, ({}, name))
-        if key not in store or store[key].shape != array.shape:
-            return False
-        store[key].detach().copy_(torch.from_numpy(array))
-        return True
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a view would no longer share its tensor's memory."""
+        return NetworkState, (self._network,)
 
 
 _METHODS = ("state_dict", "get_extra_state", "_save_to_state_dict", "_load_from_state_dict")

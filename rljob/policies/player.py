@@ -35,10 +35,9 @@ class _Stacker:
 
     def __call__(self, values: Sequence[Any]) -> Tree:
         try:
-            self.check(batch := self._stack(values))
+            return self._stack(values)
         except ValueError as error:
             raise InputError(str(error)) from None
-        return batch
 
 
 _REWARDS = _Stacker(Box(-np.inf, np.inf, (), np.float64), "the reward")

@@ -98,7 +98,11 @@ class TorchPolicy(PolicyConnectors):
 
     def weights(self) -> Weights:
         """A copy of all that has been learned: the network's tensors and connectors' statistics."""
-        return dict(Download(self.tensors()).wait())
+        if (views := self._state.arrays()) is None:
+            return dict(Download(self.tensors()).wait())
+        statistics = self.agent_pipeline.statistics().items()
+        weights = {f"network/{name}": view.copy() for name, view in views.items()}
+        return weights | {f"connectors/{name}": np.array(each) for name, each in statistics}
 
     def tensors(self) -> dict[str, Tensor]:
         """What `weights` copies."""

@@ -69,13 +69,12 @@ class _Seats:
         self.agents, space, _ = act.policy.group
         self._extend = Extender(space, self.agents)
         self._stack = spaces.stacker(space, "an opponent's observation")
-        self._check = spaces.Checker(space, "an opponent's observation")
 
     def act(self, moves: Sequence[Move]) -> list[Any]:
         _, games, agents, rows = zip(*moves, strict=True)
         seen, rewards, _, first, valid, _, _ = zip(*rows, strict=True)
         try:
-            self._check(batch := self._stack(list(map(self._extend, seen, agents))))
+            batch = self._stack(list(map(self._extend, seen, agents)))
         except ValueError as error:
             raise TrainingError(str(error)) from None
         inputs = Inputs(batch, np.array(rewards), np.array(first), np.array(valid))
@@ -130,8 +129,8 @@ def random_action(space: Space, observation: Any) -> Any:
     """One that the mask allows, from NumPy's global generator, which is seeded for simulators."""
     masked = isinstance(observation, Mapping) and ACTION_MASK in observation
     if masked and isinstance(space, Discrete):
-        allowed = np.flatnonzero(observation[ACTION_MASK])
-        return int(space.start + allowed[np.random.randint(len(allowed))])
+        [allowed] = np.asarray(observation[ACTION_MASK]).ravel().nonzero()
+        return int(space.start) + allowed.item(int(np.random.random() * len(allowed)))
     space.seed(np.random.randint(2**31))
     if not masked:
         return space.sample()
@@ -183,5 +182,5 @@ class Opponents:
             weights = np.array(list(self._weights.values()))
             drawn = int(random.choice(list(self._weights), p=weights / weights.sum()))
             self._in_play = [*self._in_play, drawn][-_AT_A_TIME:]
-        choice, seat = divmod(int(random.integers(len(self._in_play) * seats)), seats)
+        choice, seat = divmod(int(random.random() * len(self._in_play) * seats), seats)
         return self._in_play[choice], seat

@@ -28,7 +28,7 @@ def info_keys(spec: Spec, environment: Environment) -> list[str]:
     return [*environment.info_metrics, *(GAME_KEYS if spec.self_play else ())]
 
 
-@dataclass
+@dataclass(slots=True)
 class _Match:
     game: Game
     seat: Any
@@ -80,6 +80,7 @@ class SelfPlayBatch(GameBatch):
     def _begin(self, index: int, seed: int | None) -> _Match:
         opponent, seat = self._opponents.draw(len(self._seats), self._random, seed is not None)
         game, player = self._games[index], self._opponents.players[opponent]
+        game.only_learner = self._seats[seat]
         return _Match(game, self._seats[seat], opponent, player, game.reset(seed))
 
     def _until_own_turns(self, sent: Tree) -> dict[str, Step]:
@@ -89,18 +90,16 @@ class SelfPlayBatch(GameBatch):
             for match in waiting.values():
                 _play(match)
         self.ended[:] = [match.ended for match in self._matches]
-        rows = [(match.seat, self._row(match)) for match in self._matches]
-        return {self._policy: self._step_of(self._policy, rows, sent)}
+        seats, rows = [match.seat for match in self._matches], list(map(self._row, self._matches))
+        return {self._policy: self._step_of(self._policy, seats, rows, sent)}
 
     def _move_opponents(self, matches: Mapping[int, _Match]) -> None:
         by_player: dict[Player, list[Move]] = {}
         for index, match in matches.items():
             moves = by_player.setdefault(match.player, [])
-            moves += (
-                Move(index, match.game, agent, row)
-                for agent, row in match.rows.items()
-                if row.valid
-            )
+            for agent, row in match.rows.items():
+                if row.valid:
+                    moves.append(Move(index, match.game, agent, row))
         for player, moves in by_player.items():
             for move, action in zip(moves, player.act(moves) if moves else (), strict=True):
                 matches[move.env].chosen[move.agent] = action
@@ -116,7 +115,8 @@ class SelfPlayBatch(GameBatch):
         row = match.last_row or Row(reward=game.returns[seat], terminated=True)
         others = [game.returns[agent] for agent in game.env.possible_agents if agent != seat]
         rival = others[self._random.integers(len(others))] if len(others) > 1 else others[0]
-        scores = (1 + np.sign(game.returns[seat] - np.array([fmean(others), rival]))) / 2
+        own = game.returns[seat]
+        scores = [0.5 if own == other else float(own > other) for other in (fmean(others), rival)]
         result = zip(GAME_KEYS, (match.opponent, *scores), strict=True)
         return row._replace(info={**row.info, **dict(result)})
 

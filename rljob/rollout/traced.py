@@ -27,9 +27,11 @@ _DTYPES = set(map(np.dtype, "?Bbhiqfd"))
 
 
 def fits_one_step(policy: TorchPolicy) -> bool:
+    """With images the network takes nearly all the time, and NumPy stacks frames faster."""
     _, observation, action = policy.group
     return (
         can_trace(policy.acting)
+        and not any(map(spaces.is_image, spaces.parts(observation)))
         and all(type(each) in TRACEABLE for each in policy.agent_pipeline.connectors)
         and all(part.dtype in _DTYPES for part in spaces.parts(observation) + spaces.parts(action))
     )
@@ -65,8 +67,14 @@ class TracedLanes(Lanes):
             seen, _ = self._connected(blank, memory)
             self._actions = optree.tree_map(np.array, self._decoded(row.action))
 
+        # What is learned from is mostly the observation itself, which is then put straight there.
+        noted = dict(
+            zip(map(id, optree.tree_leaves(learned)), optree.tree_leaves(row.notes), strict=True)
+        )
+        observation = optree.tree_map(lambda leaf: noted.get(id(leaf), leaf), observation)
         self._mirrors = mirrors = Mirrors(policy.device)
         self._observation, self._row = observation, row
+        self._parts = optree.tree_leaves(observation)
         self._given = mirrors.read(Inputs(observation, row.reward, row.first, row.valid))
         self._recorded = mirrors.written((row.observation, row.action_mask, row.notes))
         self._chosen = mirrors.written((row.action, row.extras, self._actions))
@@ -78,7 +86,9 @@ class TracedLanes(Lanes):
         self._choose = executor.step("choosing", self._choose_only, compiles=False)
         self._next, self._time, self._first_unlearned = self._whole, -1, 0
         self._last: Any = Step(*[None] * 7)  # type: ignore[arg-type]
-        self._floats = [leaf for leaf in optree.tree_leaves(row.action) if leaf.dtype.kind == "f"]
+        floats = [leaf for leaf in optree.tree_leaves(row.action) if leaf.dtype.kind == "f"]
+        self._action_tests = list(map(spaces.finite_test, floats))
+        self._on_cpu = policy.device.type == "cpu"
         self._is_plain = isinstance(self._actions, np.ndarray) and not self._outside
 
     @property
@@ -96,7 +106,8 @@ class TracedLanes(Lanes):
         if type(step.observation) is np.ndarray:
             self._observation[...] = step.observation
         else:
-            optree.tree_map_(np.copyto, self._observation, step.observation)
+            for own, leaf in zip(self._parts, optree.tree_leaves(step.observation), strict=True):
+                own[...] = leaf
         row.reward[...] = step.reward
         # While no episode ends or begins, a batch gives the same arrays again.
         if not (step.valid is last.valid and step.first is last.first):
@@ -106,11 +117,14 @@ class TracedLanes(Lanes):
         self._time += 1
 
     def ask(self) -> None:
-        self._mirrors.run(self._next)
+        if self._on_cpu:
+            self._next.run()
+        else:
+            self._mirrors.run(self._next.run)
 
     def answer(self) -> Tree:
-        for leaf in self._floats:
-            if not spaces.is_finite(leaf):
+        for is_finite in self._action_tests:
+            if not is_finite():
                 require_finite(self._policy, self._row.observation, self._row.action)
         self.builder.write(self._time)
         if self._is_plain:
@@ -121,7 +135,7 @@ class TracedLanes(Lanes):
         return actions
 
     def finish(self) -> Unroll:
-        self._mirrors.run(self._see)
+        self._mirrors.run(self._see.run)
         self.builder.write(self._time)
         if self._seen.state is not None:
             state = optree.tree_map(lambda leaf: leaf.numpy(force=True), self._seen.state)

@@ -6,6 +6,7 @@ Only the names in `__all__` are public. The rest of the library uses the others.
 from rljob.spaces.batches import (
     Checker as Checker,
     conform as conform,
+    finite_test as finite_test,
     is_finite as is_finite,
     stack,
     stacker as stacker,

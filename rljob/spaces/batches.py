@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence, Sized
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import optree
@@ -59,14 +59,16 @@ def stack(space: Space, values: Sequence[Any], path: str = "") -> Tree:
 
 
 def stacker(space: Space, path: str) -> Callable[[Sequence[Any]], Tree]:
-    """`stack` for many calls. Values that fit at once take a short way."""
-    quick = _quick_stacker(space)
+    """`stack` and a `Checker` in one, for many calls. Values that fit take a short way."""
+    quick, check = _quick_stacker(space), Checker(space, path)
 
     def stacked(values: Sequence[Any]) -> Tree:
         try:
             return quick(values)
         except (*_MISFITS, LookupError):
-            return stack(space, values, path)
+            pass
+        check(batch := stack(space, values, path))
+        return batch
 
     return stacked
 
@@ -75,18 +77,31 @@ def _quick_stacker(space: Space) -> Callable[[Sequence[Any]], Tree]:
     if isinstance(space, Dict):
         each = [(key, itemgetter(key), _quick_stacker(part)) for key, part in space.items()]
         return lambda values: {key: part(list(map(get, values))) for key, get, part in each}
-    if isinstance(space, Tuple | Text):
+    if isinstance(space, Tuple):
+        parts = [(itemgetter(index), _quick_stacker(part)) for index, part in enumerate(space)]
+        return lambda values: (
+            tuple(part(list(map(get, values))) for get, part in parts)
+            if max(map(len, values)) == len(parts)
+            else _refuse()
+        )
+    if isinstance(space, Text):
         return partial(stack, space)
-    shape, dtype = space.shape, np.dtype(space.dtype)
-    convert = np.array if dtype.kind == "f" else _array
+    shape, dtype, limits = space.shape, np.dtype(space.dtype), _index_limits(space)
 
-    def stacked(values: Sequence[Any]) -> np.ndarray:
-        batch: np.ndarray = convert(values, dtype)
-        if batch.shape[1:] != shape:
-            raise ValueError
-        return batch
+    def floats(values: Sequence[Any]) -> np.ndarray:
+        batch = np.array(values, dtype)
+        return batch if batch.shape[1:] == shape and is_finite(batch) else _refuse()
 
-    return stacked
+    def integers(values: Sequence[Any]) -> np.ndarray:
+        batch = _array(values, dtype)
+        fits = batch.shape[1:] == shape and (limits is None or _are_within(batch, *limits))
+        return batch if fits else _refuse()
+
+    return floats if dtype.kind == "f" else integers
+
+
+def _refuse() -> NoReturn:
+    raise ValueError
 
 
 def conform(space: Space, batch: Any, lanes: int, path: str) -> Tree:
@@ -138,6 +153,14 @@ def is_finite(array: np.ndarray) -> bool:
     return bool(np.count_nonzero(np.isfinite(array)) == array.size)
 
 
+def finite_test(array: np.ndarray) -> Callable[[], bool]:
+    """`is_finite` for a contiguous array that is filled again and again."""
+    if array.size > _FEW or array.dtype.char not in "fd":
+        return partial(is_finite, array)
+    values = array.reshape(-1, copy=False).data
+    return lambda: math.isfinite(sum(values)) or is_finite(array)
+
+
 class Checker:
     """Raises ValueError for a value that is not finite, or an index that is out of range."""
 
@@ -151,22 +174,21 @@ class Checker:
         if self._has_no_limits and type(batch) is np.ndarray and is_finite(batch):
             return
         for (path, part, limits), leaf in zip(self._parts, optree.tree_leaves(batch), strict=True):
-            if _are_few_and_within(leaf, *limits) if limits else is_finite(leaf):
+            if _are_within(leaf, *limits) if limits else is_finite(leaf):
                 continue
             good = (leaf >= limits[0]) & (leaf <= limits[1]) if limits else np.isfinite(leaf)
-            if np.count_nonzero(good) < good.size:
-                index = np.argwhere(~good)[0].tolist()
-                where = "".join(f"[{key!r}]" for key in (*path, *index[self._batch_axes :]))
-                outside = f", outside {part}" if limits else ""
-                raise ValueError(f"{self._name}{where} is {leaf[*index]}{outside}")
+            index = np.argwhere(~good)[0].tolist()
+            where = "".join(f"[{key!r}]" for key in (*path, *index[self._batch_axes :]))
+            outside = f", outside {part}" if limits else ""
+            raise ValueError(f"{self._name}{where} is {leaf[*index]}{outside}")
 
 
-def _are_few_and_within(leaf: np.ndarray, low: Any, high: Any) -> bool:
+def _are_within(leaf: np.ndarray, low: Any, high: Any) -> bool:
     """For a few values, Python is faster than NumPy's several calls."""
-    if not (0 < leaf.size <= 2 * _FEW and isinstance(high, int) and leaf.dtype.kind != "f"):
-        return False
-    values = leaf.ravel().tolist()
-    return bool(low <= min(values) and max(values) <= high)
+    if 0 < leaf.size <= 2 * _FEW and isinstance(high, int) and leaf.dtype.kind != "f":
+        values = leaf.ravel().tolist()
+        return bool(low <= min(values) and max(values) <= high)
+    return bool(np.count_nonzero((leaf >= low) & (leaf <= high)) == leaf.size)
 
 
 def _columns(space: Any, values: Sequence[Any], path: str) -> dict[Any, tuple[Space, list[Any]]]:

@@ -6,9 +6,10 @@ import optree
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
 from gymnasium.vector import SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
 
 from rljob import spaces
-from rljob.envs.batched.single_agent import NativeBatch, PlainBatch
+from rljob.envs.batched.single_agent import NativeBatch, PlainBatch, SoleBatch
 from rljob.errors import TrainingError
 from tests.envs.support import SEED, Scripted, Walk, batch, register, started
 
@@ -18,9 +19,9 @@ BOTH_FORMS = pytest.mark.parametrize("form", ["plain", "auto"])
 
 @pytest.fixture
 def scripted(monkeypatch):
-    def start(script, form="plain", action_space=CHOICE):
+    def start(script, form="plain", action_space=CHOICE, count=2):
         register(monkeypatch, lambda: Scripted(script, action_space))
-        return started(id="Test-v0", vectorization=form)
+        return started(count, id="Test-v0", vectorization=form)
 
     return start
 
@@ -35,16 +36,22 @@ def by_hand(actions):
     return rows
 
 
-@pytest.mark.parametrize(("form", "kind"), [("plain", PlainBatch), ("auto", NativeBatch)])
+@pytest.mark.parametrize(
+    ("form", "kind", "count"),
+    [("plain", PlainBatch, 3), ("plain", SoleBatch, 1), ("auto", NativeBatch, 3)],
+)
 @pytest.mark.parametrize("given_as", [np.array, np.ndarray.tolist])
-def test_a_batch_agrees_with_environments_stepped_by_hand(monkeypatch, form, kind, given_as):
+def test_a_batch_agrees_with_environments_stepped_by_hand(monkeypatch, form, kind, count, given_as):
     register(monkeypatch, Walk)
-    envs = batch(3, id="Test-v0", vectorization=form)
+    envs = batch(count, id="Test-v0", vectorization=form)
     actions = np.random.default_rng(0).integers(3, size=(30, 3))
     actions[:6, 0], actions[:6, 1] = 0, [0, 0, 0, 2, 2, 0]  # A time limit, and both ends at once.
-    steps = [envs.reset(SEED)["p"], *(envs.step({"p": given_as(row)})["p"] for row in actions)]
+    steps = [
+        envs.reset(SEED)["p"],
+        *(envs.step({"p": given_as(row[:count])})["p"] for row in actions),
+    ]
     assert type(envs) is kind
-    for lane in range(3):
+    for lane in range(count):
         rows = [[field[lane].tolist() for field in step[:5]] for step in steps]
         assert rows == by_hand(actions[:, lane])
 
@@ -111,6 +118,21 @@ def test_a_reset_overrides_nothing(monkeypatch, form):
     assert steps[1].executed == {}
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_time_limit_counts_from_each_environments_own_reset(monkeypatch, count):
+    def make():
+        ends = lambda action: {"terminated": action == 1}  # noqa: E731
+        return TimeLimit(Scripted(ends, CHOICE), 4)
+
+    register(monkeypatch, make)
+    envs, ended = started(count, id="Test-v0", vectorization="plain"), []
+    for time in range(12):
+        envs.step({"p": np.array([time == 1, 0, 0][:count], int)})
+        ended.append(envs.ended)
+    times = [np.flatnonzero(lane).tolist() for lane in np.transpose(ended)]
+    assert times == [[1, 6, 11], [3, 8], [3, 8]][:count]
+
+
 def test_a_reward_may_be_an_array_of_one(scripted):
     envs = scripted(lambda action: {"reward": np.array([2.0]) if action else 1})
     assert envs.step({"p": np.array([0, 1])})["p"].reward.tolist() == [1, 2]
@@ -138,10 +160,11 @@ def test_a_reward_may_be_an_array_of_one(scripted):
         ("plain", {"sixth": 0}, "step must return"),
     ],
 )
-def test_a_bad_value_is_named_with_its_environment(scripted, form, fault, message):
-    envs = scripted(lambda action: fault if action else {}, form)
+@pytest.mark.parametrize("actions", [[0, 1], [1]], ids=["two", "one"])
+def test_a_bad_value_is_named_with_its_environment(scripted, form, fault, message, actions):
+    envs = scripted(lambda action: fault if action else {}, form, count=len(actions))
     with pytest.raises(TrainingError, match=re.escape(f"Test-v0: {message}")):
-        envs.step({"p": np.array([0, 1])})
+        envs.step({"p": np.array(actions)})
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,8 @@ class WeightsPublisher:
         self.frozen = self._encoder.frozen
         self._collects = collects
         self._max_age = 1 if synchronous and collects else max_age or DEFAULT_MAX_AGE
-        self._submit = at_once if synchronous else ThreadPoolExecutor(1, "weights").submit
+        inline = synchronous or self._encoder.is_quick
+        self._submit = at_once if inline else ThreadPoolExecutor(1, "weights").submit
         self._version: int | None = None
         self._published_at = 0.0
         self._unchecked: list[Snapshot] = []

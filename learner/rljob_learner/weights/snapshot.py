@@ -1,12 +1,11 @@
 """One version of the weights, copied once and serialised once for all actors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
+from rljob import spaces
 from rljob.data.transfers import Download
 from rljob.networks.precision import image_weights
 from rljob.policies.spec import Weights
@@ -17,6 +16,7 @@ from rljob_proto import messages
 
 # Central inference loads weights without serialising them.
 _LOADS_PER_SEND = 10
+_QUICK_BYTES = 2**20
 
 
 class Encoding(NamedTuple):
@@ -32,6 +32,10 @@ class Encoding(NamedTuple):
 class Encoder:
     def __init__(self, policies: Mapping[str, TorchPolicy]) -> None:
         self.frozen = weights_of({n: p for n, p in policies.items() if p.spec.frozen})
+        tensors = [t for p in policies.values() if not p.spec.frozen for t in p.tensors().values()]
+        self.nbytes = sum(tensor.nbytes for tensor in tensors)
+        self.is_quick = self.nbytes <= _QUICK_BYTES and all(tensor.is_cpu for tensor in tensors)
+        """Handing the weights to another thread would take longer than all the work on them."""
         self._unused = tuple(
             f"{name}/network/{module}."
             for name, policy in policies.items()
@@ -64,30 +68,34 @@ class Snapshot:
 
     def __init__(self, trainer: Trainer, encoder: Encoder, submit: Submit) -> None:
         self.version, self._encoder, self._submit = trainer.updates, encoder, submit
-        self.notes, policies = trainer.notes(), trainer.policies
-        tensors = {
-            f"{p}/{k}": v for p, policy in policies.items() for k, v in policy.tensors().items()
-        }
-        self.weights: Future[Weights] = submit(_finite, Download(tensors))
+        self.notes, copy = trainer.notes(), _start_copy(trainer.policies, encoder.is_quick)
+        self.weights: Future[Weights] = submit(lambda: _finite(copy()))
         """The trained policies'. Its result raises NotFinite rather than give such weights."""
         self._parcels: dict[Encoding, Parcel] = {}
         self.used_bytes = 0
         """What it has cost, as bytes sent to all its users."""
-        self._nbytes = sum(tensor.nbytes for tensor in tensors.values())
 
     def parcel(self, encoding: Encoding) -> Parcel:
         """For one more actor."""
         if encoding not in self._parcels:
             message = partial(self._encoder.message, self.weights, self.version, encoding)
             self._parcels[encoding] = Parcel(message, self._submit)
-        loaded = self._nbytes // _LOADS_PER_SEND
-        self.used_bytes = self.used_bytes + self._nbytes if encoding.network else loaded
+        nbytes = self._encoder.nbytes
+        loaded = nbytes // _LOADS_PER_SEND
+        self.used_bytes = self.used_bytes + nbytes if encoding.network else loaded
         return self._parcels[encoding]
 
 
-def _finite(download: Download) -> Weights:
-    weights: Weights = download.wait()
+def _start_copy(policies: Mapping[str, TorchPolicy], at_once: bool) -> Callable[[], Weights]:
+    if at_once:
+        weights = weights_of(policies)
+        return lambda: weights
+    each = policies.items()
+    return Download({f"{p}/{k}": v for p, own in each for k, v in own.tensors().items()}).wait
+
+
+def _finite(weights: Weights) -> Weights:
     for name, array in weights.items():
-        if not np.isfinite(array).all():
+        if not spaces.is_finite(array):
             raise NotFinite(name)
     return weights

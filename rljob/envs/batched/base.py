@@ -7,6 +7,7 @@ A policy sees its agents in all environments as the lanes of one batch: with A a
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,7 @@ class EnvBatch(ABC):
         """What `reset` or `step` returned in each environment, field by field."""
         if _all_are(results, (tuple, list)) and set(map(len, results)) == {len(fields)}:
             columns = list(zip(*results, strict=True))
-            if _all_are(columns[-1], Mapping):
+            if _all_are(columns[-1], (dict, Mapping)):
                 return columns
         method = "reset" if fields == RESET_RESULT else "step"
         raise TrainingError(
@@ -122,6 +123,7 @@ class EnvBatch(ABC):
         )
 
     def _stack(self, policy: str, observations: Any) -> Tree:
+        """And checks them."""
         try:
             return self._stackers[policy](observations)
         except ValueError:
@@ -179,21 +181,23 @@ class EnvBatch(ABC):
         each = spaces.unstack(self.groups[policy].action_space, others)
         return dict(zip(lanes[differs].tolist(), each, strict=True))
 
-    def _checked(self, policy: str, step: Step) -> Step:
-        if not spaces.is_finite(step.reward):
-            odd = step.reward[~np.isfinite(step.reward)][0]
-            raise TrainingError(f"{self.name}: the reward is {odd}")
+    def _check_reward(self, reward: np.ndarray) -> np.ndarray:
+        if not spaces.is_finite(reward):
+            raise TrainingError(f"{self.name}: the reward is {reward[~np.isfinite(reward)][0]}")
+        return reward
+
+    def _check_observation(self, policy: str, batch: Tree) -> Tree:
         try:
-            self._checkers[policy](step.observation)
+            self._checkers[policy](batch)
         except ValueError:
             with self.blamed():
                 raise
-        return step
+        return batch
 
 
 def _all_are(values: Sequence[Any], kinds: Any) -> bool:
     """Runs no Python for each value."""
-    return all(issubclass(kind, kinds) for kind in set(map(type, values)))
+    return all(map(issubclass, set(map(type, values)), repeat(kinds)))
 
 
 def seeds(sequence: np.random.SeedSequence, count: int) -> list[int]:

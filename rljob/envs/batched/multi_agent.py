@@ -35,29 +35,30 @@ class GameBatch(EnvBatch):
         for env in self._simulators:
             env.close()
 
-    def _step_of(self, policy: str, rows: Sequence[tuple[Any, Row]], sent: Tree = None) -> Step:
-        """From pairs of an agent and its row. With `sent`, an environment may override actions."""
+    def _step_of(
+        self, policy: str, agents: Sequence[Any], rows: Sequence[Row], sent: Tree = None
+    ) -> Step:
+        """From each agent's row. With `sent`, an environment may override actions."""
         extend, absent = self._extenders[policy], self._fillers[policy]
-        seen = [
-            absent if row.observation is None else extend(row.observation, agent, row.state)
-            for agent, row in rows
+        seen, reward, terminated, first, valid, infos, states = zip(*rows, strict=True)
+        observations = [
+            absent if each is None else extend(each, agent, state)
+            for each, agent, state in zip(seen, agents, states, strict=True)
         ]
-        _, reward, terminated, first, valid, infos, _ = zip(*(row for _, row in rows), strict=True)
         reports = {
             lane: info[EXECUTED_ACTION]
             for lane, info in enumerate(infos if sent is not None else ())
             if EXECUTED_ACTION in info and not first[lane]
         }
-        step = Step(
-            self._stack(policy, seen),
-            np.array(reward),
+        return Step(
+            self._stack(policy, observations),
+            self._check_reward(np.array(reward)),
             np.array(terminated),
             np.array(first),
             np.array(valid),
             self._reported(policy, sent, reports),
             infos.__getitem__,
         )
-        return self._checked(policy, step)
 
 
 class ParallelBatch(GameBatch):
@@ -87,7 +88,8 @@ class ParallelBatch(GameBatch):
         return {
             policy: self._step_of(
                 policy,
-                [(agent, rows.get(agent, _ABSENT)) for rows in games for agent in agents],
+                agents * self.count,
+                [rows.get(agent, _ABSENT) for rows in games for agent in agents],
                 sent.get(policy),
             )
             for policy, agents in self._agents.items()
@@ -153,5 +155,5 @@ class TurnBatch(GameBatch):
         if any(EXECUTED_ACTION in row.info for *_, row in entries):
             none = filler(space)
             sent = spaces.stack(space, [self._sent.get(entry[1:3], none) for entry in entries])
-        step = self._step_of(policy, [entry[2:] for entry in entries], sent)
-        return step._replace(lanes=np.array([entry[0] for entry in entries]))
+        lanes, _, agents, rows = zip(*entries, strict=True)
+        return self._step_of(policy, agents, rows, sent)._replace(lanes=np.array(lanes))

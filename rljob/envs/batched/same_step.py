@@ -36,8 +36,8 @@ class UntilFirstEnd(NativeBatch):
 
         observation = optree.tree_map(np.copy, step.observation)
         optree.tree_map(lambda leaf, new: leaf.__setitem__(ended, new), observation, last)
-        shown = step._replace(observation=observation, info=info)
-        return {self._policy: self._checked(self._policy, shown)}
+        shown = self._check_observation(self._policy, observation)
+        return {self._policy: step._replace(observation=shown, info=info)}
 
     def _executed(self, sent: Tree, infos: Mapping[str, Any]) -> dict[int, Any]:
         """An episode's last step has its report in `final_info`."""

@@ -27,7 +27,8 @@ from rljob.envs.vector_factories import lane_of
 from rljob.envs.wrapper_statistics import normalizers
 from rljob.spaces import Tree
 
-_DICT = frozenset([dict])
+_MISFITS = (TypeError, ValueError, OverflowError, RuntimeError)
+_NUMBERS = (float, int, np.floating)
 
 
 class _SingleAgent(EnvBatch):
@@ -40,7 +41,7 @@ class _SingleAgent(EnvBatch):
     def _start(self, observation: Tree, info: Callable[[int], Any]) -> dict[str, Step]:
         self.ended = self._no
         step = Step(observation, np.zeros(self.count), self._no, self._yes, self._yes, {}, info)
-        return {self._policy: self._checked(self._policy, step)}
+        return {self._policy: step}
 
     def _result(
         self,
@@ -51,17 +52,14 @@ class _SingleAgent(EnvBatch):
         executed: Mapping[int, Any],
         info: Callable[[int], Any],
     ) -> dict[str, Step]:
-        first, no = self.ended, self._no
+        first, ended = self.ended, terminated | truncated
         reward = self._numbers("the reward", rewards, float, self.count)
-        if first is not no:
-            reward[first] = 0
-        if terminated is no and truncated is no:
-            self.ended, valid = no, self._yes
-        else:
-            self.ended = terminated | truncated
-            valid = ~self.ended
-        step = Step(observation, reward, terminated, first, valid, executed, info)
-        return {self._policy: self._checked(self._policy, step)}
+        reward[first] = 0
+        self.ended = ended if np.count_nonzero(ended) else self._no
+        step = Step(
+            observation, self._check_reward(reward), terminated, first, ~ended, executed, info
+        )
+        return {self._policy: step}
 
 
 class PlainBatch(_SingleAgent):
@@ -74,9 +72,8 @@ class PlainBatch(_SingleAgent):
         bare, limits = zip(*map(_unlimited, envs), strict=True)
         self._steps: list[Callable[[Any], Any]] = [env.step for env in bare]
         self._limits = np.array(limits, float)
-        space = self._group.action_space
-        # NumPy's integers, as Gymnasium's vector forms give: `contains` is slow with Python's own.
-        self._takes_rows = isinstance(space, gym.spaces.Discrete) or bool(space.shape)
+        self._stack_observations = self._stackers[self._policy]
+        self._takes_rows = _takes_rows(self._group.action_space)
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         self._time, self._deadlines = 0, self._limits.copy()
@@ -91,30 +88,41 @@ class PlainBatch(_SingleAgent):
         sent = self._copy(policy, batch)
         each = batch if self._takes_rows else as_list(self._group.action_space, batch)
         self._time += 1
-        calls = self._steps if self.ended is self._no else self._with_restarts()
-        results = list(map(operator.call, calls, each))
-        terminated = truncated = self._no
-        try:
-            observations, rewards, ends, cuts, infos = zip(*results, strict=True)
-            is_usual = not (any(ends) or any(cuts)) and _DICT.issuperset(map(type, infos))
-        except (TypeError, ValueError, RuntimeError):
-            is_usual = False
-        if not is_usual:
-            observations, rewards, ends, cuts, infos = self._columns(results, STEP_RESULT)
-            terminated = self._numbers("terminated", ends, bool, self.count)
-            truncated = self._numbers("truncated", cuts, bool, self.count)
+        goes_on = self.ended is self._no
+        results = list(map(operator.call, self._steps if goes_on else self._with_restarts(), each))
+        if goes_on and self._time < self._next_deadline and (step := self._uneventful(results)):
+            return {policy: step}
+        return self._eventful(results, sent)
+
+    def _eventful(self, results: list[Any], sent: Tree) -> dict[str, Step]:
+        observations, rewards, ends, cuts, infos = self._columns(results, STEP_RESULT)
+        terminated = self._numbers("terminated", ends, bool, self.count)
+        truncated = self._numbers("truncated", cuts, bool, self.count)
         if self._time >= self._next_deadline:
-            truncated = truncated | (self._deadlines <= self._time)
+            truncated |= self._deadlines <= self._time
             self._next_deadline = float(self._deadlines.min())
-        executed: Mapping[int, Any] = {}
-        for info in infos:
-            if EXECUTED_ACTION in info:
-                executed = self._executed(sent, infos)
-                break
-        observation = self._stack(policy, observations)
+        executed = self._executed(sent, infos) if any(infos) else {}
+        observation = self._stack(self._policy, observations)
         return self._result(
             observation, rewards, terminated, truncated, executed, infos.__getitem__
         )
+
+    def _uneventful(self, results: list[Any]) -> Step | None:
+        """None unless all is in its usual form, no episode ends, and no action is overridden."""
+        try:
+            observations, rewards, ends, cuts, infos = zip(*results, strict=True)
+            if any(ends) or any(cuts):
+                return None
+            for info in infos:
+                if type(info) is not dict or EXECUTED_ACTION in info:
+                    return None
+            reward = np.array(rewards, float)
+            if reward.ndim > 1 or not math.isfinite(math.fsum(rewards)):
+                return None
+            observation = self._stack_observations(observations)
+        except _MISFITS:
+            return None
+        return Step(observation, reward, self._no, self._no, self._yes, {}, infos.__getitem__)
 
     def _with_restarts(self) -> list[Callable[[Any], Any]]:
         calls, [lanes] = self._steps.copy(), self.ended.nonzero()
@@ -142,6 +150,46 @@ class PlainBatch(_SingleAgent):
         return result[0], 0.0, False, False, result[1]
 
 
+class SoleBatch(PlainBatch):
+    """One environment that shows a Box of floats, whose result need not be regrouped by field."""
+
+    def __init__(self, name: str, groups: Mapping[str, Group], envs: Sequence[gym.Env]) -> None:
+        super().__init__(name, groups, envs)
+        [self._step], space = self._steps, self._group.observation_space
+        self._shape, self._dtype = space.shape, space.dtype
+
+    @staticmethod
+    def suits(group: Group, count: int) -> bool:
+        _, seen, action = group
+        is_floats = isinstance(seen, gym.spaces.Box) and seen.dtype.kind == "f"
+        return count == 1 and is_floats and _takes_rows(action)
+
+    def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
+        batch, no = actions[self._policy], self._no
+        if self.ended is not no or self._time + 1 >= self._next_deadline or type(batch) is list:
+            return super().step(actions)
+        sent = batch.copy()
+        self._time += 1
+        result = self._step(batch[0])
+        try:
+            seen, reward, terminated, truncated, info = result
+            if not (terminated or truncated or type(info) is not dict or EXECUTED_ACTION in info):
+                seen = np.array(seen, self._dtype)
+                is_usual = seen.shape == self._shape and isinstance(reward, _NUMBERS)
+                if is_usual and math.isfinite(reward) and spaces.is_finite(seen):
+                    rewards, infos = np.array((reward,), float), (info,)
+                    step = Step(seen[None], rewards, no, no, self._yes, {}, infos.__getitem__)
+                    return {self._policy: step}
+        except _MISFITS:
+            pass
+        return self._eventful([result], sent)
+
+
+def _takes_rows(space: gym.Space) -> bool:
+    """NumPy's integers too, as vector forms give: `contains` is slow with Python's own."""
+    return isinstance(space, gym.spaces.Discrete) or bool(space.shape)
+
+
 def _unlimited(env: gym.Env) -> tuple[gym.Env, float]:
     """Without `gym.make`'s own outer wrappers, whose work the batch does for all lanes at once."""
     limit = math.inf
@@ -161,7 +209,7 @@ class NativeBatch(_SingleAgent):
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         result = self._envs.reset(seed=seeds(seed, 1)[0])
         [observation], [infos] = self._columns([result], RESET_RESULT)
-        observation = self._conform(self._group.observation_space, observation, "observation")
+        observation = self._observed(observation)
         return self._start(observation, partial(lane_of, infos))
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
@@ -172,7 +220,7 @@ class NativeBatch(_SingleAgent):
         result = self._columns([self._envs.step(batch)], STEP_RESULT)
         [observation], [reward], [terminated], [truncated], [infos] = result
         executed, self._infos = self._executed(sent, infos), infos
-        observation = self._conform(self._group.observation_space, observation, "observation")
+        observation = self._observed(observation)
         terminated = self._numbers("terminated", terminated, bool, self.count)
         truncated = self._numbers("truncated", truncated, bool, self.count)
         info = partial(lane_of, infos)
@@ -180,6 +228,10 @@ class NativeBatch(_SingleAgent):
 
     def close(self) -> None:
         self._envs.close()
+
+    def _observed(self, batch: Any) -> Tree:
+        copy = self._conform(self._group.observation_space, batch, "observation")
+        return self._check_observation(self._policy, copy)
 
     def _conform(self, space: gym.Space, batch: Any, name: str) -> Tree:
         try:

@@ -8,7 +8,7 @@ import numpy as np
 from rljob.envs.batched.base import EnvBatch, Group, seeds
 from rljob.envs.batched.multi_agent import ParallelBatch, TurnBatch
 from rljob.envs.batched.same_step import TwoLanesEach, UntilFirstEnd
-from rljob.envs.batched.single_agent import NativeBatch, PlainBatch
+from rljob.envs.batched.single_agent import NativeBatch, PlainBatch, SoleBatch
 from rljob.envs.make import is_multi_agent, is_turn_based, make_native, make_one, make_vector
 from rljob.envs.vector_factories import resets_at_once
 from rljob.errors import InputError
@@ -47,6 +47,7 @@ def batch_of(
     name: str, groups: Mapping[str, Group], envs: Sequence[Any], late_rewards: bool = False
 ) -> EnvBatch:
     if not is_multi_agent(envs[0]):
-        return PlainBatch(name, groups, envs)
+        [group] = groups.values()
+        return (SoleBatch if SoleBatch.suits(group, len(envs)) else PlainBatch)(name, groups, envs)
     waits = late_rewards or is_turn_based(envs[0])
     return (TurnBatch if waits else ParallelBatch)(name, groups, envs)

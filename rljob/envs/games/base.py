@@ -1,5 +1,6 @@
 """One game, whether its agents take turns or act at once."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rljob.errors import TrainingError
+
+_NUMBERS = (float, int, np.floating, np.integer)
 
 
 class Row(NamedTuple):
@@ -38,6 +41,8 @@ class Game(ABC):
         self.returns: defaultdict[Any, float] = defaultdict(float)
         self.last_seen: dict[Any, Any] = {}
         """The last observation of each agent whose game ended before it had a move."""
+        self.only_learner: Any = None
+        """The one agent whose last observation is wanted, if not everyone's is."""
         self._owed: defaultdict[Any, float] = defaultdict(float)
         self._begun: set[Any] = set()
         """The agents that are in an episode."""
@@ -59,24 +64,27 @@ class Game(ABC):
 
     def _earn(self, agent: Any, reward: Any) -> None:
         try:
-            value = reward if type(reward) is float else np.array(reward, float).item()
+            value = (
+                float(reward) if isinstance(reward, _NUMBERS) else np.array(reward, float).item()
+            )
         except (ValueError, TypeError):
             raise TrainingError(
                 f"{self._name}: the reward is {reward!r:.60}, which is not one number"
             ) from None
-        self._owed[agent] += value
-        self.returns[agent] += value
+        if value:
+            self._owed[agent] += value
+            self.returns[agent] += value
 
     def _to_move(self, agent: Any, observation: Any, info: Any, state: Any) -> Row:
         """What it earned before its first move goes to that move."""
-        if agent not in self._begun and agent not in self.env.possible_agents:
-            raise TrainingError(f"{self._name}: the agent {agent} is not among possible_agents")
+        if first := agent not in self._begun:
+            if agent not in self.env.possible_agents:
+                raise TrainingError(f"{self._name}: the agent {agent} is not among possible_agents")
+            self._begun.add(agent)
         if observation is None:
             raise TrainingError(f"{self._name}: there is no observation for the agent {agent}")
-        first = agent not in self._begun
-        self._begun.add(agent)
         reward = 0.0 if first else self._owed.pop(agent, 0.0)
-        return Row(observation, reward, False, first, True, dict(info or {}), state)
+        return Row(observation, reward, False, first, True, dict(info) if info else {}, state)
 
     def _at_end(self, agent: Any, observation: Any, terminated: Any, info: Any, state: Any) -> Row:
         """An agent that leaves with no last observation has nothing to bootstrap from."""
@@ -88,3 +96,12 @@ class Game(ABC):
 
     def _state(self) -> Any:
         return self.env.state() if self._with_state else None
+
+
+def detached(value: Any) -> Any:
+    """A deep copy, which for the usual observations takes a fraction of `deepcopy`'s time."""
+    if type(value) is dict:
+        return {key: detached(each) for key, each in value.items()}
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.copy()
+    return value if value is None else copy.deepcopy(value)
