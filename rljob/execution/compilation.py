@@ -21,7 +21,7 @@ from rljob.execution import cache
 log = logging.getLogger(__name__)
 
 # What torch's compiler and g++ take together, and half as much again for what grows meanwhile.
-NEEDED_BYTES = 1536 * 2**20
+NEEDED_BYTES = 1280 * 2**20
 
 
 class Unavailable(Exception):

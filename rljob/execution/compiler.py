@@ -1,5 +1,6 @@
 """The compiler's process. It reads a request from each line, and answers with any trouble."""
 
+import contextlib
 import json
 import os
 import queue
@@ -10,6 +11,7 @@ import tempfile
 import threading
 from pathlib import Path
 from typing import Any, TextIO
+from unittest import mock
 
 import torch
 
@@ -30,9 +32,37 @@ _OPTIONS: dict[str, Any] = {
     "cpp.min_chunk_size": 2**14,
     "fallback_random": True,
 }
+# On AMD's processors MKL does not use AVX-512, and Inductor's own products are twice as fast.
+_WITH_TEMPLATES: dict[str, Any] = {
+    "max_autotune_gemm": True,
+    "max_autotune_gemm_backends": "ATEN,CPP",
+    "epilogue_fusion": False,
+    # Without this flag, g++ writes each product's sums to memory at every turn of its loop.
+    "cpp.march": "native -fno-tree-loop-distribute-patterns",
+}
 
 
 def build(request: cache.Request, scratch: Path) -> None:
+    torch.set_num_threads(request.threads)
+    built = Path(tempfile.mkdtemp(dir=scratch), "step.so")
+    if _has_slow_products():
+        # This leans on Inductor's insides, which another version of torch may have changed.
+        with contextlib.suppress(Exception):
+            # With one choice left nothing is timed, so every build gives the same numbers.
+            with mock.patch("torch._inductor.kernel.bmm.use_aten_gemm_kernels", return_value=False):
+                _compile(request, built, templates=True)
+            return cache.store(request, built)
+    _compile(request, built, templates=False)
+    cache.store(request, built)
+
+
+def _has_slow_products() -> bool:
+    about = Path("/proc/cpuinfo")
+    is_amd = about.exists() and "AuthenticAMD" in about.read_text()
+    return is_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _compile(request: cache.Request, built: Path, templates: bool) -> None:
     from torch._inductor import aot_compile, config
     from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -40,19 +70,19 @@ def build(request: cache.Request, scratch: Path) -> None:
         torch.empty_strided(shape, stride, dtype=getattr(torch, dtype))
         for dtype, shape, stride in request.arguments
     )
-    torch.set_num_threads(request.threads)
-    built = Path(tempfile.mkdtemp(dir=scratch), "step.so")
-    options = _OPTIONS | {"cpp.threads": request.threads, "aot_inductor.output_path": str(built)}
+    wanted = _OPTIONS | (_WITH_TEMPLATES if templates else {})
+    wanted |= {"cpp.threads": request.threads, "aot_inductor.output_path": str(built)}
+    known = config.get_config_copy()
+    options = {name: value for name, value in wanted.items() if name in known}
     function = function_of(request.source)
     with config.patch(options), torch.no_grad():
-        lowered = make_fx(
-            lambda *given: function(*given), lowering.DECOMPOSITIONS, tracing_mode="fake"
-        )(*arguments)
+        lowered = make_fx(lambda *given: function(*given), tracing_mode="fake")(*arguments)
+        lowering.rewrite(lowered.graph, templates and options == wanted)
+        lowered.recompile()
         aot_compile(torch.export.export(lowered, arguments).module(), arguments, options=options)
     for listed in built.parent.glob("*.json"):
         if nodes := json.loads(listed.read_text()).get("nodes"):
             raise RuntimeError(f"{nodes[0]['node']['target']} has no compiled form")
-    cache.store(request, built)
 
 
 def _answer(lines: queue.SimpleQueue[str], answers: TextIO, scratch: Path) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 # compiler is nearly done.
 _EAGER_SECONDS_IF_LONG, _EAGER_SECONDS = 0.1, 6.0
 # Compiling saves about a millisecond on each.
-_LONG_RUN_UPDATES = 25_000
+_LONG_RUN_UPDATES = 30_000
 
 
 class Executor:

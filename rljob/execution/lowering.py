@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.polynomial import polynomial
-from torch import Tensor
+from torch import Tensor, fx
 
 from rljob.execution.tracing import Layout, aten
 
@@ -15,6 +15,8 @@ from rljob.execution.tracing import Layout, aten
 _DEPTH, _SATURATED = 11, 8
 # Below this many multiplications, a call of the library costs more than the product.
 _SMALL_PRODUCT = 2**14
+# Between these sizes, and with whole vectors in a row, Inductor's template beats the libraries.
+_LEAST_TEMPLATE, _MOST_TEMPLATE, _VECTOR = 2**17, 2**23, 16
 # With fewer, the fixed cost of two more operations outweighs what they save.
 _MANY_VALUES = 2**13
 
@@ -29,8 +31,6 @@ def _fraction() -> tuple[list[float], list[float]]:
 
 def tanh(values: Tensor) -> Any:
     """Only arithmetic, which is several times as fast as a call for each vector."""
-    if values.dtype != torch.float32:
-        return NotImplemented
     bounded = values.clamp(-_SATURATED, _SATURATED)
     p, q = (_horner(coefficients, bounded * bounded) for coefficients in _fraction())
     return (bounded * p / q).clamp(-1, 1)
@@ -51,28 +51,72 @@ def _horner(coefficients: list[float], points: Tensor) -> Any:
     return total
 
 
-def mm(left: Tensor, right: Tensor) -> Any:
-    (rows, inner), columns = left.shape, right.shape[1]
-    if left.dtype != torch.float32:
-        return NotImplemented
+def product(left: Tensor, right: Tensor, templates: bool) -> Tensor:
+    """Of two matrices, or of two batches of them."""
+    (rows, inner), columns = left.shape[-2:], right.shape[-1]
+    size = rows * inner * columns
     if inner == 1:
         return left * right
-    if rows == 1 and inner * columns <= _SMALL_PRODUCT:
-        return (left[:, :, None] * right).sum(1)
-    return NotImplemented
+    if rows == 1 and size <= _SMALL_PRODUCT:
+        return (left[..., None] * right[..., None, :, :]).sum(-2)
+    if (
+        templates
+        and columns % _VECTOR == 0
+        and rows >= 8
+        and _LEAST_TEMPLATE <= size <= _MOST_TEMPLATE
+    ):
+        return torch.bmm(_by_rows(left), _by_rows(right)).view(*left.shape[:-1], columns)
+    if templates and left.ndim == 3:
+        return torch.stack([one @ other for one, other in zip(left, right, strict=True)])
+    return left @ right
 
 
-def addmm(bias: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Any:
-    """The sum joins the loop that follows, where the library would first copy the bias."""
-    if left.dtype != torch.float32 or (beta, alpha) != (1, 1):
-        return NotImplemented
-    return left @ right + bias
+def _by_rows(matrices: Tensor) -> Any:
+    """Inductor's template takes batches of matrices that lie row by row."""
+    rows, columns = matrices.shape[-2:]
+    batch = matrices.contiguous().view(-1, rows, columns)
+    return torch.ops.prims.inductor_force_stride_order(batch, (rows * columns, columns, 1))
 
 
-DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
-    aten.tanh.default: tanh,
-    aten.tanh_.default: lambda values: values.copy_(values.tanh()),
-    aten.mm.default: mm,
-    aten.addmm.default: addmm,
-    aten.baddbmm.default: addmm,
-}
+def rewrite(graph: fx.Graph, templates: bool) -> None:
+    def multiply(left: Tensor, right: Tensor) -> Tensor:
+        return product(left, right, templates)
+
+    def multiply_add(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
+        # The sum joins the loop that follows, where the library would first copy the bias.
+        return product(left, right, templates) + bias
+
+    def tanh_in_place(values: Tensor) -> Tensor:
+        return values.copy_(tanh(values))
+
+    forms: dict[Any, Callable[..., Tensor]] = {
+        aten.tanh.default: lambda values: tanh(values),
+        aten.tanh_.default: tanh_in_place,
+        aten.mm.default: multiply,
+        aten.bmm.default: multiply,
+        aten.addmm.default: multiply_add,
+        aten.baddbmm.default: multiply_add,
+    }
+    # They register the operations that tell Inductor what to keep in memory.
+    from torch._inductor import inductor_prims, test_operators  # noqa: F401
+
+    for node in list(graph.nodes):
+        if _is_spread(node):
+            with graph.inserting_after(node):
+                kept = graph.call_function(torch.ops._inductor_test.realize.default, (node,))
+            node.replace_all_uses_with(kept, lambda user, own=kept: user is not own)  # type: ignore[misc]
+        if node.target in forms and not node.kwargs and node.meta["val"].dtype == torch.float32:
+            node.target = forms[node.target]
+
+
+def _is_spread(node: fx.Node) -> bool:
+    """Whether it computes one number for a loop, which would compute it again at each turn."""
+
+    def size(each: fx.Node) -> int:
+        value = each.meta.get("val")
+        return value.numel() if isinstance(value, Tensor) else 0
+
+    if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or size(node) != 1:
+        return False
+    writes = node.target._schema.is_mutable
+    return not writes and any(size(user) > _VECTOR for user in node.users)

@@ -32,4 +32,4 @@ class ConstantRewardDecay:
         return {"steps": self._steps}
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self._steps.copy_(state.get("steps", 0))
+        self._steps.fill_(float(state.get("steps", 0)))

@@ -51,7 +51,7 @@ class PpoLearning(ActorCriticLearning):
             self.critic_optimizer = self.optimizer_of(critic.items())
         self.updates = Updates(self, "the update", self._update)
         self.critic_updates = Updates(self, "the critic's update", self._update_critic)
-        self._second_core = ThreadPoolExecutor(1, "critic")
+        self._second_core = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,))
         longest = settings.sequence_length if network.backbone.core else 1
         length = min(longest, settings.unroll_length, settings.batch_size)
         self.buffer = RolloutBuffer(length, settings, self.device, self._forget_traces)
@@ -128,14 +128,7 @@ class PpoLearning(ActorCriticLearning):
     def _train_on(self, hands: Hand) -> Tensor:
         """A row of metrics for each update that was made."""
         count, rate, critic = len(hands.sequences), self._rate, None
-        # The actors wait, so a core is free. Only compiled steps leave Python's lock to the other.
-        compiled = self.updates.scan.is_compiled and self.critic_updates.scan.is_compiled
-        if (
-            compiled
-            and self.device.type == "cpu"
-            and averaging.is_alone()
-            and not self.settings.target_kl
-        ):
+        if self._trains_side_by_side:
             critic = self._second_core.submit(self.critic_updates, count, hands, learning_rate=rate)
         results, made = self.updates(count, hands, learning_rate=rate)
         if made is not None:
@@ -147,6 +140,17 @@ class PpoLearning(ActorCriticLearning):
             )
             results[:, -2], results[:, -1] = own[:, 0], results[:, -1].hypot(own[:, 1])
         return results  # type: ignore[no-any-return]
+
+    @property
+    def _trains_side_by_side(self) -> bool:
+        """The actors wait, so a core is free. Only compiled steps leave Python's lock to it."""
+        return (
+            self.updates.scan.is_compiled
+            and self.critic_updates.scan.is_compiled
+            and (self.device.type, torch.get_num_threads()) == ("cpu", 1)
+            and averaging.is_alone()
+            and self.settings.target_kl is None
+        )
 
     def _update(self, hand: Hand, settings: spec.Ppo) -> tuple[Tensor, Tensor | None]:
         """Gives the metrics and, with `targetKl`, whether the update was made."""
