@@ -35,6 +35,8 @@ ENTRYPOINT ["python", "-m", "rljob_operator"]
 
 
 FROM base AS trainer
+# Compiles the training steps. Without it they run eagerly.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 # Arguments to pip, so another build of PyTorch can be named together with its index.
 ARG TORCH="torch==2.13.0"
 RUN pip install $TORCH

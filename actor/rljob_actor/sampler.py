@@ -36,12 +36,14 @@ class Sampler:
         surroundings: Surroundings,
     ) -> None:
         self._spec, self._welcome, self._simulators = spec, welcome, simulators
-        self._surroundings, self._steps = surroundings, spec.algorithm.settings.unroll_length
+        self._surroundings = surroundings
         seed = np.random.SeedSequence([spec.seed, _TRAINING, welcome.slot, welcome.restart])
         *self._env_seeds, shared_seed = seed.spawn(4)
         self.inference = inference = make_inference(seeds(self._env_seeds.pop(1), 1)[0])
         simulators.isolation.seed(seeds(shared_seed, 1)[0])
         self._policies, count = inference.policies, welcome.envs
+        trained = next(each.spec for each in self._policies.values() if not each.spec.frozen)
+        self._steps = trained.algorithm.settings.unroll_length
         halves = inference.overlaps and simulators.may_halve and count >= _ENVS_TO_HALVE
         self._sizes = [count - count // 2, count // 2] if halves else [count]
         groups = {name: policy.group for name, policy in self._policies.items()}

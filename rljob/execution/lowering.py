@@ -104,7 +104,7 @@ def rewrite(graph: fx.Graph, templates: bool) -> None:
         if _is_spread(node):
             with graph.inserting_after(node):
                 kept = graph.call_function(torch.ops._inductor_test.realize.default, (node,))
-            node.replace_all_uses_with(kept, lambda user, own=kept: user is not own)  # type: ignore[misc]
+            node.replace_all_uses_with(kept, lambda user, own=kept: user is not own)
         if node.target in forms and not node.kwargs and node.meta["val"].dtype == torch.float32:
             node.target = forms[node.target]
 
@@ -118,5 +118,5 @@ def _is_spread(node: fx.Node) -> bool:
 
     if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or size(node) != 1:
         return False
-    writes = node.target._schema.is_mutable
-    return not writes and any(size(user) > _VECTOR for user in node.users)
+    operation: Any = node.target
+    return not operation._schema.is_mutable and any(size(user) > _VECTOR for user in node.users)

@@ -3,6 +3,7 @@
 import fnmatch
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import optree
 from gymnasium import Space
@@ -31,6 +32,7 @@ from rljob.spec.job import Spec
 DEFAULT_POLICY = "default"
 # A message may take 256 MiB.
 _UNROLL_BYTES = 200 * 2**20
+_SMALL_UNROLL_BYTES = 2**20
 
 
 def plan(
@@ -46,7 +48,7 @@ def plan(
     defaults of their own revision, and need their `initFrom` no more. `state` is the space of
     `env.state()`.
     """
-    spec = job.spec
+    spec = _with_unroll_length(job.spec, agents, stored or {})
     listed = spec.policies or [Policy(name=DEFAULT_POLICY, agents=["*"])]
     if spec.self_play and len(agents) < 2:
         raise InputError("selfPlay needs a PettingZoo environment with at least two agents")
@@ -66,6 +68,33 @@ def plan(
             own = earlier.revision or 0 if earlier else revision
             built[policy.name] = _create(spec, policy, members, context, own)
     return job.model_copy(update={"spec": _filled_in(spec, built)}), built
+
+
+def _with_unroll_length(
+    spec: Spec, agents: Mapping[str, AgentSpaces], stored: Mapping[str, PolicySpec]
+) -> Spec:
+    """A few lanes get unrolls of as many steps as the usual lanes have, since each has a cost.
+
+    A run that carries on keeps its length, which its saved replay has.
+    """
+    settings: Any = spec.algorithm.settings
+    if settings.unroll_length is not None:
+        return spec
+
+    def with_length(length: int) -> Spec:
+        changed = settings.model_copy(update={"unroll_length": length})
+        return spec.model_copy(update={"algorithm": spec.algorithm.with_settings(changed)})
+
+    length = settings.usual_unroll_length
+    if earlier := [each.algorithm.settings for each in stored.values() if not each.frozen]:
+        return with_length(earlier[0].unroll_length or length)
+    usual = with_length(length)
+    row = max(sizes.observation_bytes(each.observation) for each in agents.values())
+    wanted = min(
+        _usual_lanes(usual, algorithms.load(usual.algorithm)), _SMALL_UNROLL_BYTES // (length * row)
+    )
+    lanes = (spec.actors.envs_per_actor or wanted or 1) * spec.lanes_per_env(len(agents))
+    return with_length(length * max(1, wanted // lanes))
 
 
 def _assign(policies: list[Policy], agents: list[str]) -> list[list[str]]:
@@ -220,17 +249,23 @@ def _inherit(
     return built
 
 
-def _default_lanes(spec: Spec, policy: TorchPolicy) -> int:
-    """The algorithm's choice, or fewer if a replay or a message has no room for as many."""
-    settings, autoscale = spec.algorithm.settings, spec.actors.autoscale
+def _usual_lanes(spec: Spec, algorithm: algorithms.Algorithm) -> int:
+    """The algorithm's choice, or fewer if a replay has no room for as many."""
+    autoscale = spec.actors.autoscale
     actors = max(1, autoscale.max_replicas if autoscale else spec.actors.replicas)
     # Half of the most, so that nearly all of a replay can be sampled.
-    in_replay = (policy.algorithm.most_lanes(settings) or math.inf) / actors / 2
+    in_replay = (algorithm.most_lanes(spec.algorithm.settings) or math.inf) / actors / 2
+    return int(min(algorithm.lanes_per_actor(), in_replay))
+
+
+def _default_lanes(spec: Spec, policy: TorchPolicy) -> int:
+    """The usual ones, or fewer if a message has no room for as many."""
+    settings = spec.algorithm.settings
     frames = optree.tree_leaves(policy.agent_pipeline.stacked_frames())
     parts = spaces.parts(policy.network_spec.observation_space)
     row = sum(sizes.observation_bytes(part) // k for part, k in zip(parts, frames, strict=True))
     in_message = _UNROLL_BYTES / max(1, row * (settings.unroll_length + max(frames)))
-    return int(min(policy.algorithm.lanes_per_actor(), in_replay, in_message))
+    return int(min(_usual_lanes(spec, policy.algorithm), in_message))
 
 
 def _filled_in(spec: Spec, built: Mapping[str, TorchPolicy]) -> Spec:

@@ -18,7 +18,9 @@ _COPIES_OF_BATCH = 2
 
 
 def observation_bytes(space: Space) -> int:
-    return sum(math.prod(part.shape) * part.dtype.itemsize for part in spaces.parts(space))
+    return sum(
+        math.prod(part.shape or ()) * (part.dtype.itemsize or 1) for part in spaces.parts(space)
+    )
 
 
 def check_memory(model: Model, space: Space, batch_size: int) -> None:

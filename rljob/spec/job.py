@@ -110,9 +110,9 @@ class Learner(Pods):
     update_timeout_seconds: float | None = Field(None, gt=0)
     """A learner that is stuck for this long prints its stack and crashes. It is 900 unless set."""
     cuda_graphs: bool | None = None
-    """Replay updates and acting on a GPU as CUDA graphs. It is off unless set, for one learner."""
+    """`false` runs updates and acting on a GPU eagerly, and not as CUDA graphs."""
     compile: bool | None = None
-    """Compile each update, which needs `g++`. It is off unless set, for one learner on a CPU."""
+    """`false` runs updates and acting as plain Python, on actors too, and compiles nothing."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` runs image networks in bfloat16 where there is hardware for it, on actors too.
 

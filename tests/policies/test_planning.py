@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -6,7 +7,7 @@ from torch import nn
 
 from examples.reinforce import Reinforce, Sampling
 from rljob import InputError
-from rljob.envs.agents import AgentSpaces
+from rljob.envs.agents import AgentSpaces, agents_of
 from rljob.policies import planning, policy_files
 from rljob.policies.probe import find_unroll_spec
 from rljob.policies.torch_policy import weights_of
@@ -190,3 +191,33 @@ def test_policies_with_different_models_each_get_their_own_epochs():
     planned, policies = plan(HUNTERS, wide, algorithm={"appo": {}})
     assert [each.spec.algorithm.appo.epochs for each in policies.values()] == [10, 4]
     assert planned.spec.algorithm.appo.epochs is None
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "envs", "length"),
+    [
+        ({"dqn": {}}, None, 16),
+        ({"dqn": {}}, 64, 16),
+        ({"dqn": {}}, 4, 64),
+        ({"apex": {}}, 5, 48),
+        ({"dqn": {"unrollLength": 16}}, 1, 16),
+        ({"dqn": {"capacity": 300, "learningStarts": 0}}, 1, 32),
+        ({"sac": {}}, None, 8),
+        ({"sac": {}}, 1, 32),
+    ],
+)
+def test_a_few_environments_get_longer_unrolls_if_the_replay_has_room(algorithm, envs, length):
+    env = "Pendulum-v1" if "sac" in algorithm else "CartPole-v1"
+    given = job(env, algorithm=algorithm, actors={"envsPerActor": envs} if envs else {})
+    filled, policies = planning.plan(given, agents_of(gym.make(env)))
+    assert filled.spec.algorithm.settings.unroll_length == length
+    assert policies["default"].algorithm.settings.unroll_length == length
+
+
+def test_a_run_that_carries_on_keeps_the_unroll_length_of_its_replay():
+    def planned(algorithm, stored=None):
+        given = job(algorithm={"dqn": algorithm}, actors={"envsPerActor": 1})
+        return planning.plan(given, agents_of(gym.make("CartPole-v1")), stored)[1]["default"].spec
+
+    resumed = planned({}, {"default": planned({"unrollLength": 16})})
+    assert resumed.algorithm.settings.unroll_length == 16

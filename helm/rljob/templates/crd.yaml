@@ -760,8 +760,9 @@ spec:
                       rule: self.learningStarts <= self.capacity
                     properties:
                       unrollLength:
-                        default: 16
-                        description: Steps that an actor takes in each environment before it sends them.
+                        description: "Steps that an actor takes in each environment before it sends them.\n\
+                          \nUnless set, it is 16, or up to 16 times that for an actor with fewer than\
+                          \ 16 environments."
                         maximum: 10000
                         minimum: 1
                         type: integer
@@ -892,8 +893,9 @@ spec:
                       rule: self.learningStarts <= self.capacity
                     properties:
                       unrollLength:
-                        default: 16
-                        description: Steps that an actor takes in each environment before it sends them.
+                        description: "Steps that an actor takes in each environment before it sends them.\n\
+                          \nUnless set, it is 16, or up to 16 times that for an actor with fewer than\
+                          \ 16 environments."
                         maximum: 10000
                         minimum: 1
                         type: integer
@@ -1149,8 +1151,9 @@ spec:
                       rule: self.learningStarts <= self.capacity
                     properties:
                       unrollLength:
-                        default: 8
-                        description: Steps that an actor takes in each environment before it sends them.
+                        description: "Steps that an actor takes in each environment before it sends them.\n\
+                          \nUnless set, it is 8, or up to 4 times that for an actor with fewer than 4\
+                          \ environments."
                         maximum: 10000
                         minimum: 1
                         type: integer
@@ -1236,8 +1239,9 @@ spec:
                       rule: self.learningStarts <= self.capacity
                     properties:
                       unrollLength:
-                        default: 8
-                        description: Steps that an actor takes in each environment before it sends them.
+                        description: "Steps that an actor takes in each environment before it sends them.\n\
+                          \nUnless set, it is 8, or up to 4 times that for an actor with fewer than 4\
+                          \ environments."
                         maximum: 10000
                         minimum: 1
                         type: integer
@@ -2168,12 +2172,11 @@ spec:
                     minimum: 0
                     type: number
                   cudaGraphs:
-                    description: Replay updates and acting on a GPU as CUDA graphs. It is off unless set,
-                      for one learner.
+                    description: '`false` runs updates and acting on a GPU eagerly, and not as CUDA graphs.'
                     type: boolean
                   compile:
-                    description: Compile each update, which needs `g++`. It is off unless set, for one
-                      learner on a CPU.
+                    description: '`false` runs updates and acting as plain Python, on actors too, and
+                      compiles nothing.'
                     type: boolean
                   precision:
                     default: auto

@@ -13,7 +13,6 @@ from rljob.connectors.actions import is_bounded
 from rljob.errors import InputError
 from rljob.networks import ModelDefaults, NetworkSpec
 from rljob.replay.buffer import most_lanes
-from rljob.spec import algorithms as spec
 
 
 class SoftAlgorithm(Algorithm):
@@ -48,7 +47,7 @@ class SoftAlgorithm(Algorithm):
             raise InputError(f"{self._name} can start only from a policy with model.tanhMean")
         network.adopt(pretrained.backbone.torso, pretrained.policy)
 
-    def most_lanes(self, settings: spec.Soft) -> int:
+    def most_lanes(self, settings: Any) -> int:
         return most_lanes(settings.capacity, settings.unroll_length, 1)
 
     def lanes_per_actor(self) -> int:

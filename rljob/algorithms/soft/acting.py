@@ -20,6 +20,7 @@ class SquashedActing(Acting):
         if not explore:
             action = policy.mode()
         else:
-            uniform = 2 * torch.rand_like(policy.mean) - 1
-            action = torch.where(network.trained, policy.sample()[0], uniform)
+            noise = torch.randn_like(policy.mean)
+            uniform = torch.erf(noise * 0.5**0.5)
+            action = torch.where(network.trained, policy.sample(noise)[0], uniform)
         return Outputs(network.actions.nest(action[None]))

@@ -26,9 +26,9 @@ class SquashedGaussian(NamedTuple):
     def mode(self) -> Tensor:
         return self.mean.tanh()
 
-    def sample(self) -> tuple[Tensor, Tensor]:
+    def sample(self, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Actions [N, A] and their log-densities [N], both differentiable."""
-        noise = torch.randn_like(self.mean)
+        noise = torch.randn_like(self.mean) if noise is None else noise
         free = torch.addcmul(self.mean, noise, self.log_deviation.exp())
         # 1 − tanh²u = 4 / (eᵘ + e⁻ᵘ)², whose logarithm stays exact where the tanh rounds to 1.
         terms = 2 * torch.logaddexp(free, -free) - self.log_deviation

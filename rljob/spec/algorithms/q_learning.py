@@ -52,8 +52,12 @@ class QLearning(Settings):
 class Dqn(QLearning):
     """DQN: Q-learning from a replay, with a rate of exploration that falls over the budget."""
 
-    unroll_length: int = Field(16, ge=1, le=10_000)
-    """Steps that an actor takes in each environment before it sends them."""
+    unroll_length: int | None = Field(None, ge=1, le=10_000)  # type: ignore[assignment]
+    """Steps that an actor takes in each environment before it sends them.
+
+    Unless set, it is 16, or up to 16 times that for an actor with fewer than 16 environments.
+    """
+    usual_unroll_length: ClassVar[int] = 16
     batch_size: int = Field(128, ge=1, le=2**24)
     """Trained steps per update."""
     learning_rate: float = Field(5e-4, gt=0, le=1)
@@ -86,8 +90,12 @@ class DistributedQLearning(QLearning):
 class Apex(DistributedQLearning):
     """Ape-X: Q-learning from a prioritised replay that many explorers fill."""
 
-    unroll_length: int = Field(16, ge=1, le=10_000)
-    """Steps that an actor takes in each environment before it sends them."""
+    unroll_length: int | None = Field(None, ge=1, le=10_000)  # type: ignore[assignment]
+    """Steps that an actor takes in each environment before it sends them.
+
+    Unless set, it is 16, or up to 16 times that for an actor with fewer than 16 environments.
+    """
+    usual_unroll_length: ClassVar[int] = 16
     batch_size: int = Field(128, ge=1, le=2**24)
     """Trained steps per update."""
 

@@ -10,8 +10,12 @@ from rljob.spec.world import World
 
 
 class Soft(Settings):
-    unroll_length: int = Field(8, ge=1, le=10_000)
-    """Steps that an actor takes in each environment before it sends them."""
+    unroll_length: int | None = Field(None, ge=1, le=10_000)  # type: ignore[assignment]
+    """Steps that an actor takes in each environment before it sends them.
+
+    Unless set, it is 8, or up to 4 times that for an actor with fewer than 4 environments.
+    """
+    usual_unroll_length: ClassVar[int] = 8
     batch_size: int = Field(256, ge=1, le=2**24)
     """Trained steps per update."""
     discount: Fraction = 0.99
