@@ -20,6 +20,7 @@ from rljob.rollout.collector import lanes_for
 from rljob.rollout.lanes import Lanes
 from rljob.rollout.local_act import LocalAct
 from rljob.rollout.traced import TracedLanes, fits_one_step
+from rljob.rollout.traced_opponent import TracedOpponent
 from rljob.spec.job import Spec
 from rljob_actor.inference import Inference, load_into
 from rljob_actor.place import Place
@@ -30,7 +31,7 @@ class LocalInference(Inference):
     policies: dict[str, TorchPolicy]
 
     def __init__(self, spec: Spec, welcome: Welcome, place: Place, seed: int) -> None:
-        self.policies = _built(welcome.policies)
+        self.policies, self._envs = _built(welcome.policies), welcome.envs
         lanes = {
             policy: welcome.envs * spec.lanes_per_env(len(policy.group.agents))
             for policy in self.policies.values()
@@ -86,7 +87,13 @@ class LocalInference(Inference):
             load_into(policies := _built(weights.policies), weights.arrays)
             for policy in policies.values():
                 policy.acting.extras_are_read = policy.agent_pipeline.has_memory
-        return [LocalAct(policy, "opposing") for policy in policies.values()]
+                _flatten(policy)
+        return [
+            TracedOpponent(policy, self._envs, self._executor)
+            if TracedOpponent.suits(policy)
+            else LocalAct(policy, "opposing")
+            for policy in policies.values()
+        ]
 
 
 def _flatten(policy: TorchPolicy) -> None:

@@ -14,7 +14,7 @@ from rljob.algorithms import Learning, Update
 from rljob.algorithms.traced import TracedLearning
 from rljob.envs.wrapper_statistics import NOTE
 from rljob.execution import Executor
-from rljob.networks.precision import onednn_is_faster, onednn_products
+from rljob.networks.precision import image_weights, onednn_is_faster, onednn_products
 from rljob.networks.torsos import observe_images
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.replay import Replay
@@ -73,6 +73,7 @@ class Trainer:
         self.idle = True
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
+        self._with_images = {n for n, p in policies.items() if image_weights(p.network)}
         self._bounds = {name: ActionBounds(policy) for name, policy in policies.items()}
         onednn = any(
             onednn_is_faster(policy.network, self.learnings[name].settings.batch_size)
@@ -172,7 +173,8 @@ class Trainer:
         for name, unroll in experience.unrolls.items():
             self.learnings[name].add(unroll, experience.stream)
             self._bounds[name].observe(unroll)
-            observe_images(self.policies[name].network, unroll.observation, unroll.valid)
+            if name in self._with_images:
+                observe_images(self.policies[name].network, unroll.observation, unroll.valid)
         self._count(Summary(steps, experience.statistics, experience.episodes, experience.cohorts))
         self.wrapper_statistics = experience.wrapper_statistics or self.wrapper_statistics
 

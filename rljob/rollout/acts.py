@@ -7,6 +7,7 @@ import numpy as np
 
 from rljob.connectors import Inputs, Outputs
 from rljob.policies.connectors import PolicyConnectors
+from rljob.spaces import Tree
 
 Pending = Callable[[], Outputs]
 """Gives the outputs, and waits for them if it must."""
@@ -19,3 +20,7 @@ class Act(ABC):
     @abstractmethod
     def __call__(self, inputs: Inputs, lanes: np.ndarray | None) -> Pending:
         """Sets the network to work. `lanes` are those that the rows are for, or None for all."""
+
+    def shortcut(self, observation: Tree, rows: int) -> Tree:
+        """The environments' actions for their own observations, or None if it has no such way."""
+        return None

@@ -11,6 +11,8 @@ import numpy as np
 from rljob.envs.batched.base import Step
 from rljob.errors import TrainingError
 
+_MOST_STEPS_PUT_OFF = 4096
+
 
 class Episodes(NamedTuple):
     """N finished episodes, each of one agent."""
@@ -67,7 +69,7 @@ class _Total:
 
 
 class EpisodeTracker:
-    """Unless it must read each step's `info`, it puts its sums off until they are asked for."""
+    """It reads a step's `info` at once, and puts its sums off so as to make them in bulk."""
 
     def __init__(self, lanes: int, info_keys: Sequence[str]) -> None:
         self._keys = info_keys
@@ -81,6 +83,9 @@ class EpisodeTracker:
         self._acting = np.zeros(lanes, bool)
         self._rewards: list[np.ndarray] = []
         self._valids: list[np.ndarray] = []
+        self._masked: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        """For steps that were looked at: the rewards, and the lanes that acted and that ended."""
+        self._last_infos: list[np.ndarray] = []
         self._latest_infos: dict[int, Mapping[str, Any]] = {}
         self._info: Callable[[int], Mapping[str, Any]] = self._latest_infos.__getitem__
         self._returns, self._lengths = np.zeros((2, lanes))
@@ -99,8 +104,7 @@ class EpisodeTracker:
     def cut_short(self) -> None:
         """Ends the episodes that are still going, with what they have earned."""
         self._catch_up()
-        none = np.zeros((1, len(self._acting)), bool)
-        self._add(np.zeros(none.shape), none, self._lengths[None] > 0)
+        self._note(np.zeros(len(self._acting)), np.zeros_like(self._acting), self._lengths > 0)
 
     def take(self) -> Episodes:
         self._catch_up()
@@ -115,7 +119,8 @@ class EpisodeTracker:
         return Starts(ages.count(0) + int(np.count_nonzero(self._ages == 1)), ages)
 
     def _count_now(self, step: Step) -> None:
-        self._catch_up()
+        if self._rewards or len(self._masked) >= _MOST_STEPS_PUT_OFF:
+            self._catch_up()
         acted = self._acting if self.counted is None else self._acting & self.counted
         reward, valid = step.reward, step.valid
         if (lanes := step.lanes) is None:
@@ -133,9 +138,17 @@ class EpisodeTracker:
             info = self._info(lane)
             for total in self._totals.values():
                 total.add(lane, info)
-        self._add(reward[None], acted[None], (acted > valid)[None])
+        self._note(reward, acted, acted > valid)
+
+    def _note(self, reward: np.ndarray, acted: np.ndarray, ended: np.ndarray) -> None:
+        self._masked.append((reward, acted, ended))
+        if self._keys and np.count_nonzero(ended):
+            self._last_infos.append(self._infos(ended.nonzero()[0]))
 
     def _catch_up(self) -> None:
+        if masked := self._masked:
+            self._masked = []
+            self._add(*map(np.array, zip(*masked, strict=True)))
         if self._rewards:
             lanes, valids = len(self._acting), [self._acting, *self._valids]
             valid = np.concatenate(valids).reshape(-1, lanes)
@@ -164,13 +177,14 @@ class EpisodeTracker:
         self._returns, self._lengths = returns[going], lengths[going]
         done = np.argsort(next_columns, kind="stable")[count:]
         lanes = lanes[done]
-        self._finished.append(Episodes(returns[done], lengths[done], self._infos(lanes)))
+        infos, self._last_infos = self._last_infos or [np.empty((len(lanes), 0))], []
+        self._finished.append(Episodes(returns[done], lengths[done], np.concatenate(infos)))
         self._finished_ages += (self._ages[lanes] * (columns[done] == 0)).tolist()
         self._ages[lanes] = 0
 
     def _infos(self, lanes: np.ndarray) -> np.ndarray:
         infos = np.empty((len(lanes), len(self._keys)))
-        for row, lane in enumerate(lanes.tolist() if self._keys else ()):
+        for row, lane in enumerate(lanes.tolist()):
             info = self._info(lane)
             infos[row] = [_number(key, info.get(key, math.nan)) for key in self._keys]
         for column, total in self._totals.items():

@@ -77,15 +77,15 @@ class _Seats:
             batch = self._stack(list(map(self._extend, seen, agents)))
         except ValueError as error:
             raise TrainingError(str(error)) from None
-        inputs = Inputs(batch, np.array(rewards), np.array(first), np.array(valid))
-        seats = list(zip(map(id, games), agents, strict=True))
         # This runs among the simulator's calls, and so with its settings.
         with single_precision():
-            outputs = self._act(self._memories.connect(inputs, seats), None)()
-        self._memories.remember(outputs, seats)
-        return as_list(
-            self._policy.group.action_space, self._policy.action_pipeline(outputs.action)
-        )
+            if (actions := self._act.shortcut(batch, len(moves))) is None:
+                inputs = Inputs(batch, np.array(rewards), np.array(first), np.array(valid))
+                seats = list(zip(map(id, games), agents, strict=True))
+                outputs = self._act(self._memories.connect(inputs, seats), None)()
+                self._memories.remember(outputs, seats)
+                actions = self._policy.action_pipeline(outputs.action)
+        return as_list(self._policy.group.action_space, actions)
 
 
 class RandomPlayer:

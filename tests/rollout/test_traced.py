@@ -1,5 +1,7 @@
 """The connectors and the network as one step."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import optree
@@ -10,11 +12,16 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from rljob.algorithms.actor_critic.acting import SampledActing
 from rljob.envs.agents import agents_of
 from rljob.envs.batched.vectorize import make_batch
+from rljob.envs.games.base import Row
 from rljob.envs.make import make_one
+from rljob.execution import Executor
 from rljob.networks.distributions import ActionDistribution
 from rljob.policies.planning import plan
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.rollout.local_act import LocalAct
+from rljob.rollout.opponents import Move, PolicyPlayer
 from rljob.rollout.traced import fits_one_step
+from rljob.rollout.traced_opponent import TracedOpponent
 from rljob_proto.messages import Credit
 from tests.support import collector, job, sampler
 
@@ -122,3 +129,18 @@ def test_a_users_subclass_of_a_built_in_acting_is_not_traced():
         policy.network, None
     )
     assert not fits_one_step(policy)
+
+
+def test_an_opponents_step_moves_as_its_policy_does_in_batches_of_any_size(monkeypatch):
+    made, env = job({"factory": f"{__name__}:Mixed"}), Mixed()
+    [policy] = plan(made, agents_of(env))[1].values()
+    torch.nn.init.normal_(policy.network.policy.outputs.weight)
+    monkeypatch.setattr(ActionDistribution, "sample", ActionDistribution.mode)
+    traced = PolicyPlayer([TracedOpponent(policy, 4, Executor(policy.device))])
+    plain = PolicyPlayer([LocalAct(policy, "opposing")])
+    for count in (4, 1, 3, 2, 5, 4):
+        rows = [Row(env.reset(seed=10 * count + index)[0], valid=True) for index in range(count)]
+        moves = [Move(index, env, "agent", row) for index, row in enumerate(rows)]
+        optree.tree_map(
+            partial(np.testing.assert_allclose, atol=1e-4), traced.act(moves), plain.act(moves)
+        )
