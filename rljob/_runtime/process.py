@@ -45,7 +45,7 @@ def start(supervised: bool) -> None:
     # Or each of gRPC's threads would keep freed memory that no other thread can use.
     _mallopt(_M_ARENA_MAX, threads.thread_count(unlimited=8))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for package in ("rljob_actor", "rljob_learner"):
+    for package in ("rljob_actor", "rljob_learner", "rljob.execution"):
         logging.getLogger(package).setLevel(logging.WARNING if supervised else logging.INFO)
     if supervised:
         threading.Thread(target=_follow_parent, name="lifeline", daemon=True).start()

@@ -15,13 +15,15 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
+import psutil
+
 from rljob._runtime import limits
 from rljob.execution import cache
 
 log = logging.getLogger(__name__)
 
 # What torch's compiler and g++ take together, and half as much again for what grows meanwhile.
-NEEDED_BYTES = 1280 * 2**20
+_NEEDED_BYTES, _BYTES_PER_LINE = 1200 * 2**20, 2**18
 
 
 class Unavailable(Exception):
@@ -82,6 +84,9 @@ class Compilation:
                 raise Unavailable("the run is over")
             if self._process and self._process.poll() is not None:
                 self._end_process()
+            if self._process is None:
+                _require_compiler()
+            _require_room(request, self._process)
             process = self._process = self._process or _start()
             print(json.dumps(request), file=process.stdin, flush=True)
         assert process.stdout is not None
@@ -99,14 +104,26 @@ class Compilation:
             process.wait()
 
 
-def _start() -> subprocess.Popen[str]:
-    compiler = os.environ.get("CXX", "g++")
-    if not shutil.which(compiler):
-        raise Unavailable(f"there is no {compiler} to compile it with")
-    if (free := limits.free_memory()) < NEEDED_BYTES:
+def _compiler() -> str:
+    return os.environ.get("CXX", "g++")
+
+
+def _require_compiler() -> None:
+    if not shutil.which(_compiler()):
+        raise Unavailable(f"there is no {_compiler()} to compile it with")
+
+
+def _require_room(request: cache.Request, running: subprocess.Popen[str] | None) -> None:
+    """Beyond its limit, a container is killed with all that is in it."""
+    needed = _NEEDED_BYTES + _BYTES_PER_LINE * request.source.count("\n")
+    free = limits.free_memory() + (psutil.Process(running.pid).memory_info().rss if running else 0)
+    if free < needed:
         raise Unavailable(
-            f"the compiler needs {NEEDED_BYTES >> 20} MiB, and the memory limit leaves {free >> 20}"
+            f"the compiler needs {needed >> 20} MiB, and the memory limit leaves {free >> 20}"
         )
+
+
+def _start() -> subprocess.Popen[str]:
     scratch = tempfile.mkdtemp(prefix="scratch-", dir=cache.folder().absolute())
     places = dict.fromkeys(("TMPDIR", "TORCHINDUCTOR_CACHE_DIR"), scratch)
     return subprocess.Popen(
@@ -114,7 +131,7 @@ def _start() -> subprocess.Popen[str]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | places | {"CXX": compiler},
+        env=os.environ | places | {"CXX": _compiler()},
         text=True,
         # It ends its group, with any g++ in it.
         process_group=0,

@@ -29,6 +29,7 @@ _OPTIONS: dict[str, Any] = {
     "cpp.enable_floating_point_contract_flag": "fast",
     # They leave a loop scalar if it reads a few values with a stride, however costly its body.
     "cpp.enable_tiling_heuristics": False,
+    "cpp.use_decompose_tanh": True,
     "cpp.min_chunk_size": 2**14,
     "fallback_random": True,
 }

@@ -1,7 +1,6 @@
 """Forms of some operations that the compiler makes faster code of than of torch's own."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,9 @@ _DEPTH, _SATURATED = 11, 8
 _SMALL_PRODUCT = 2**14
 # Between these sizes, and with whole vectors in a row, Inductor's template beats the libraries.
 _LEAST_TEMPLATE, _MOST_TEMPLATE, _VECTOR = 2**17, 2**23, 16
+# Each takes up to half a second to compile, and an LSTM has some at every step.
+_MOST_TEMPLATES, _MOST_FRACTIONS = 12, 16
+_PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default, aten.baddbmm.default)
 # With fewer, the fixed cost of two more operations outweighs what they save.
 _MANY_VALUES = 2**13
 
@@ -51,7 +53,7 @@ def _horner(coefficients: list[float], points: Tensor) -> Any:
     return total
 
 
-def product(left: Tensor, right: Tensor, templates: bool) -> Tensor:
+def product(left: Tensor, right: Tensor, template: bool, in_batches: bool) -> Tensor:
     """Of two matrices, or of two batches of them."""
     (rows, inner), columns = left.shape[-2:], right.shape[-1]
     size = rows * inner * columns
@@ -59,14 +61,9 @@ def product(left: Tensor, right: Tensor, templates: bool) -> Tensor:
         return left * right
     if rows == 1 and size <= _SMALL_PRODUCT:
         return (left[..., None] * right[..., None, :, :]).sum(-2)
-    if (
-        templates
-        and columns % _VECTOR == 0
-        and rows >= 8
-        and _LEAST_TEMPLATE <= size <= _MOST_TEMPLATE
-    ):
+    if template:
         return torch.bmm(_by_rows(left), _by_rows(right)).view(*left.shape[:-1], columns)
-    if templates and left.ndim == 3:
+    if left.ndim == 3 and not in_batches:
         return torch.stack([one @ other for one, other in zip(left, right, strict=True)])
     return left @ right
 
@@ -79,34 +76,53 @@ def _by_rows(matrices: Tensor) -> Any:
 
 
 def rewrite(graph: fx.Graph, templates: bool) -> None:
-    def multiply(left: Tensor, right: Tensor) -> Tensor:
-        return product(left, right, templates)
-
-    def multiply_add(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
-        # The sum joins the loop that follows, where the library would first copy the bias.
-        return product(left, right, templates) + bias
-
-    def tanh_in_place(values: Tensor) -> Tensor:
-        return values.copy_(tanh(values))
-
-    forms: dict[Any, Callable[..., Tensor]] = {
-        aten.tanh.default: lambda values: tanh(values),
-        aten.tanh_.default: tanh_in_place,
-        aten.mm.default: multiply,
-        aten.bmm.default: multiply,
-        aten.addmm.default: multiply_add,
-        aten.baddbmm.default: multiply_add,
-    }
+    """With `templates`, every batched product that is left is one for Inductor's template."""
     # They register the operations that tell Inductor what to keep in memory.
     from torch._inductor import inductor_prims, test_operators  # noqa: F401
 
-    for node in list(graph.nodes):
-        if _is_spread(node):
-            with graph.inserting_after(node):
-                kept = graph.call_function(torch.ops._inductor_test.realize.default, (node,))
-            node.replace_all_uses_with(kept, lambda user, own=kept: user is not own)
-        if node.target in forms and not node.kwargs and node.meta["val"].dtype == torch.float32:
-            node.target = forms[node.target]
+    plain = [node for node in graph.nodes if not node.kwargs and _dtype(node) == torch.float32]
+    products = [node for node in plain if node.target in _PRODUCTS]
+    tanhs = [node for node in plain if node.target in (aten.tanh.default, aten.tanh_.default)]
+    largest = sorted(products, key=_template_size)[-_MOST_TEMPLATES:] if templates else []
+    for node in filter(_is_spread, list(graph.nodes)):
+        with graph.inserting_after(node):
+            kept = graph.call_function(torch.ops._inductor_test.realize.default, (node,))
+        kept.meta["val"] = node.meta["val"]
+        node.replace_all_uses_with(kept, lambda user, own=kept: user is not own)
+    for node in plain:
+        if node.target in _PRODUCTS:
+            template = node in largest and _template_size(node) > 0
+            node.target, node.kwargs = _affine, {"template": template, "in_batches": not templates}
+        elif node in tanhs and len(tanhs) <= _MOST_FRACTIONS:
+            node.target = _tanh if node.target is aten.tanh.default else _tanh_in_place
+
+
+def _affine(*operands: Tensor, template: bool, in_batches: bool) -> Tensor:
+    """A bias joins the loop that follows, where the library would first copy it."""
+    *bias, left, right = operands
+    result = product(left, right, template, in_batches)
+    return result + bias[0] if bias else result
+
+
+def _tanh(values: Tensor) -> Any:
+    return tanh(values)
+
+
+def _tanh_in_place(values: Tensor) -> Tensor:
+    return values.copy_(tanh(values))
+
+
+def _dtype(node: fx.Node) -> torch.dtype | None:
+    return getattr(node.meta.get("val"), "dtype", None)
+
+
+def _template_size(node: fx.Node) -> int:
+    """A product's multiplications, or 0 if the template does not suit it."""
+    left: Any = node.args[-2]
+    (rows, inner), columns = left.meta["val"].shape[-2:], node.meta["val"].shape[-1]
+    size = rows * inner * columns
+    suits = columns % _VECTOR == 0 and rows >= 8 and _LEAST_TEMPLATE <= size <= _MOST_TEMPLATE
+    return int(suits * node.meta["val"].numel() * inner)
 
 
 def _is_spread(node: fx.Node) -> bool:

@@ -17,6 +17,10 @@ from rljob.execution.programs import Program, interpreted
 _SECONDS_BEFORE_COMPILING = 3
 # With more to each operation, as in a large image network, dispatch is no part of the time.
 _MOST_FLOPS_PER_OPERATION = 2e7
+# An LSTM's every step is compiled apart, and more than this would take many minutes.
+_MOST_OPERATIONS = 6000
+# The compiler's time doubles with this many.
+_USUAL_OPERATIONS = 400
 _HEARTBEAT_SECONDS = 0.5
 
 
@@ -101,14 +105,15 @@ class Step:
         if not trace.is_padded:
             self.run = self._eager = program.with_runners(list(map(interpreted, program.segments)))
         pays = program.flops <= _MOST_FLOPS_PER_OPERATION * program.operations
-        if self._options.compilation is None or not pays:
+        if self._options.compilation is None or not pays or program.operations > _MOST_OPERATIONS:
             return
         self._requests = list(map(cache.Request.of, program.segments))
         self._built: Future[list[Path]] | None = None
         self._due = time.monotonic() + _SECONDS_BEFORE_COMPILING
         self._switch, seconds = math.inf, self._options.eager_seconds
         if seconds is not None:
-            self._switch = self._calls + math.ceil(seconds / program.seconds)
+            effort = len(program.segments) + max(0, program.operations / _USUAL_OPERATIONS - 1)
+            self._switch = self._calls + math.ceil(seconds * effort / program.seconds)
         if (
             all(map(cache.find, self._requests))
             or (seconds or math.inf) < _SECONDS_BEFORE_COMPILING

@@ -22,6 +22,12 @@ class FlatParameters:
         for parameter, view in zip(self.parameters, self.views(self.vector), strict=True):
             parameter.data = view
 
+    def is_whole(self) -> bool:
+        """Whether the parameters are still views of the vector."""
+        return all(
+            each.untyped_storage() is self.vector.untyped_storage() for each in self.parameters
+        )
+
     def join(self, tensors: Iterable[Tensor]) -> Tensor:
         """One tensor for each parameter, such as its gradient, as a vector."""
         each = zip(tensors, self._axes, strict=True)

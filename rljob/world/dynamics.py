@@ -32,7 +32,6 @@ class Dynamics(nn.Module):
         inputs, outputs, members = state_size + action_size, 1 + state_size, settings.members
         sizes = [inputs, *[settings.width] * _HIDDEN_LAYERS, 2 * outputs]
         self.networks = Ensemble(members, sizes, silu)
-        self.optimizer = torch.optim.Adam(self.parameters(), settings.learning_rate, fused=True)
         self.register_buffer("input_mean", torch.zeros(inputs))
         self.register_buffer("input_gain", torch.ones(inputs))
         self.register_buffer("change_mean", torch.zeros(outputs))

@@ -6,12 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from rljob.execution import Executor, Scan
+from rljob.optim.optimizer import Optimizer
 from rljob.spec.world import World
 from rljob.world.dynamics import Dynamics
 from rljob.world.neighbours import search
 
 _LEAST_GAIN = 0.01
 _JUDGED_AT_ONCE = 1024
+# In weights times rows, for a slice of some tens of milliseconds.
+_WORK_AT_ONCE = 2**28
 _PRIME = 2**31 - 1
 
 
@@ -31,41 +35,69 @@ class _Losses(NamedTuple):
     derivative: Tensor
 
 
-def fit(
-    model: Dynamics, inputs: Tensor, changes: Tensor, settings: World, derivatives: bool
-) -> Iterator[None]:
-    """Carries on from the model's weights, and leaves each member at its best on the holdout."""
-    training, holdout = split(inputs, settings.holdout)
-    data = _Data(*model.standardize(inputs, changes), None)
-    if derivatives and min(len(training), settings.neighbour_pool) > 1:
-        pool = training[torch.randperm(len(training))[: settings.neighbour_pool]]
-        found = []
-        for part in search(data.inputs, settings.neighbours, pool):
-            found.append(part)
-            yield
-        data = data._replace(neighbours=torch.cat(found))
+class _Batch(NamedTuple):
+    """Each [members, B, ...]. The last two are the differences to each row's neighbours."""
 
-    weight, members = settings.derivative_weight, settings.members
-    best = _Best(model, weight)
-    for epoch in range(settings.max_epochs + 1):
-        if epoch:
-            orders = training[torch.rand(members, len(training)).argsort()]
-            for rows in orders.tensor_split(-(-len(training) // settings.batch_size), dim=1):
-                with torch.enable_grad():
-                    losses = _losses(model, data, rows)
-                    model.optimizer.zero_grad()
-                    (losses.likelihood + weight * losses.derivative).mean(1).sum().backward()
-                model.optimizer.step()
+    inputs: Tensor
+    changes: Tensor
+    to_near_inputs: Tensor | None
+    to_near_changes: Tensor | None
+
+
+class Fitter:
+    """Make it once the model is on its device."""
+
+    def __init__(
+        self, model: Dynamics, settings: World, derivatives: bool, executor: Executor
+    ) -> None:
+        self._model, self._settings, self._derivatives = model, settings, derivatives
+        self.optimizer = Optimizer(dict(model.named_parameters()), "adam", epsilon=1e-8)
+        self._updates = Scan(executor, "fitting the world model", self._update)
+
+    def fit(self, inputs: Tensor, changes: Tensor) -> Iterator[None]:
+        """Carries on from the weights, and leaves each member at its best on the holdout."""
+        model, settings = self._model, self._settings
+        training, holdout = split(inputs, settings.holdout)
+        data = _Data(*model.standardize(inputs, changes), None)
+        if self._derivatives and min(len(training), settings.neighbour_pool) > 1:
+            pool = training[torch.randperm(len(training))[: settings.neighbour_pool]]
+            found = []
+            for part in search(data.inputs, settings.neighbours, pool):
+                found.append(part)
                 yield
-        totals = inputs.new_zeros(2, members)
-        for rows in holdout.split(_JUDGED_AT_ONCE):
-            with torch.no_grad():
-                totals += torch.stack(_losses(model, data, rows.expand(members, -1))[1:]).sum(-1)
+            data = data._replace(neighbours=torch.cat(found))
+
+        best = _Best(model, settings.derivative_weight)
+        for epoch in range(settings.max_epochs + 1):
+            if epoch:
+                yield from self._epoch(data, training)
+            totals = inputs.new_zeros(2, settings.members)
+            for rows in holdout.split(_JUDGED_AT_ONCE):
+                with torch.no_grad():
+                    losses = _losses(model, _gather(data, rows.expand(settings.members, -1)))
+                totals += torch.stack(losses[1:]).sum(-1)
+                yield
+            best.offer(totals / len(holdout))
+            if best.stale_epochs >= settings.patience:
+                break
+        best.restore()
+
+    def _epoch(self, data: _Data, training: Tensor) -> Iterator[None]:
+        """Each member has its own order, whose first rows fill the last batch up."""
+        members, size = self._settings.members, min(self._settings.batch_size, len(training))
+        orders = torch.stack([torch.randperm(len(training)) for _ in range(members)])
+        orders = torch.cat([orders, orders[:, : -len(training) % size]], 1).to(training.device)
+        batches = training[orders].unflatten(1, (-1, size)).swapaxes(0, 1)
+        work = len(self.optimizer.flat.vector) * size
+        for rows in batches.split(max(1, _WORK_AT_ONCE // work)):
+            self._updates(_gather(data, rows))
             yield
-        best.offer(totals / len(holdout))
-        if best.stale_epochs >= settings.patience:
-            break
-    best.restore()
+
+    @torch.enable_grad()
+    def _update(self, batch: _Batch) -> None:
+        losses = _losses(self._model, batch)
+        each = losses.likelihood + self._settings.derivative_weight * losses.derivative
+        self.optimizer.step(each.mean(1).sum(), self._settings.learning_rate)
 
 
 def split(inputs: Tensor, share: float) -> tuple[Tensor, Tensor]:
@@ -82,20 +114,28 @@ def split(inputs: Tensor, share: float) -> tuple[Tensor, Tensor]:
     return (rows, rows) if held.all() or not held.any() else (rows[~held], rows[held])
 
 
-def _losses(model: Dynamics, data: _Data, rows: Tensor) -> _Losses:
-    """`rows` is [members, B].
+def _gather(data: _Data, rows: Tensor) -> _Batch:
+    def at(table: Tensor, index: Tensor) -> Tensor:
+        return torch.unflatten(table.index_select(0, index.flatten()), 0, index.shape)
 
-    Both the differences and the derivatives are those of the change. The identity that the next
-    state would add to each cancels.
-    """
-    inputs, changes = data.inputs[rows], data.changes[rows]
+    inputs, changes = at(data.inputs, rows), at(data.changes, rows)
     if data.neighbours is None:
-        mean, log_variance, _ = model.along(inputs, None)
-        derivative = inputs.new_zeros(rows.shape)
-    else:
-        near = data.neighbours[rows]
-        mean, log_variance, slopes = model.along(inputs, data.inputs[near] - inputs.unsqueeze(2))
-        derivative = (data.changes[near] - changes.unsqueeze(2) - slopes).square().mean((2, 3))
+        return _Batch(inputs, changes, None, None)
+    near = at(data.neighbours, rows)
+    to_inputs = at(data.inputs, near) - inputs.unsqueeze(-2)
+    return _Batch(inputs, changes, to_inputs, at(data.changes, near) - changes.unsqueeze(-2))
+
+
+def _losses(model: Dynamics, batch: _Batch) -> _Losses:
+    """Both the differences and the derivatives are those of the change.
+
+    The identity that the next state would add to each cancels.
+    """
+    inputs, changes, to_near_inputs, to_near_changes = batch
+    mean, log_variance, slopes = model.along(inputs, to_near_inputs)
+    derivative = inputs.new_zeros(inputs.shape[:2])
+    if to_near_changes is not None:
+        derivative = (to_near_changes - slopes).square().mean((2, 3))
     squared = (mean - changes).square()
     likelihood = squared * (-log_variance).exp() + log_variance
     return _Losses(likelihood.mean(-1), squared.mean(-1), derivative)

@@ -10,9 +10,11 @@ from pydantic.alias_generators import to_camel, to_snake
 from torch import Tensor, nn
 
 from rljob.errors import InputError
+from rljob.execution import Executor
 from rljob.spec.world import World
-from rljob.world import fitting, terminations
+from rljob.world import terminations
 from rljob.world.dynamics import Dynamics
+from rljob.world.fitting import Fitter
 
 
 class Step(NamedTuple):
@@ -44,6 +46,7 @@ class WorldModel(nn.Module):
         named = {"termination": termination} if isinstance(termination, str) else {}
         self._settings = _validated(settings | named)
         self._sizes = (state_size, action_size)
+        self._fitters: dict[bool, Fitter] = {}
         self.terminated = terminations.resolve(termination, *self._sizes)
         self.rollout = Dynamics(*self._sizes, self._settings)
         """The ensemble that gives the values."""
@@ -76,7 +79,15 @@ class WorldModel(nn.Module):
         states, actions, rewards, next_states = tensors.values()
         inputs = torch.cat([states, actions], dim=1)
         changes = torch.cat([rewards[:, None], next_states - states], dim=1)
-        return fitting.fit(model, inputs, changes, self._settings, model is self.gradient)
+        return self._fitter(model).fit(inputs, changes)
+
+    def _fitter(self, model: Dynamics, executor: Executor | None = None) -> Fitter:
+        """Moving or copying the model takes its weights out of the optimiser's vector."""
+        known = self._fitters.get(derivatives := model is self.gradient)
+        if known is None or not known.optimizer.flat.is_whole():
+            executor = executor or Executor(model.errors.device, eager=True)
+            self._fitters[derivatives] = Fitter(model, self._settings, derivatives, executor)
+        return self._fitters[derivatives]
 
     def step(self, states: Tensor, actions: Tensor, noise: bool = True) -> Step:
         """One imagined step for each row. Without `noise`, an elite gives its mean."""

@@ -50,7 +50,7 @@ def trained_parts(run):
 
     def visit(value, path):
         # They belong to unrolls that are being trained on, which no checkpoint holds.
-        if path.endswith(("/scan", "/buffer", "/_recent", "/_rate", "/_explained")):
+        if path.endswith(("/scan", "/_updates", "/buffer", "/_recent", "/_rate", "/_explained")):
             return
         if isinstance(value, torch.Tensor):
             found[path] = value.detach()

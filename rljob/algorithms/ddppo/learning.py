@@ -33,7 +33,7 @@ class DdppoLearning(SoftLearning):
         self._states = Flattener(network.observation_space)
         sizes = (self._states.size, network.actions.size)
         self.world = WorldModel(*sizes, **dict(settings.world_model)).to(self.device)
-        self.refits = Refits(self.world, settings, self._everything)
+        self.refits = Refits(self.world, settings, self._everything, self.executor)
         self._horizon = self.horizon
 
     @property

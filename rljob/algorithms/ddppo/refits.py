@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from rljob.execution import Executor
 from rljob.spec import algorithms as spec
 from rljob.world import Dynamics, WorldModel
 
@@ -17,11 +18,17 @@ Data = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
 
 class Refits:
-    def __init__(self, world: WorldModel, settings: spec.Ddppo, data: Callable[[], Data]) -> None:
+    def __init__(
+        self, world: WorldModel, settings: spec.Ddppo, data: Callable[[], Data], executor: Executor
+    ) -> None:
         self._world, self._settings, self._data = world, settings, data
         self._models = {"rollout": (world.rollout, settings.rollout_refit_steps)}
         if world.gradient:
             self._models["gradient"] = (world.gradient, settings.gradient_refit_steps)
+        self._optimizers = {
+            name: world._fitter(model, executor).optimizer
+            for name, (model, _) in self._models.items()
+        }
         self._due = dict.fromkeys(self._models, 0)
         self._underway: Iterator[None] | None = None
         self._warned = False
@@ -46,14 +53,19 @@ class Refits:
 
     def state_dict(self) -> dict[str, Any]:
         """A refit that is underway is still due, so it starts again from the weights it reached."""
-        optimizers = {name: m.optimizer.state_dict() for name, (m, _) in self._models.items()}
+        optimizers = {name: each.state_dict() for name, each in self._optimizers.items()}
         return {"due": self._due, "figures": self._metrics, "optimizers": optimizers}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._due, self._metrics = dict(state["due"]), dict(state["figures"])
         for name, (model, _) in self._models.items():
-            moments = state["optimizers"][name]["state"]
-            model.optimizer.load_state_dict(model.optimizer.state_dict() | {"state": moments})
+            saved = state["optimizers"][name]
+            if "state" in saved:
+                # torch's own form, in which a parameter is known by its place.
+                names = [each for each, _ in model.named_parameters()]
+                moments = {names[int(place)]: each for place, each in saved["state"].items()}
+                saved = {"optimizer": "adam", "moments": moments}
+            self._optimizers[name].load_state_dict(saved)
 
     def _refit(self, names: list[str], env_steps: int) -> Iterator[None]:
         states, actions, rewards, next_states, terminated = self._data()
