@@ -63,12 +63,12 @@ def find(request: Request) -> Path | None:
     return path
 
 
-def store(request: Request, built: Path) -> None:
+def store(built: Path, path: Path) -> None:
     """`built` is in a folder within the cache, so it takes its place whole or not at all."""
     content = built.read_bytes()
     # A loader reads nothing beyond the library's end.
     built.write_bytes(content + hashlib.sha256(content).digest())
-    built.replace(request.path)
+    built.replace(path)
 
 
 @contextlib.contextmanager

@@ -88,7 +88,9 @@ class Compilation:
                 _require_compiler()
             _require_room(request, self._process)
             process = self._process = self._process or _start()
-            print(json.dumps(request), file=process.stdin, flush=True)
+            print(
+                json.dumps([request, str(request.path.absolute())]), file=process.stdin, flush=True
+            )
         assert process.stdout is not None
         if not (answer := process.stdout.readline()):
             raise Unavailable(f"the compiler ended with status {process.wait()}")

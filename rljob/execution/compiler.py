@@ -1,4 +1,4 @@
-"""The compiler's process. It reads a request from each line, and answers with any trouble."""
+"""The compiler's process. Each line asks for a package, and is answered with any trouble."""
 
 import contextlib
 import json
@@ -43,7 +43,7 @@ _WITH_TEMPLATES: dict[str, Any] = {
 }
 
 
-def build(request: cache.Request, scratch: Path) -> None:
+def build(request: cache.Request, path: Path, scratch: Path) -> None:
     torch.set_num_threads(request.threads)
     built = Path(tempfile.mkdtemp(dir=scratch), "step.so")
     if _has_slow_products():
@@ -52,9 +52,9 @@ def build(request: cache.Request, scratch: Path) -> None:
             # With one choice left nothing is timed, so every build gives the same numbers.
             with mock.patch("torch._inductor.kernel.bmm.use_aten_gemm_kernels", return_value=False):
                 _compile(request, built, templates=True)
-            return cache.store(request, built)
+            return cache.store(built, path)
     _compile(request, built, templates=False)
-    cache.store(request, built)
+    cache.store(built, path)
 
 
 def _has_slow_products() -> bool:
@@ -88,9 +88,9 @@ def _compile(request: cache.Request, built: Path, templates: bool) -> None:
 
 def _answer(lines: queue.SimpleQueue[str], answers: TextIO, scratch: Path) -> None:
     while True:
-        request, trouble = cache.Request(*json.loads(lines.get())), None
+        (request, path), trouble = json.loads(lines.get()), None
         try:
-            build(request, scratch)
+            build(cache.Request(*request), Path(path), scratch)
         except Exception as error:
             trouble = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
         print(json.dumps(trouble), file=answers, flush=True)
