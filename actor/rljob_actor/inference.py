@@ -21,6 +21,9 @@ class Inference(ABC):
     def load(self, arrays: Arrays) -> None:
         load_into(self.policies, arrays)
 
+    def close(self) -> None:  # noqa: B027
+        """Ends any work that it has begun in the background."""
+
     @abstractmethod
     def unroll_spec(self, name: str, steps: int, lanes: int) -> UnrollSpec: ...
 

@@ -56,6 +56,9 @@ class LocalInference(Inference):
         candidates = map(torch.device, names & {asked} or names)
         return all(choose_precision(precision, each) != "float32" for each in candidates)
 
+    def close(self) -> None:
+        self._executor.close()
+
     def unroll_spec(self, name: str, steps: int, lanes: int) -> UnrollSpec:
         return find_unroll_spec(self.policies[name], steps, lanes)
 
@@ -70,7 +73,7 @@ class LocalInference(Inference):
         self, name: str, envs: EnvBatch, first_lane: int, unroll_spec: UnrollSpec | None
     ) -> Lanes:
         act, together = self._acts[name], envs.due is None
-        if unroll_spec and together and fits_one_step(act.policy):
+        if unroll_spec and together and self._executor.traces and fits_one_step(act.policy):
             return TracedLanes(act, unroll_spec, self._executor)
         if together or act.policy.device.type != "cpu":
             act.policy.capture([envs.lanes_of(name)], self._executor)
@@ -90,7 +93,7 @@ class LocalInference(Inference):
                 _flatten(policy)
         return [
             TracedOpponent(policy, self._envs, self._executor)
-            if TracedOpponent.suits(policy)
+            if self._executor.traces and TracedOpponent.suits(policy)
             else LocalAct(policy, "opposing")
             for policy in policies.values()
         ]

@@ -11,6 +11,7 @@ import torch
 
 from rljob._runtime import process
 from rljob.errors import InputError, TrainingError
+from rljob.execution.compilation import Compilation
 from rljob.spec import load_job
 from rljob_cli.run.single_process import SingleProcess
 
@@ -26,6 +27,7 @@ class Reading(NamedTuple):
     updates: int
     actor: Mapping[str, float]
     learner: Mapping[str, float]
+    compilations: int
 
 
 class Profile(NamedTuple):
@@ -53,7 +55,8 @@ class _Timed(SingleProcess):
         if (run := self.learner.run) is None:
             return None
         splits = (self.actors[0].stopwatch.seconds(), self.learner.stopwatch.seconds())
-        return Reading(time.monotonic(), run.budget.env_steps, run.trainer.updates, *splits)
+        counts = (run.budget.env_steps, run.trainer.updates)
+        return Reading(time.monotonic(), *counts, *splits, Compilation.attempts)
 
 
 def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
@@ -75,6 +78,9 @@ def measure(file: Path, overrides: Sequence[str], seconds: float) -> Profile:
 
     def enough() -> bool:
         now = local.reading()
+        # The time so far may hold a wait for the compiler, and is not that of the compiled steps.
+        if now and readings and now.compilations != readings[-1].compilations:
+            readings.clear()
         if (
             now
             and now.updates >= _WARM_UP_UPDATES

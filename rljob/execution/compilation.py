@@ -33,6 +33,9 @@ class Unavailable(Exception):
 class Compilation:
     """A queue of steps. Its thread and its process last only while there is something in it."""
 
+    attempts = 0
+    """How many steps this process has had built, or tried to. A timing starts again after each."""
+
     def __init__(self) -> None:
         self._queue: deque[tuple[str, Sequence[cache.Request], Future[list[Path]]]] = deque()
         self._lock = threading.Lock()
@@ -66,7 +69,11 @@ class Compilation:
                 name, requests, built = self._queue.popleft()
             try:
                 started = time.monotonic()
-                built.set_result(list(map(self._build, requests)))
+                try:
+                    paths = list(map(self._build, requests))
+                finally:
+                    Compilation.attempts += 1
+                built.set_result(paths)
                 log.info("compiled %s in %.0f s", name, time.monotonic() - started)
             except Exception as error:
                 built.set_exception(error)

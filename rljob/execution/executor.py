@@ -57,6 +57,10 @@ class Executor:
             )
         return executor
 
+    @property
+    def traces(self) -> bool:
+        return self._options is not None
+
     def step(self, name: str, function: Callable[[], None], compiles: bool = True) -> Step:
         """Each step that `compiles` costs a core several seconds, unless the cache has it."""
         options = self._options

@@ -11,6 +11,9 @@ from torch import Tensor
 from rljob.algorithms.base import Acting
 from rljob.connectors import Inputs, Outputs
 from rljob.execution import Executor
+from rljob.execution.tracing import is_tracing
+
+_CALLS_UNTIL_CAPTURED = 4
 
 
 def can_trace(acting: Acting) -> bool:
@@ -78,7 +81,6 @@ class StaticActing:
             tensor.fill_(getattr(settings, name))
         self._followed = positions, settings
 
-    @torch.no_grad()
     def __call__(self, inputs: Inputs) -> Outputs:
         """Takes and gives tensors [B, ...]."""
         acting = self._acting
@@ -89,7 +91,9 @@ class StaticActing:
         if self._numbers:
             acting.settings = acting.settings.model_copy(update=self._numbers)
         try:
-            action, state, extras = acting.act(timed, explore=True)
+            # Inference mode is the faster, but a trace made in it would hold other operations.
+            with torch.no_grad() if is_tracing() else torch.inference_mode():
+                action, state, extras = acting.act(timed, explore=True)
         finally:
             acting.positions, acting.settings = before
         action, extras = optree.tree_map(lambda leaf: leaf[0], (action, dict(extras)))
@@ -112,6 +116,9 @@ class _Bucket:
         given, chosen = self._mirrors.read(self._inputs), self._mirrors.written(self._outputs)
         self._step = make_step(lambda: copy_into(chosen, self._acting(given)))
         self._leaves = optree.tree_leaves(self._inputs)
+        # Later, another thread may be using the GPU, and could not draw while a graph is captured.
+        for _ in range(0 if device.type == "cpu" else _CALLS_UNTIL_CAPTURED):
+            self(self._leaves, torch.zeros(size))
 
     def __call__(self, leaves: list[np.ndarray], positions: Tensor) -> Outputs:
         count = len(positions)

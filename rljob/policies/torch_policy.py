@@ -60,13 +60,13 @@ class TorchPolicy(PolicyConnectors):
 
         That holds for batches of one of `sizes`, and on a GPU for smaller ones too.
         """
-        if not can_trace(self.acting):
+        executor = executor or Executor(self.device)
+        if not (executor.traces and can_trace(self.acting)):
             return
         inputs, outputs = self.blank_inputs(1), example_outputs(self)
         inputs = inputs._replace(reward=inputs.reward.astype(np.float32))
         if outputs.state is not None:
             inputs = inputs._replace(state=outputs.state, previous_action=outputs.action)
-        executor = executor or Executor(self.device)
         self._steps = ActingSteps(self.acting, (inputs, outputs), sizes, self.device, executor)
 
     def act(self, inputs: Inputs, explore: bool) -> Outputs:

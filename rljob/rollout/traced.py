@@ -138,7 +138,7 @@ class TracedLanes(Lanes):
         self._mirrors.run(self._see.run)
         self.builder.write(self._time)
         if self._seen.state is not None:
-            state = optree.tree_map(lambda leaf: leaf.numpy(force=True), self._seen.state)
+            state = optree.tree_map(lambda leaf: leaf.cpu().numpy(), self._seen.state)
             self.builder.write_state(self._time, ALL, state)
         unroll, learned = self.builder.take()
         rows = slice(self._first_unlearned, None)

@@ -1,6 +1,9 @@
+import itertools
+
 import pytest
 
 from rljob import InputError
+from rljob.execution.compilation import Compilation
 from rljob.spec import dump_job
 from rljob_cli import profile
 from tests.learner.small import small
@@ -20,6 +23,22 @@ def test_a_slow_simulator_is_timed_alone_and_needs_several_actors(tmp_path, caps
     assert found.actors_per_learner > 2
     profile.profile(file, [], seconds=0)
     assert "the bottleneck is the actors" in capsys.readouterr().out
+
+
+def test_a_wait_for_the_compiler_is_not_timed(tmp_path, monkeypatch):
+    act, turns = profile._Timed.act, itertools.count()
+
+    def waiting(self):
+        act(self)
+        if next(turns) == 5:
+            self.actors[0].stopwatch._totals["inferring"] += 1000
+            monkeypatch.setattr(Compilation, "attempts", Compilation.attempts + 1)
+
+    monkeypatch.setattr(profile._Timed, "act", waiting)
+    file = manifest(tmp_path, learner={"compile": False})
+    found = profile.measure(file, [], seconds=0.3)
+    assert next(turns) > 5
+    assert found.actor["inferring"] < 1000
 
 
 def test_a_slow_learner_is_timed_alone_and_needs_one_actor(tmp_path):

@@ -23,6 +23,7 @@ from rljob.rollout.opponents import Move, PolicyPlayer
 from rljob.rollout.traced import fits_one_step
 from rljob.rollout.traced_opponent import TracedOpponent
 from rljob_proto.messages import Credit
+from tests.execution.support import compiling, needs_compiler
 from tests.support import collector, job, sampler
 
 
@@ -66,38 +67,62 @@ PIPELINES = {
 }
 
 
+def planned_for(pipeline, core, factory="Mixed"):
+    listed = PIPELINES[pipeline] and [{"name": name} for name in PIPELINES[pipeline]]
+    model = {"hiddenSizes": [8], "core": {"type": core, "size": 8}}
+    made = job({"factory": f"{__name__}:{factory}"}, connectors={"agent": listed}, model=model)
+    torch.manual_seed(0)
+    [policy] = plan(made, agents_of(Mixed()))[1].values()
+    torch.nn.init.normal_(policy.network.policy.outputs.weight)
+    return made.spec.environment, policy
+
+
+def collected(environment, planned, **how):
+    """Several unrolls, between which the weights and the statistics change."""
+    policy, each = TorchPolicy(planned.spec), []
+    policy.load_weights(planned.weights())
+    torch.manual_seed(0)
+    actor = collector(make_batch(environment, {"default": policy.group}, 3), policy, 5, **how)
+    for _ in range(6):
+        each.append((actor.collect(5), observed := policy.agent_pipeline.take_observed()))
+        policy.agent_pipeline.merge_statistics(observed)
+        weights = policy.weights().items()
+        policy.load_weights({k: np.array(v * 0.9) if "network" in k else v for k, v in weights})
+    assert any(one.unrolls["default"].overridden.any() for one, _ in each)
+    return each, actor
+
+
+def assert_close(first, second):
+    optree.tree_map(lambda a, b: np.testing.assert_allclose(a, b, 1e-4, 1e-4), first, second)
+
+
 @pytest.mark.parametrize("core", ["none", "lstm"])
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_the_step_records_what_the_connectors_and_the_network_give_one_by_one(
     pipeline, core, monkeypatch
 ):
-    listed = PIPELINES[pipeline] and [{"name": name} for name in PIPELINES[pipeline]]
-    model = {"hiddenSizes": [8], "core": {"type": core, "size": 8}}
-    made = job({"factory": f"{__name__}:Mixed"}, connectors={"agent": listed}, model=model)
-    [planned] = plan(made, agents_of(Mixed()))[1].values()
-    torch.nn.init.normal_(planned.network.policy.outputs.weight)
     # With no chance in the choice, both must take the same path.
     monkeypatch.setattr(ActionDistribution, "sample", ActionDistribution.mode)
+    environment, policy = planned_for(pipeline, core)
+    assert fits_one_step(policy)
+    assert_close(*(collected(environment, policy, traces=each)[0] for each in (True, False)))
 
-    def collected(traces):
-        policy, each = TorchPolicy(planned.spec), []
-        policy.load_weights(planned.weights())
-        envs = make_batch(made.spec.environment, {"default": policy.group}, 3)
-        actor = collector(envs, policy, 5, traces)
-        for _ in range(6):
-            each.append((actor.collect(5), observed := policy.agent_pipeline.take_observed()))
-            policy.agent_pipeline.merge_statistics(observed)
-            policy.load_weights(
-                {k: np.array(v * 0.9) if "network" in k else v for k, v in policy.weights().items()}
-            )
-        return each
 
-    traced, plain = collected(True), collected(False)
-    assert fits_one_step(planned)
-    assert all(
-        any(each.unrolls["default"].overridden.any() for each, _ in o) for o in (traced, plain)
-    )
-    optree.tree_map(lambda a, b: np.testing.assert_allclose(a, b, 1e-4, 1e-4), traced, plain)
+class Meddling(Mixed):
+    def step(self, action):
+        torch.set_default_dtype(torch.float64)
+        torch.manual_seed(0)
+        return super().step(action)
+
+
+@pytest.mark.slow
+@needs_compiler
+def test_the_compiled_step_records_the_same_whatever_the_simulator_sets():
+    replayed, _ = collected(*planned_for("stacked", "lstm", "Mixed"))
+    compiled, actor = collected(*planned_for("stacked", "lstm", "Meddling"), executor=compiling())
+    assert actor._lanes["default"].is_compiled
+    assert torch.get_default_dtype() == torch.float32
+    assert_close(compiled, replayed)
 
 
 def test_the_python_of_a_traced_step_runs_only_at_first(monkeypatch):

@@ -90,6 +90,8 @@ class SingleProcess:
             return self.learner.train(interrupted)
         finally:
             for actor in self.actors:
+                if actor.sampler:
+                    actor.sampler.inference.close()
                 actor.disconnect()
                 actor.close_environments()
 
