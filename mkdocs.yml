@@ -75,6 +75,7 @@ nav:
           - how-to/alerts.md
   - Concepts:
       - concepts/training.md
+      - concepts/compiled-steps.md
       - concepts/policy-lag.md
       - concepts/stopping.md
       - Algorithms:

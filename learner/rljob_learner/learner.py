@@ -61,9 +61,11 @@ class Learner:
         more = {"storage_error": self.folder.writer.error, "device": run and run.device}
         return progress.model_copy(update=more)
 
-    def heartbeat(self) -> None:
+    def heartbeat(self, interrupt: Interrupt) -> bool:
+        """For a long wait within one pass of the loop. Returns whether it should end."""
         if self.watchdog:
             self.watchdog.heartbeat()
+        return interrupt.requested()
 
     def train(self, signalled: Callable[[], bool]) -> Result:
         """Runs to the end, and writes the result. After losing another learner it starts again."""

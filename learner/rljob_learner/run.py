@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,7 +79,7 @@ class Run:
         in_rounds = any(policy.algorithm.learning.synchronous for policy in trained.values())
         repeats = in_rounds or learner.in_one_thread or spec.algorithm.is_offline
         self.executor = Executor.for_job(
-            spec, device, repeats, learner.heartbeat, warns=group.is_leader
+            spec, device, repeats, partial(learner.heartbeat, interrupt), warns=group.is_leader
         )
         parts = (trained, self.budget, self.stats, stopwatch, schedules, self.executor)
         if isinstance(group, ProcessGroup):

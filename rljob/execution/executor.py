@@ -38,13 +38,13 @@ class Executor:
         spec: Spec,
         device: torch.device,
         repeats: bool,
-        heartbeat: Callable[[], None] = lambda: None,
+        heartbeat: Callable[[], object] = lambda: None,
         warns: bool = False,
     ) -> "Executor":
         """With `repeats`, a seed gives one result whatever the cache holds.
 
-        `heartbeat` is called while a step waits for the compiler. Only one of a job's programs
-        `warns` of a step that stays eager, and the others log it.
+        `heartbeat` is called while a step waits for the compiler, and ends the wait with True.
+        Only one of a job's programs `warns` of a step that stays eager, and the others log it.
         """
         wanted = (spec.learner.compile, device.type == "cpu" or spec.learner.cuda_graphs)
         executor = cls(device, eager=False in wanted)

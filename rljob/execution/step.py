@@ -13,8 +13,8 @@ from rljob.execution import cache, cuda_graphs, packages, tracing
 from rljob.execution.compilation import Compilation, Unavailable
 from rljob.execution.programs import Program, interpreted
 
-# A job that is over by then would only be slowed down by the compiler.
-_SECONDS_BEFORE_COMPILING = 3
+# The compiler would only slow down a job that is over by then, or that waits for its simulator.
+_SECONDS_BEFORE_COMPILING, _LEAST_SHARE_OF_TIME = 3, 0.05
 # With more to each operation, as in a large image network, dispatch is no part of the time.
 _MOST_FLOPS_PER_OPERATION = 2e7
 # An LSTM's every step is compiled apart, and more than this would take many minutes.
@@ -37,7 +37,8 @@ class Options(NamedTuple):
     it was ready. None takes it at once.
     """
     say: Callable[[str], None]
-    heartbeat: Callable[[], None]
+    heartbeat: Callable[[], object]
+    """Is called while a step waits. If it returns True, the step waits no longer."""
     own_generator: bool = True
 
 
@@ -109,33 +110,39 @@ class Step:
             return
         self._requests = list(map(cache.Request.of, program.segments))
         self._built: Future[list[Path]] | None = None
-        self._due = time.monotonic() + _SECONDS_BEFORE_COMPILING
+        self._traced_at, self._spent = time.monotonic(), 0.0
         self._switch, seconds = math.inf, self._options.eager_seconds
         if seconds is not None:
             effort = len(program.segments) + max(0, program.operations / _USUAL_OPERATIONS - 1)
             self._switch = self._calls + math.ceil(seconds * effort / program.seconds)
-        if (
-            all(map(cache.find, self._requests))
-            or (seconds or math.inf) < _SECONDS_BEFORE_COMPILING
-        ):
-            self._due = 0
+        if all(map(cache.find, self._requests)):
+            self._submit()
         self.run = self._until_compiled
+
+    def _submit(self) -> None:
+        assert self._options.compilation is not None
+        self._built = self._options.compilation.submit(self._name, self._requests)
 
     def _until_compiled(self) -> None:
         self._calls += 1
-        must_switch = self._calls > self._switch
-        if self._built is None and (must_switch or time.monotonic() >= self._due):
-            assert self._options.compilation is not None
-            self._built = self._options.compilation.submit(self._name, self._requests)
-        if self._built and (must_switch or (self._switch == math.inf and self._built.done())):
+        age = (now := time.monotonic()) - self._traced_at
+        is_due = age >= _SECONDS_BEFORE_COMPILING and self._spent >= _LEAST_SHARE_OF_TIME * age
+        if self._built is None and (is_due or 2 * self._calls > self._switch):
+            self._submit()
+        if self._built and (
+            self._built.done() if self._switch == math.inf else self._calls > self._switch
+        ):
             self._take_packages(self._built)
             self.run()
         else:
             self._eager()
+            self._spent += time.monotonic() - now
 
     def _take_packages(self, built: Future[list[Path]]) -> None:
         while wait([built], _HEARTBEAT_SECONDS).not_done:
-            self._options.heartbeat()
+            if self._options.heartbeat() is True:
+                self.run = self._eager
+                return
         try:
             runners = list(map(packages.Package, built.result(), self._program.segments))
         except (Unavailable, OSError) as reason:

@@ -2,16 +2,18 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import psutil
 import pytest
 import torch
 
 from rljob._runtime import limits
-from rljob.execution import cache, compilation, tracing
-from tests.execution.support import compiling, needs_compiler
+from rljob.execution import Executor, cache, compilation, tracing
+from tests.execution.support import CPU, compiling, needs_compiler
 from tests.execution.test_step import Descent
+from tests.learner.small import small
+from tests.support import job, train
 
 
 @pytest.fixture
@@ -160,3 +162,44 @@ def test_the_other_processes_of_a_container_count_against_its_memory(tmp_path):
     (tmp_path / "memory.max").write_text(f"{2**32}\n")
     (tmp_path / "memory.stat").write_text(f"anon {2**32 - 2**20}\nfile {2**30}\n")
     assert limits.free_memory(tmp_path) == 2**20
+
+
+def test_a_step_that_waits_for_the_compiler_goes_on_eagerly_when_it_is_told_to(monkeypatch):
+    monkeypatch.setattr(compilation.Compilation, "submit", lambda *_: Future())
+    executor, descent = compiling(), Descent()
+    executor._options = executor._options._replace(heartbeat=lambda: True)
+    assert torch.equal(descent.run(executor.step("it", descent)), eager())
+
+
+@pytest.mark.parametrize(
+    ("stop", "more", "seconds"),
+    [
+        ({"envSteps": 10**6}, {}, 0.1),
+        ({"envSteps": 10**5}, {}, 6),
+        ({"envSteps": 10**6, "updates": 100}, {}, 6),
+        ({"envSteps": 10**6, "meanReturn": 475}, {}, 6),
+        ({"envSteps": 10**6, "seconds": 5}, {}, 6),
+        ({"envSteps": 10**6}, {"callbacks": [{"name": "mine:Stopper"}]}, 6),
+        ({"seconds": 600}, {}, None),
+    ],
+)
+def test_only_a_run_that_is_sure_to_be_long_waits_at_its_start(stop, more, seconds):
+    spec = job(algorithm={"ppo": {}}, stop=stop, **more).spec
+    assert Executor.for_job(spec, CPU, repeats=True)._options.eager_seconds == seconds
+    assert Executor.for_job(spec, CPU, repeats=False)._options.eager_seconds is None
+
+
+@pytest.mark.slow
+@needs_compiler
+def test_a_seed_gives_ppo_the_same_weights_with_a_cold_cache_and_a_warm_one(
+    cold, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("rljob.execution.executor._EAGER_SECONDS", 0.01)
+
+    def weights(name, **spec):
+        assert train(tmp_path / name, **small("ppo", 2000, **spec)).reason == "BudgetSpent"
+        return (tmp_path / name / "policy/weights.safetensors").read_bytes()
+
+    first = weights("cold")
+    assert len(list(cold.glob("*.so"))) == 3
+    assert first == weights("warm") != weights("eager", learner={"compile": False})

@@ -11,6 +11,7 @@ import torch
 
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
+from rljob.execution import Executor
 from rljob.optim.averaging import averaged_by
 from rljob.optim.optimizer import Optimizer
 from rljob.policies import planning
@@ -19,6 +20,8 @@ from rljob_learner.actors.server import Server
 from rljob_learner.distributed.group import LearnerLost
 from rljob_learner.distributed.rendezvous import Rendezvous
 from rljob_proto.keys import make_keys
+from tests.algorithms.support import Feeder
+from tests.execution.support import CPU, compiling
 from tests.learner.small import small
 from tests.support import job, next_unroll, sampler
 
@@ -141,3 +144,34 @@ def test_two_learners_make_the_update_that_one_makes_on_the_same_batch(
     )
     optree.tree_map(np.testing.assert_array_equal, first, second)
     torch.testing.assert_close(first, one, atol=2e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    ("algorithm", "settings"), [("ppo", {"targetKl": 1.0}), ("impala", {}), ("dqn", {})]
+)
+def test_a_learner_that_has_traced_its_update_keeps_step_with_one_that_has_not(
+    rendezvous, algorithm, settings, compiles
+):
+    torch.manual_seed(0)
+    feeder = Feeder(algorithm, settings, count=40)
+    learnings = [
+        feeder.learning(executor=each)
+        for each in (None, compiling() if compiles else Executor(CPU))
+    ]
+
+    def train(learning, group):
+        with averaged_by(group.average):
+            # Each has unrolls of its own, and makes an update only if both can.
+            for unroll in feeder.unrolls[group.rank :: 2]:
+                learning.add(unroll, 0)
+                while all(group.all_gather(learning.ready())):
+                    learning.update(0.0)
+        return learning.optimizer.flat.vector
+
+    before = learnings[0].optimizer.flat.vector.clone()
+    with ThreadPoolExecutor(2) as pool:
+        eager, traced = pool.map(train, learnings, meet(rendezvous))
+    assert learnings[1].updates.scan.is_compiled == compiles
+    assert (eager - before).abs().max() > 1e-3
+    torch.testing.assert_close(traced, eager)

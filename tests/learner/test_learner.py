@@ -15,6 +15,7 @@ from rljob_cli.run.single_process import SingleProcess
 from rljob_learner.__main__ import termination_message
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.prometheus import LearnerMetrics
+from tests.learner.small import small
 from tests.support import job, train
 
 COUNTED = {"factory": "tests.simulators:Counted"}
@@ -178,3 +179,9 @@ def test_statistics_that_the_learner_would_refuse_fail_the_job_at_the_actor(tmp_
 def test_schedules_follow_the_budget_that_is_nearer_its_end():
     stop = job(stop={"envSteps": 1000, "seconds": 10}).spec.stop
     assert (stop.share_spent(100, 5), stop.share_spent(900, 5)) == (0.5, 0.9)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "impala", "appo", "dqn", "sac"])
+def test_a_budget_of_updates_is_kept_exactly_though_many_are_made_at_once(tmp_path, algorithm):
+    spec = small(algorithm, 1) | {"stop": {"updates": 13}, "actors": {"envsPerActor": 12}}
+    assert train(tmp_path, **spec).updates == 13
