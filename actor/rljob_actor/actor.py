@@ -9,7 +9,7 @@ from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.errors import InputError, TrainingError
 from rljob.rollout.collector import Surroundings
-from rljob.rollout.self_play import info_keys
+from rljob.rollout.self_play.batch import info_keys
 from rljob.spec import RLJob
 from rljob_actor.inference import Inference
 from rljob_actor.place import Place

@@ -19,8 +19,8 @@ from rljob.rollout.acts import Act
 from rljob.rollout.collector import lanes_for
 from rljob.rollout.lanes import Lanes
 from rljob.rollout.local_act import LocalAct
+from rljob.rollout.self_play.traced_opponent import TracedOpponent
 from rljob.rollout.traced import TracedLanes, fits_one_step
-from rljob.rollout.traced_opponent import TracedOpponent
 from rljob.spec.job import Spec
 from rljob_actor.inference import Inference, load_into
 from rljob_actor.place import Place

@@ -10,8 +10,8 @@ from rljob.envs.batched.base import seeds
 from rljob.errors import InputError, TrainingError
 from rljob.rollout.collector import Collector, Surroundings, collect_together
 from rljob.rollout.evaluation import evaluate
-from rljob.rollout.opponents import PolicyPlayer
-from rljob.rollout.self_play import info_keys
+from rljob.rollout.self_play.batch import info_keys
+from rljob.rollout.self_play.opponents import PolicyPlayer
 from rljob.spec.experiment import split_targets
 from rljob.spec.job import Spec
 from rljob_actor.inference import Inference

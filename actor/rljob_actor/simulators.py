@@ -13,8 +13,8 @@ from rljob.envs.batched.vectorize import make_batch, make_many
 from rljob.envs.make import make_one
 from rljob.envs.vector_factories import OneOfVector, resets_at_once
 from rljob.errors import InputError
-from rljob.rollout.opponents import Opponents
-from rljob.rollout.self_play import SelfPlayBatch
+from rljob.rollout.self_play.batch import SelfPlayBatch
+from rljob.rollout.self_play.opponents import Opponents
 from rljob.spec.agents import Environment
 from rljob.spec.job import Spec
 

@@ -22,8 +22,8 @@ from rljob.rollout.collector import Surroundings
 from rljob.rollout.episodes import Episodes
 from rljob.rollout.evaluation import evaluate
 from rljob.rollout.local_act import LocalAct
-from rljob.rollout.opponents import Opponents, PolicyPlayer, fixed_id
-from rljob.rollout.self_play import GAME_KEYS, SelfPlayBatch, info_keys, results
+from rljob.rollout.self_play.batch import GAME_KEYS, SelfPlayBatch, info_keys, results
+from rljob.rollout.self_play.opponents import Opponents, PolicyPlayer, fixed_id
 from rljob.spec import RLJob, parse_job
 from rljob.spec.job import Evaluation, Spec
 from rljob.spec.parsing.overrides import set_value

@@ -12,7 +12,7 @@ from rljob.execution import Executor
 from rljob.networks.precision import Precision
 from rljob.policies.probe import example_outputs, find_unroll_spec
 from rljob.policies.torch_policy import TorchPolicy
-from rljob.rollout.self_play import info_keys
+from rljob.rollout.self_play.batch import info_keys
 from rljob.spec.job import Spec
 from rljob_learner.actors.batch_buffers import BatchBuffers
 from rljob_learner.actors.flow_control import CreditWindow

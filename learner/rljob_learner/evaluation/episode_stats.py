@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rljob.rollout.episodes import Episodes
-from rljob.rollout.self_play import GAME_KEYS
+from rljob.rollout.self_play.batch import GAME_KEYS
 from rljob.spec.job import Spec
 from rljob.spec.outcome import Result
 from rljob_learner.evaluation.cohorts import Cohort

@@ -9,7 +9,7 @@ from rljob.errors import InputError, StorageError
 from rljob.policies.policy import load_opponent
 from rljob.policies.spec import Weights
 from rljob.policies.torch_policy import TorchPolicy, weights_of
-from rljob.rollout.opponents import fixed_id
+from rljob.rollout.self_play.opponents import fixed_id
 from rljob.spec.self_play import SelfPlay
 from rljob_learner.self_play.standings import FIRST_SNAPSHOT, Standings
 from rljob_learner.trainer import Trainer

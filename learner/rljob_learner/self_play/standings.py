@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rljob.rollout.opponents import CURRENT, fixed_id
-from rljob.rollout.self_play import results
+from rljob.rollout.self_play.batch import results
+from rljob.rollout.self_play.opponents import CURRENT, fixed_id
 from rljob.spec.self_play import SelfPlay
 
 # With this spread of a single game, a difference of 400 means odds of ten to one, as in Elo's.

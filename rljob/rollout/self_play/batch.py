@@ -11,7 +11,7 @@ import numpy as np
 from rljob.envs.batched.base import Group, Step, as_list, seeds
 from rljob.envs.batched.multi_agent import GameBatch
 from rljob.envs.games.base import Game, Row, Rows
-from rljob.rollout.opponents import Move, Opponents, Player
+from rljob.rollout.self_play.opponents import Move, Opponents, Player
 from rljob.spaces import Tree
 from rljob.spec.agents import Environment
 from rljob.spec.job import Spec

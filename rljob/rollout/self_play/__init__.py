@@ -1,0 +1,1 @@
+"""Games in which opponents fill every seat but one."""
