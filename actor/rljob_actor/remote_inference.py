@@ -11,6 +11,7 @@ import optree
 
 from rljob import spaces
 from rljob.connectors import Inputs, Outputs
+from rljob.connectors.observations import newest_frames
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import EnvBatch
 from rljob.policies.connectors import PolicyConnectors
@@ -52,7 +53,9 @@ class RemoteInference(Inference):
         self, name: str, envs: EnvBatch, first_lane: int, unroll_spec: UnrollSpec | None
     ) -> Lanes:
         lanes = range(first_lane, first_lane + envs.lanes_of(name))
-        act = _RemoteAct(self.policies[name], self._exchange, lanes=lanes)
+        act = _RemoteAct(
+            self.policies[name], self._exchange, lanes=lanes, in_lockstep=envs.due is None
+        )
         return lanes_for(envs, act, unroll_spec)
 
     @contextlib.contextmanager
@@ -91,10 +94,13 @@ class _RemoteAct(Act):
         space = policy.agent_pipeline.observation_space
         self._check = spaces.Checker(space, "after the connectors, observation")
         self._actions = _structure_of_actions(policy)
+        self._depths = policy.agent_pipeline.stacked_frames()
 
     def __call__(self, inputs: Inputs, lanes: np.ndarray | None) -> Pending:
         with np.errstate(over="ignore", under="ignore"):
             inputs = inputs._replace(reward=inputs.reward.astype(np.float32))
+        if self._question.in_lockstep:
+            inputs = inputs._replace(observation=newest_frames(self._depths, inputs.observation))
         # The learner would only turn this actor away, and each one that took its place.
         try:
             self._check(inputs.observation)

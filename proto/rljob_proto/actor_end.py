@@ -74,6 +74,7 @@ class ActorEnd:
 
 def _write_question(message: messages.Question, wire: pb.Question) -> None:
     wire.ticket, wire.policy, wire.evaluating = message.ticket, message.policy, message.evaluating
+    wire.in_lockstep = message.in_lockstep
     wire.lanes.extend(message.lanes)
     if message.opponent is not None:
         wire.opponent = message.opponent

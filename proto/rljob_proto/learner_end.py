@@ -118,7 +118,7 @@ def _read_question(wire: pb.Question) -> messages.Question:
     inputs = [list(map(arrays.view, field.arrays)) for field in wire.inputs]
     opponent = wire.opponent if wire.HasField("opponent") else None
     return messages.Question(
-        wire.ticket, wire.policy, inputs, wire.lanes[:], wire.evaluating, opponent
+        wire.ticket, wire.policy, inputs, wire.lanes[:], wire.evaluating, opponent, wire.in_lockstep
     )
 
 

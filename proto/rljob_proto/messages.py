@@ -59,6 +59,7 @@ class Question(NamedTuple):
     lanes: Sequence[int] = ()
     evaluating: bool = False
     opponent: int | None = None
+    in_lockstep: bool = False
 
 
 class Answer(NamedTuple):

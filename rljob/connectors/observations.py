@@ -196,7 +196,12 @@ def push_frame(first: Any, depth: int, frame: Any, stack: Any = None) -> Any:
     return arrays.with_lanes(xp.concatenate([stack[:, 1:], frame], 1), first, frame)
 
 
-def _forget(first: Any, past: Any) -> Any:
+def newest_frames(depths: Tree, observation: Tree) -> Tree:
+    """`depths` is what a pipeline's `stacked_frames` gives."""
+    return optree.tree_map(lambda n, leaf: leaf[:, -1] if n > 1 else leaf, depths, observation)
+
+
+def forget(first: Any, past: Any) -> Any:
     """With zeros in the lanes where an episode begins."""
     if arrays.is_tensor(first):
         return optree.tree_map(lambda leaf: arrays.with_lanes(leaf, first, 0), past)
@@ -212,7 +217,7 @@ class RememberState(AgentConnector):
     keeps_frames = True
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
-        return inputs._replace(**_forget(inputs.first, memory))
+        return inputs._replace(**forget(inputs.first, memory))
 
     def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:
         memory.update(state=outputs.state, previous_action=outputs.action)
@@ -234,7 +239,7 @@ class AddPreviousAction(AgentConnector):
 
     def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
         action = memory["action"] if memory else spaces.zeros(self._actions, len(inputs.first))
-        action = _forget(inputs.first, action)
+        action = forget(inputs.first, action)
         return inputs._replace(observation=with_previous_action(inputs.observation, action))
 
     def remember(self, outputs: Outputs, memory: dict[str, Any]) -> None:

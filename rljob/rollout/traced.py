@@ -9,6 +9,7 @@ import torch
 
 from rljob import spaces
 from rljob.connectors import Inputs, Memory, Outputs
+from rljob.connectors.observations import newest_frames
 from rljob.connectors.pipelines import TRACEABLE, with_mask_apart
 from rljob.connectors.running import NormalizeObservations
 from rljob.data.unroll import Unroll
@@ -162,9 +163,7 @@ class TracedLanes(Lanes):
         memory.update({index: dict(each) for index, each in self._kept.items()})
         self._policy.agent_pipeline.remember(Outputs(self._chosen[0], self._state), memory)
         inputs, learned = self._connected(self._given, memory)
-        newest = optree.tree_map(
-            lambda depth, leaf: leaf[:, -1] if depth > 1 else leaf, self._depths, inputs.observation
-        )
+        newest = newest_frames(self._depths, inputs.observation)
         copy_into(self._recorded, (newest, inputs.action_mask, learned))
         copy_into(self._given.reward, inputs.reward)
         for index, each in self._kept.items():

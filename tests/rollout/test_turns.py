@@ -118,12 +118,17 @@ def test_a_reward_that_comes_after_the_others_move_is_learned(tmp_path, algorith
     assert [policy.act([time], agent_id=agent) for time, agent in enumerate("ab")] == [1, 1]
 
 
-def test_it_is_learned_with_central_inference_too(tmp_path, monkeypatch):
+@pytest.mark.parametrize("model", [{}, {"core": {"size": 8}}], ids=["plain", "recurrent"])
+def test_it_is_learned_with_central_inference_too(tmp_path, monkeypatch, model):
     over_the_wire(monkeypatch)
     ppo = {"ppo": {"unrollLength": 8, "batchSize": 64, "epochs": 2, "learningRate": 0.01}}
     actors = {"envsPerActor": 16, "inference": "central"}
     result = train(
-        tmp_path, {"factory": "tests.envs.turn_games:Higher"}, algorithm=ppo, actors=actors
+        tmp_path,
+        {"factory": "tests.envs.turn_games:Higher"},
+        algorithm=ppo,
+        actors=actors,
+        model=model,
     )
     assert result.reason == "BudgetSpent", result.message
     policy = rljob.Policy.load(tmp_path / "policy")

@@ -8,6 +8,7 @@ import torch
 
 from rljob import spaces
 from rljob.connectors import Inputs, Outputs, below
+from rljob.connectors.observations import newest_frames
 from rljob.networks.precision import Precision
 from rljob.policies.batching import join_inputs, split_outputs
 from rljob.policies.spec import PolicySpec
@@ -53,27 +54,32 @@ class Network:
     """One policy of a replica."""
 
     def __init__(self, replica: Replica, policy: TorchPolicy) -> None:
-        self.replica, self._policy = replica, policy
+        self.replica, self.policy = replica, policy
         blank = policy.blank_inputs(1)
         _, state, _ = policy.act(blank, explore=False)
         action = spaces.zeros(policy.model_action_space, 1)
         blank = blank._replace(reward=np.zeros(1, np.float32), previous_action=action, state=state)
         self._fields = list(map(optree.tree_flatten, blank))
+        newest = policy.agent_pipeline.stacked_frames(), blank.observation
+        self._newest = [optree.tree_flatten(newest_frames(*newest)), *self._fields[1:]]
         self._action = action
         self._checkers = (
             spaces.Checker(policy.agent_pipeline.observation_space, "observation"),
             spaces.Checker(policy.model_action_space, "action"),
         )
 
-    def checked(self, fields: Sequence[Leaves], most_envs: int) -> Inputs:
-        """Raises ValueError for inputs that would spoil the batch that others share."""
+    def checked(self, fields: Sequence[Leaves], most_envs: int, newest: bool) -> Inputs:
+        """Raises ValueError for inputs that would spoil the batch that others share.
+
+        With `newest`, they have only that frame of each stack.
+        """
         if len(fields) != len(self._fields) or not fields[0] or not fields[0][0].ndim:
             raise ValueError("a question does not have the fields of a network's inputs")
         rows, values = len(fields[0][0]), list[Tree]()
-        if not 0 < rows <= most_envs * len(self._policy.group.agents):
+        if not 0 < rows <= most_envs * len(self.policy.group.agents):
             raise ValueError(f"a question has {rows} rows")
         for name, leaves, (examples, structure) in zip(
-            Inputs._fields, fields, self._fields, strict=True
+            Inputs._fields, fields, self._newest if newest else self._fields, strict=True
         ):
             if not leaves and name in ("previous_action", "state"):
                 values.append(None)
@@ -91,8 +97,8 @@ class Network:
 
     def act(self, each: Sequence[Inputs], positions: torch.Tensor | None) -> list[Outputs]:
         """One pass for all. It explores if it has `positions`."""
-        self._policy.acting.positions = positions
-        outputs = self._policy.act(join_inputs(each), explore=positions is not None)
+        self.policy.acting.positions = positions
+        outputs = self.policy.act(join_inputs(each), explore=positions is not None)
         outputs = outputs._replace(action=optree.tree_map(_cast, outputs.action, self._action))
         return split_outputs(outputs, each) if len(each) > 1 else [outputs]
 

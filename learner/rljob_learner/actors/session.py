@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rljob.envs.agents import agents_from_json, state_from_json
 from rljob.rollout.episodes import Episodes, Starts
 from rljob_learner.actors.context import RunContext
-from rljob_learner.actors.inference_session import InferenceSession, with_nested_state
+from rljob_learner.actors.inference_session import InferenceSession
 from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.parcel import Parcel
@@ -165,7 +165,9 @@ class ActorSession:
             raise ValueError("the unroll claims weights that were never sent")
         if self._inference:
             version, specs = self._inference.finish(), context.unroll_specs
-            unrolls = {name: with_nested_state(each, specs[name]) for name, each in unrolls.items()}
+            unrolls = {
+                n: self._inference.with_state(n, each, specs[n]) for n, each in unrolls.items()
+            }
         self.received += 1
         experience = Experience(
             *(unrolls, self.number, version, message.statistics, message.episodes),

@@ -183,20 +183,22 @@ class Unroll(_message.Message):
     def __init__(self, packed: _Optional[bytes] = ..., observations: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("ticket", "policy", "inputs", "lanes", "evaluating", "opponent")
+    __slots__ = ("ticket", "policy", "inputs", "lanes", "evaluating", "opponent", "in_lockstep")
     TICKET_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     LANES_FIELD_NUMBER: _ClassVar[int]
     EVALUATING_FIELD_NUMBER: _ClassVar[int]
     OPPONENT_FIELD_NUMBER: _ClassVar[int]
+    IN_LOCKSTEP_FIELD_NUMBER: _ClassVar[int]
     ticket: int
     policy: str
     inputs: _containers.RepeatedCompositeFieldContainer[Arrays]
     lanes: _containers.RepeatedScalarFieldContainer[int]
     evaluating: bool
     opponent: int
-    def __init__(self, ticket: _Optional[int] = ..., policy: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Arrays, _Mapping]]] = ..., lanes: _Optional[_Iterable[int]] = ..., evaluating: _Optional[bool] = ..., opponent: _Optional[int] = ...) -> None: ...
+    in_lockstep: bool
+    def __init__(self, ticket: _Optional[int] = ..., policy: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Arrays, _Mapping]]] = ..., lanes: _Optional[_Iterable[int]] = ..., evaluating: _Optional[bool] = ..., opponent: _Optional[int] = ..., in_lockstep: _Optional[bool] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("ticket", "action", "state", "extras")

@@ -205,6 +205,8 @@ def test_a_question_that_would_spoil_the_others_batch_is_refused(asking):
         "state has another shape": with_field(6, np.zeros((2, 8), np.float32)),
         "the fields of": good._replace(inputs=[]),
         "lanes are not": good._replace(lanes=[1, 2]),
+        "one of the actor's halves": good._replace(lanes=[1, 1], in_lockstep=True),
+        "only lanes in training": good._replace(opponent=0, in_lockstep=True),
         "job's policies": good._replace(policy="other"),
     }.items():
         with pytest.raises(ValueError, match=cause):
