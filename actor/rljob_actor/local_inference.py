@@ -91,9 +91,11 @@ class LocalInference(Inference):
             for policy in policies.values():
                 policy.acting.extras_are_read = policy.agent_pipeline.has_memory
                 _flatten(policy)
+        # A snapshot stays on the CPU, where a CUDA graph would hold none of its work.
+        executor = self._executor
         return [
-            TracedOpponent(policy, self._envs, self._executor)
-            if self._executor.traces and TracedOpponent.suits(policy)
+            TracedOpponent(policy, self._envs, executor)
+            if executor.traces and policy.device == executor.device and TracedOpponent.suits(policy)
             else LocalAct(policy, "opposing")
             for policy in policies.values()
         ]

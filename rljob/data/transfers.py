@@ -2,7 +2,6 @@
 
 import functools
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,14 @@ import optree
 import torch
 from torch import Tensor
 
-# A larger array takes longer to copy than to launch a copy for, and may be pinned already.
-_PACKED_BYTES = 2**18
-# Kernels read faster from aligned addresses.
-_ALIGNMENT = 256
 # Holding the arrays keeps a reused buffer from being filled again while the GPU reads it.
 _uploading: deque[tuple[torch.cuda.Event, Any]] = deque()
 
 
 def upload(arrays: Any, device: torch.device) -> Any:
     """A tree of arrays as tensors. The copy runs beside any update that is still under way."""
-    if device.type != "cuda":
-        tensors = optree.tree_map(_as_tensor, arrays)
-        return tensors if device.type == "cpu" else optree.tree_map(lambda t: t.to(device), tensors)
+    if device.type == "cpu":
+        return optree.tree_map(_as_tensor, arrays)
     if all(getattr(leaf, "is_cuda", False) for leaf in optree.tree_leaves(arrays)):
         return arrays
     computing, copying = torch.cuda.current_stream(device), _copying_stream(device)
@@ -45,42 +39,6 @@ def upload(arrays: Any, device: torch.device) -> Any:
     while _uploading and _uploading[0][0].query():
         _uploading.popleft()
     return tensors
-
-
-class StaticInputs:
-    """Tensors at fixed addresses, as a CUDA graph needs, for arrays and tensors like `examples`."""
-
-    def __init__(self, examples: Sequence[np.ndarray | Tensor], device: torch.device) -> None:
-        self._offsets: dict[int, int] = {}
-        """Those of the small arrays in one block, so that they are sent by one copy."""
-        size = 0
-        for index, example in enumerate(examples):
-            if isinstance(example, np.ndarray) and example.nbytes <= _PACKED_BYTES:
-                self._offsets[index] = size
-                size += -(-example.nbytes // _ALIGNMENT) * _ALIGNMENT
-        self._block = torch.empty(size, dtype=torch.uint8, device=device)
-        self._apart = [index for index in range(len(examples)) if index not in self._offsets]
-        self.tensors = [
-            torch.empty_like(_as_tensor(each), device=device, memory_format=torch.contiguous_format)
-            for each in examples
-        ]
-        for index, offset in self._offsets.items():
-            like = self.tensors[index]
-            part = self._block[offset : offset + like.nbytes]
-            self.tensors[index] = part.view(like.dtype).view(like.shape)
-
-    def fill(self, leaves: Sequence[Any]) -> None:
-        block = self._block
-        if self._offsets:
-            staged = torch.empty(len(block), dtype=torch.uint8, pin_memory=block.is_cuda)
-            memory = staged.numpy()
-            for index, offset in self._offsets.items():
-                leaf = leaves[index]
-                np.ndarray(leaf.shape, leaf.dtype, memory, offset)[...] = leaf
-            block.copy_(staged, non_blocking=True)
-        apart = upload([leaves[index] for index in self._apart], block.device)
-        for index, tensor in zip(self._apart, apart, strict=True):
-            self.tensors[index].copy_(tensor)
 
 
 class Download:

@@ -19,7 +19,8 @@ def capture(function: Callable[[], None], stream: torch.cuda.Stream) -> Callable
     """
     graph = torch.cuda.CUDAGraph()
     recording = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
-    with no_capture, _without_collection(), recording:
+    # If the capture fails, `recording` does not put the current stream back.
+    with no_capture, _without_collection(), torch.cuda.stream(stream), recording:
         function()
     return graph.replay
 

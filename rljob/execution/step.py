@@ -86,6 +86,9 @@ class Step:
                 self._start(trace)
             elif trace.graph.find_nodes(op="call_function", target=tracing.interlude):
                 self._give_up("a CUDA graph cannot wait for other learners", self._function)
+            elif trace.uses_host:
+                # After a capture that CUDA has refused, torch can no longer draw random numbers.
+                self._give_up("a CUDA graph cannot use tensors of the CPU", self._function)
             else:
                 self.run = self._capture
 

@@ -68,6 +68,8 @@ class Trace(NamedTuple):
     draws: list[Draw]
     is_padded: bool
     """The function takes short cuts that the trace cannot, since it asked `may_vary`."""
+    uses_host: bool
+    """It has a tensor on the CPU, or makes one from Python's values."""
 
 
 @contextlib.contextmanager
@@ -173,7 +175,7 @@ class _Recorder(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self._graph, self._trouble = fx.Graph(), ""
-        self.is_padded = self._paused = False
+        self.is_padded = self._paused = self._uses_host = False
         self._views: WeakKeyDictionary[Any, dict[Layout, fx.Node]] = WeakKeyDictionary()
         """For each storage, the nodes of its views by their layouts."""
         self._outside: dict[Any, dict[fx.Node, Tensor]] = {}
@@ -203,7 +205,8 @@ class _Recorder(TorchDispatchMode):
         if self._trouble or self._paused:
             return func(*args, **kwargs)
         # A tensor that is made from Python's values may then be written to.
-        func = aten.clone.default if func is aten.lift_fresh.default else func
+        if func is aten.lift_fresh.default:
+            func, self._uses_host = aten.clone.default, True
         given = () if func in _DRAWS else fx.node.map_aggregate((args, kwargs), self._node)
         result = func(*args, **kwargs)
         if func in _DRAWS:
@@ -236,19 +239,21 @@ class _Recorder(TorchDispatchMode):
             for index, node in enumerate(draws):
                 node.replace_all_uses_with(graph.placeholder(f"draw_{index}"), propagate_meta=True)
         graph.eliminate_dead_code(_has_an_effect)
-        return Trace(graph, state, list(draws.values()), self.is_padded)
+        return Trace(graph, state, list(draws.values()), self.is_padded, self._uses_host)
 
     def _node(self, value: Any) -> Any:
         if isinstance(value, torch.Generator):
             self.give_up("it has a random generator of its own")
+        if torch.is_storage(value) and value.device.type != "cpu":
+            # cuDNN's LSTM finds its weights so. A GPU's traces are compared, and never run.
+            self._views_of(value.untyped())
+            return None
         if not isinstance(value, Tensor):
             return value
+        self._uses_host |= value.is_cpu
         if value.layout != torch.strided or type(value) not in (Tensor, torch.nn.Parameter):
             return self.give_up(f"it uses a {value.layout} {type(value).__name__}")
-        storage = value.untyped_storage()
-        if storage not in self._views:
-            self._views[storage], self._outside[storage] = {}, {}
-        views = self._views[storage]
+        views = self._views_of(storage := value.untyped_storage())
         if (layout := Layout.of(value)) not in views:
             if storage not in self._outside:
                 return self.give_up("it makes a view that is not an operation")
@@ -256,11 +261,17 @@ class _Recorder(TorchDispatchMode):
             self._outside[storage][views[layout]] = value.detach()
         return views[layout]
 
+    def _views_of(self, storage: Any) -> dict[Layout, fx.Node]:
+        if storage not in self._views:
+            self._views[storage], self._outside[storage] = {}, {}
+        return self._views[storage]
+
     def _note(self, result: Any, node: fx.Node) -> None:
         if isinstance(result, list | tuple):
             for index, each in enumerate(result):
                 self._note(each, self._graph.create_node("call_function", getitem, (node, index)))
         elif isinstance(result, Tensor) and result.layout == torch.strided:
+            self._uses_host |= result.is_cpu
             node.meta["layout"] = layout = Layout.of(result)
             self._views.setdefault(result.untyped_storage(), {}).setdefault(layout, node)
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import torch
 
 from rljob.connectors import Inputs, Outputs
-from rljob.data import cuda_graphs
-from rljob.execution import Executor
+from rljob.execution import Executor, cuda_graphs
 from rljob.networks.precision import Precision
 from rljob.policies.spec import PolicySpec
 from rljob.policies.torch_policy import TorchPolicy, weights_of
