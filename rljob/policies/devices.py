@@ -4,7 +4,9 @@
 run repeats. The limits follow from a core's 50 GFLOP/s; `benchmarks gpu` times both choices.
 """
 
+import logging
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 
 import torch
@@ -12,6 +14,8 @@ import torch
 from rljob.errors import InputError
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec.job import Spec
+
+log = logging.getLogger(__name__)
 
 # A core does this in 4 ms, which is about what it takes to launch an update's kernels.
 _LEAST_UPDATE_FLOPS = 2e8
@@ -54,13 +58,39 @@ def describe(device: torch.device) -> str:
 
 def _choose(name: str, field: str, pays: Callable[[], bool], rank: int) -> torch.device:
     """Learners that share a machine take its GPUs in turn."""
-    if name != "cpu" and os.environ.get("RLJOB_HAS_GPU"):
+    is_given = name != "cpu" and bool(os.environ.get("RLJOB_HAS_GPU"))
+    if is_given:
         _require_the_pods_gpu(field)
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError(f"{field} is cuda, but torch finds no CUDA device on this machine")
-    if name == "cuda" or (name == "auto" and torch.cuda.is_available() and pays()):
-        return torch.device("cuda", rank % torch.cuda.device_count())
-    return torch.device("cpu")
+    if name == "cpu" or (name == "auto" and not (torch.cuda.is_available() and pays())):
+        return torch.device("cpu")
+    device = torch.device("cuda", rank % torch.cuda.device_count())
+    if not _has_kernels_for(device):
+        lack = (
+            f"torch {torch.__version__} has no kernels for {torch.cuda.get_device_name(device)}, "
+            f"only for {', '.join(torch.cuda.get_arch_list())}"
+        )
+        if name == "cuda" or is_given:
+            raise InputError(f"{lack}: use another build of torch, or set {field} to cpu")
+        log.warning("%s, so the CPU is used", lack)
+        return torch.device("cpu")
+    # Or convolutions and LSTMs would round their float32 inputs to 11 bits.
+    torch.backends.cudnn.allow_tf32 = False
+    return device
+
+
+def _has_kernels_for(device: torch.device) -> bool:
+    """A binary serves later cards of its major version, and the driver compiles PTX for any later.
+
+    ROCm names its architectures otherwise, and is trusted.
+    """
+    major, minor = torch.cuda.get_device_capability(device)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not built or any(
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in built
+    )
 
 
 def _require_the_pods_gpu(field: str) -> None:

@@ -7,6 +7,7 @@ import torch
 
 from rljob import Policy
 from rljob.execution import Executor
+from rljob.policies import devices
 from rljob.storage import runs
 from rljob_cli.run import processes
 from rljob_learner.distributed.rendezvous import Rendezvous
@@ -23,6 +24,11 @@ JUMBLE = {
     "environment": {"factory": "tests.learning.envs:Jumble"},
     "model": {"torso": "impalaSmall", "core": {"type": "lstm", "size": 8}},
 }
+
+
+@pytest.fixture(autouse=True)
+def _with_the_settings_of_a_job():
+    devices.for_learner(job(learner={"device": "cuda"}).spec, [], rank=0)
 
 
 def metrics_on(feeder, device, capturing):
@@ -57,8 +63,7 @@ def test_a_replay_on_the_gpu_gives_the_items_of_one_on_the_host(algorithm, monke
 @pytest.mark.parametrize(
     ("algorithm", "spec"), [("impala", JUMBLE), ("appo", {}), ("ppo", JUMBLE), ("dqn", {})]
 )
-def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def test_a_graph_and_the_eager_gpu_make_the_cpus_update(algorithm, spec, caplog):
     feeder, metrics = Feeder(algorithm, **spec), []
     for device, capturing in (("cpu", False), ("cuda", False), ("cuda", True)):
         torch.manual_seed(0)

@@ -1,6 +1,7 @@
 """Choosing a device and a precision. test_cuda.py has the tests that need a GPU."""
 
 import contextlib
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 import torch
 
 from rljob import InputError
+from rljob._runtime import limits
 from rljob.envs.agents import agents_of
 from rljob.networks import precision
 from rljob.policies import devices, planning
+from rljob_learner.actors.context import RunContext
 from tests.support import job, train
 
 CPU = torch.device("cpu")
@@ -32,6 +35,10 @@ def with_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "a card")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 6))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_120"])
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +74,52 @@ def test_an_actor_shares_the_learners_gpu_only_for_a_large_pass(
 ):
     spec, policy = planned(observations, actors=actors)
     assert devices.for_actor(spec, {policy: lanes}, beside_learner).type == chosen
+
+
+@pytest.mark.parametrize(
+    ("built", "served"),
+    [
+        ("sm_80", True),
+        ("sm_75 compute_75", True),
+        ("gfx942", True),
+        ("sm_75 sm_89 sm_90a", False),
+        ("sm_100 compute_120", False),
+    ],
+)
+def test_a_card_that_torch_has_no_kernels_for_is_not_taken(
+    with_gpus, built, served, monkeypatch, caplog
+):
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+    spec, policy = planned(PIXELS)
+    assert devices.for_learner(spec, [policy], rank=0).type == ("cuda" if served else "cpu")
+    assert ("no kernels for a card" in caplog.text) != served
+    with contextlib.nullcontext() if served else pytest.raises(InputError, match="no kernels"):
+        devices.for_learner(planned(learner={"device": "cuda"})[0], [policy], rank=0)
+
+
+def test_cudnn_computes_in_float32_on_learners_and_actors(with_gpus):
+    spec, policy = planned(learner={"device": "cuda"}, actors={"device": "cuda"})
+    cudnn = torch.backends.cudnn
+    for choose in (
+        lambda: devices.for_learner(spec, [policy], rank=0),
+        lambda: devices.for_actor(spec, {policy: 1}, beside_learner=True),
+    ):
+        cudnn.allow_tf32 = True
+        choose()
+        assert "tf32" not in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision)
+
+
+def test_the_queue_counts_pinned_memory_as_torch_rounds_it(monkeypatch):
+    monkeypatch.setattr(limits, "free_memory", lambda: 10 * 2**30)
+    # The frames of an unroll take a little over 4 MiB.
+    settings = {"unrollLength": 74, "batchSize": 148}
+    spec, policy = planned(PIXELS, algorithm={"ppo": settings}, actors={"envsPerActor": 2})
+    env = SimpleNamespace(lanes_per_agent=1)
+    on_cpu, on_gpu = (
+        RunContext(spec, env, {"default": policy}, torch.device(name), "float32", False).most_actors
+        for name in ("cpu", "cuda")
+    )
+    assert (on_cpu, on_gpu) == (253, 127)
 
 
 def test_a_pod_that_cannot_use_its_gpu_says_why_unless_it_asked_for_the_cpu(monkeypatch, tmp_path):

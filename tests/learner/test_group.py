@@ -1,6 +1,7 @@
 """Two learners on threads of this process, joined by Gloo and gRPC as pods would be."""
 
 import copy
+import os
 import queue
 from concurrent.futures import ThreadPoolExecutor
 
@@ -52,6 +53,15 @@ def test_the_store_tells_nccl_without_waiting_whether_a_key_is_set(rendezvous):
     assert not second.check(["id"])
     first.set("id", "7")
     assert (second.check(["id"]), second.check(["id", "other"])) == (True, False)
+
+
+@pytest.mark.parametrize(("address", "interface"), [("unix:a", "lo"), ("learner-0:1", "eth7")])
+def test_only_learners_on_one_machine_are_kept_to_its_loopback(address, interface, monkeypatch):
+    names = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
+    for name in names:
+        monkeypatch.setenv(name, "eth7")
+    Rendezvous(0, [address], None, {})
+    assert [os.environ[name] for name in names] == [interface] * 2
 
 
 def test_values_of_any_size_reach_everyone_in_the_order_of_rank(rendezvous):

@@ -24,6 +24,12 @@ class BatchBuffers:
         self._batch: list[np.ndarray] = []
         self._filled = 0
 
+    @property
+    def wasted_bytes(self) -> int:
+        """For each unroll. torch rounds a block of pinned memory up to a power of two."""
+        sizes = [self._count * each.nbytes for each in self._examples] if self._pinned else []
+        return sum((1 << (size - 1).bit_length()) - size for size in sizes) // self._count
+
     def next_place(self) -> list[np.ndarray]:
         """An array for each leaf of the observations. They are the same until `advance`."""
         if not self._batch:

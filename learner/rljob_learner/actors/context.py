@@ -66,9 +66,6 @@ class RunContext:
         replays = all(policy.algorithm.replays for policy in policies.values())
         self._batch_size = 1 if replays else settings.batch_size
         self._queue_size = spec.learner.queue_size
-        if any(policy.algorithm.learning.synchronous for policy in trained.values()):
-            self.most_actors = min(self.most_actors, self._most_unrolls())
-            self.limited_by = "the learner's memory and any learner.queueSize"
         self.buffers = {
             name: BatchBuffers(
                 unroll_spec, self._whole_unrolls(unroll_spec), pinned=device.type == "cuda"
@@ -76,6 +73,9 @@ class RunContext:
             for name, unroll_spec in self.unroll_specs.items()
             if unroll_spec.observations_apart
         }
+        if any(policy.algorithm.learning.synchronous for policy in trained.values()):
+            self.most_actors = min(self.most_actors, self._most_unrolls())
+            self.limited_by = "the learner's memory and any learner.queueSize"
 
         self.inference: InferenceServer | None = None
         if spec.actors.inference == "central":
@@ -96,6 +96,7 @@ class RunContext:
 
     def _most_unrolls(self) -> int:
         each = sum(unroll_spec.nbytes for unroll_spec in self.unroll_specs.values())
+        each += sum(buffers.wasted_bytes for buffers in self.buffers.values())
         room = int(_QUEUE_MEMORY_SHARE * limits.free_memory()) // each
         return max(1, min(self._queue_size or room, room))
 

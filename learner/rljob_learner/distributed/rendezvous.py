@@ -40,7 +40,8 @@ class Rendezvous:
         self._rank, self._addresses, self._keys = rank, addresses, keys
         self.published = published
         if all(address.startswith("unix:") for address in addresses):
-            os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
+            loopback = socket.if_indextoname(1)
+            os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
 
     def __call__(self, stopping: Callable[[], bool], over: Callable[[], bool]) -> Group | None:
         """Waits for all the others. None if this learner is `stopping`, or the run is `over`."""
