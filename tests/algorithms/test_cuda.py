@@ -140,15 +140,23 @@ class Curious(torch.nn.Module):
         return observations * 2 if observations.sum() > 0 else observations
 
 
-def test_a_model_that_cannot_be_captured_trains_and_acts_eagerly(tmp_path, caplog):
+class Literal(Curious):
+    def forward(self, observations):
+        return observations * observations.new_tensor([1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("torso", ["Curious", "Literal"])
+def test_a_model_that_cannot_be_captured_trains_and_acts_eagerly(torso, tmp_path, caplog):
+    caplog.set_level("INFO", "rljob.execution")
     spec = {
-        "model": {"torso": f"{__name__}:Curious"},
+        "model": {"torso": f"{__name__}:{torso}"},
         "learner": {"device": "cuda", "cudaGraphs": True},
         "actors": {"inference": "central"},
     }
     result = train(tmp_path, **small("impala", 2000) | spec)
     assert result.reason == "BudgetSpent", result.message
-    assert caplog.text.count("runs eagerly") == 2
+    assert caplog.text.count("the update runs eagerly") == 1
+    assert "acting runs eagerly" in caplog.text
 
 
 @pytest.mark.parametrize("cuda_graphs", [False, True])
