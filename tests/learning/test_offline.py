@@ -203,6 +203,7 @@ def test_a_replay_starts_with_the_dataset_which_counts_as_no_steps(cloned, tmp_p
     _, environment, spec, _ = cloned
     name = "sac" if environment["kwargs"]["continuous"] else "dqn"
     algorithm = {name: {"learningStarts": 200, "capacity": 2000, "batchSize": 16}}
+    algorithm[name]["unrollLength"] = 16
     stop, actors = {"envSteps": 1}, {"envsPerActor": 1}
     result = train(tmp_path, environment, algorithm=algorithm, actors=actors, stop=stop, **spec)
     steps = minari.MinariDataset(f"{spec['dataset']['uri']}/data").total_steps
