@@ -10,6 +10,7 @@ from rljob.envs.batched.multi_agent import ParallelBatch, TurnBatch
 from rljob.envs.batched.same_step import TwoLanesEach, UntilFirstEnd
 from rljob.envs.batched.single_agent import NativeBatch, PlainBatch, SoleBatch
 from rljob.envs.make import is_multi_agent, is_turn_based, make_native, make_one, make_vector
+from rljob.envs.mujoco import stop_timers
 from rljob.envs.vector_factories import resets_at_once
 from rljob.errors import InputError
 from rljob.spec.agents import Environment
@@ -40,6 +41,7 @@ def make_many(environment: Environment, count: int) -> list[Any]:
     envs = [make_one(environment) for _ in range(count)]
     if len({id(env.unwrapped) for env in envs}) < count:
         raise InputError(f"{environment.name} must make a new environment at each call")
+    stop_timers()
     return envs
 
 
