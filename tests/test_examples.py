@@ -25,13 +25,15 @@ def test_a_shipped_manifest_makes_an_update(tmp_path, monkeypatch, path):
     monkeypatch.chdir(tmp_path)
     algorithm = load_job(path).spec.algorithm
     settings, where = algorithm.settings, f"algorithm.{algorithm.name}"
-    length = getattr(settings, "sequence_length", settings.unroll_length)
+    unroll = settings.unroll_length or settings.usual_unroll_length
+    length = getattr(settings, "sequence_length", unroll)
     overrides = ["actors={envsPerActor: 2}", "evaluation=null", f"{where}.batchSize={length}"]
     steps = 2 * length
     if hasattr(settings, "capacity"):
-        steps = 2 * (length + getattr(settings, "burn_in", 0) + 2 * settings.unroll_length)
+        steps = 2 * (length + getattr(settings, "burn_in", 0) + 2 * unroll)
         pace = "replayRatio" if hasattr(settings, "replay_ratio") else "updatesPerStep"
         overrides += [
+            f"{where}.unrollLength={unroll}",
             f"{where}.capacity=1000",
             f"{where}.learningStarts={steps // 2}",
             f"{where}.{pace}=0.01",

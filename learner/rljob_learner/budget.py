@@ -40,6 +40,10 @@ class Budget:
         return (self._limits.updates or sys.maxsize) - self.updates
 
     @property
+    def env_steps_left(self) -> int:
+        return (self._limits.env_steps or sys.maxsize) - self.env_steps
+
+    @property
     def spent(self) -> bool:
         return self.share == 1 or self.stop_message is not None
 

@@ -179,7 +179,14 @@ class Run:
         if not (self.trainer.updates or policy.spec.pretrained or self.spec.checkpoint.init_from):
             sampler.learn_statistics()
         learning.held_out = sampler.held_out()
-        self.source = DatasetSource(sampler, env, self.budget, self.source, learner.stopwatch)
+        self.source = DatasetSource(
+            sampler,
+            env,
+            self.budget,
+            self.source,
+            learner.stopwatch,
+            lambda: self.trainer.most_updates,
+        )
 
 
 def _checkpoint(spec: Spec, folder: RunFolder, group: Group) -> restore.Checkpoint | None:

@@ -144,6 +144,8 @@ def test_a_table_trains_to_the_weights_that_its_numbers_in_a_row_do(tmp_path, al
             algorithm={algorithm: ALGORITHMS[algorithm][0] | {"learningStarts": 32}},
             model={"hiddenSizes": [8]},
             stop={"envSteps": 40},
+            # The two shapes are traced differently, and so would draw other noise.
+            learner={"compile": False},
         )
         assert result.updates > 3, result.message
         arrays = policy_files.load(tmp_path / factory / "policy")[1]

@@ -145,6 +145,24 @@ def test_a_resumed_run_ends_as_one_that_was_never_stopped(cloned, tmp_path):
     assert whole.read_bytes() == parts.read_bytes()
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"stop": {"updates": 40}},
+        {"stop": {"updates": 40}, "callbacks": [{"name": f"{__name__}:SeesEach"}]},
+    ],
+    ids=["many for each pass", "one for each pass"],
+)
+def test_only_the_steps_that_are_trained_on_are_counted(cloned, tmp_path, spec):
+    result = train(tmp_path, None, algorithm={"bc": {"batchSize": 16}}, **cloned[2] | spec)
+    assert (result.updates, result.env_steps) == (40, 40 * 16)
+
+
+class SeesEach(rljob.Callback):
+    def after_update(self, run):
+        pass
+
+
 def actions_of(run):
     return rljob.Policy.load(run / "policy").act_batch([np.float32([x]) for x in (0, 0.3, 1)])
 

@@ -1,6 +1,6 @@
 """Batches that are drawn from a dataset, while any actors only evaluate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.rollout.episodes import Episodes
@@ -17,9 +17,10 @@ class DatasetSource(Source):
         budget: Budget,
         actors: Source,
         stopwatch: Stopwatch,
+        most_updates: Callable[[], int],
     ) -> None:
         self._sampler, self._env, self._budget, self._actors = sampler, env, budget, actors
-        self._stopwatch = stopwatch
+        self._stopwatch, self._most_updates = stopwatch, most_updates
         self._name = sampler.policy.spec.name
         self._episodes = {self._name: Episodes.join([], 0)}
 
@@ -31,7 +32,8 @@ class DatasetSource(Source):
         self._stopwatch.switch("receiving")
         if self._budget.spent:
             return []
-        updates = self._budget.updates
-        return [
-            Experience({self._name: self._sampler.batches(updates)}, 0, updates, {}, self._episodes)
-        ]
+        # Its steps are counted, so it holds only batches that the next pass trains on.
+        budget, sampler = self._budget, self._sampler
+        within_budget = min(budget.updates_left, (budget.env_steps_left - 1) // sampler.batch_steps)
+        batches = sampler.batches(budget.updates, max(1, min(within_budget, self._most_updates())))
+        return [Experience({self._name: batches}, 0, budget.updates, {}, self._episodes)]

@@ -30,6 +30,7 @@ class Sampler:
         settings, self._pipeline = policy.algorithm.settings, policy.agent_pipeline
         self._steps = settings.unroll_length if policy.spec.model.recurrent else 1
         self._lanes = max(1, settings.batch_size // self._steps)
+        self.batch_steps = self._lanes * self._steps
         self._history = sum(map(_history, self._pipeline.connectors))
         batch_bytes = file.row_bytes * self._lanes * (self._history + self._steps + 1)
         self._batches = max(1, min(most_batches, _CHUNK_BYTES // batch_bytes, _MOST_BATCHES))
@@ -48,8 +49,8 @@ class Sampler:
             pipeline(inputs, Memory(), learn=True)
             pipeline.merge_statistics(pipeline.take_observed())
 
-    def batches(self, update: int) -> Unroll:
-        """Those of that update and of a few after it, side by side.
+    def batches(self, update: int, most: int) -> Unroll:
+        """Up to `most`, for that update and those after it, side by side.
 
         An update's batch follows from the seed, so a resumed run draws what it would have.
         """
@@ -57,7 +58,7 @@ class Sampler:
         if self._drawn is None or self._drawn[0] != block:
             random = np.random.default_rng([self._seed, 0, block])
             self._drawn = (block, self._draw(random, self._batches * self._lanes, held_out=False))
-        return self._drawn[1].select(slice(place * self._lanes, None))
+        return self._drawn[1].select(slice(place * self._lanes, (place + most) * self._lanes))
 
     def held_out(self) -> list[Unroll]:
         file, random = self._file, np.random.default_rng([self._seed, 1])

@@ -30,12 +30,13 @@ class IqlLearning(OfflineLearning):
         self._scale_is_known = False
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
-        """Values are learned in units of the largest reward of the first batches that have one."""
+        """Values are learned in units of the largest reward of the first batch that has one."""
         super().add(unroll, actor)
         if not self._scale_is_known:
             scale = self.network.critics.reward_scale
             if not scale:
-                scale.fill_(float(np.abs(unroll.reward).max()))
+                largest = np.abs(unroll.reward).max(0).reshape(-1, self._width).max(1)
+                scale.fill_(float(largest[np.argmax(largest > 0)]))
             self._scale_is_known = bool(scale)
 
     def train_on(self, batch: Unroll, policy_rate: Tensor, settings: spec.Iql) -> Tensor:
