@@ -1,6 +1,7 @@
 """The experiment loop on a cluster, from Python and with `rljob tune`."""
 
 import json
+import shutil
 
 import pytest
 
@@ -11,9 +12,13 @@ from tests.e2e import faults
 from tests.e2e.cluster import ROOT, manifest, until
 
 LOCK = ROOT / "examples/combination_lock.py"
+PACE = ROOT / "tests/e2e/code/pace.py"
 FOLLOWING = {
     "schedules": [{"target": "algorithm.entropyWeight", "points": [[0, 0.02], [1e5, 0.01]]}],
-    "callbacks": [{"name": "combination_lock:Promote", "kwargs": {"patience": 4000}}],
+    "callbacks": [
+        {"name": "combination_lock:Promote", "kwargs": {"patience": 4000}},
+        {"name": "pace:Dawdle"},
+    ],
     "checkpoint.intervalSeconds": 1,
     "storage.retain": False,
 }
@@ -23,11 +28,15 @@ FOLLOWING = {
 def _laptop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(LOCK.parent)
+    monkeypatch.syspath_prepend(PACE.parent)
 
 
-def test_a_curriculum_opens_the_lock_across_a_killed_learner(namespace):
+def test_a_curriculum_opens_the_lock_across_a_killed_learner(namespace, tmp_path):
+    (code := tmp_path / "code").mkdir()
+    for path in (LOCK, PACE):
+        shutil.copy(path, code)
     curriculum = ROOT / "examples/curriculum.yaml"
-    job = rljob.submit(curriculum, set=FOLLOWING, code=LOCK, namespace=namespace.name)
+    job = rljob.submit(curriculum, set=FOLLOWING, code=code, namespace=namespace.name)
     with pytest.raises(TimeoutError):
         job.wait(timeout=0)
     [pod] = until(lambda: faults.ready(namespace, "curriculum", "learner"))
