@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 # A run that must repeat waits for the compiler at a fixed call. If it is sure to be long, the wait
 # is paid back, and comes as soon as all its steps have been traced. Otherwise it comes when the
 # compiler is nearly done.
-_EAGER_SECONDS_IF_LONG, _EAGER_SECONDS = 0.1, 6.0
+_EAGER_SECONDS_IF_LONG, _EAGER_SECONDS = 0.1, 13.0
 # Compiling saves about a millisecond on each.
 _LONG_RUN_UPDATES = 30_000
 
