@@ -175,11 +175,11 @@ def test_a_step_that_waits_for_the_compiler_goes_on_eagerly_when_it_is_told_to(m
     ("stop", "more", "seconds"),
     [
         ({"envSteps": 10**6}, {}, 0.1),
-        ({"envSteps": 10**5}, {}, 6),
-        ({"envSteps": 10**6, "updates": 100}, {}, 6),
-        ({"envSteps": 10**6, "meanReturn": 475}, {}, 6),
-        ({"envSteps": 10**6, "seconds": 5}, {}, 6),
-        ({"envSteps": 10**6}, {"callbacks": [{"name": "mine:Stopper"}]}, 6),
+        ({"envSteps": 10**5}, {}, 13),
+        ({"envSteps": 10**6, "updates": 100}, {}, 13),
+        ({"envSteps": 10**6, "meanReturn": 475}, {}, 13),
+        ({"envSteps": 10**6, "seconds": 5}, {}, 13),
+        ({"envSteps": 10**6}, {"callbacks": [{"name": "mine:Stopper"}]}, 13),
         ({"seconds": 600}, {}, None),
     ],
 )
