@@ -5,7 +5,7 @@ import sys
 
 
 def stop_timers() -> None:
-    """They take a third of a small model's step. Making an `MjData` starts them again.
+    """They take a third of a small model's step.
 
     `set_mjcb_time(None)` only restores them, and `mj_resetCallbacks` would also drop the callbacks
     that a model's physics depends on. A timer that the user has set stays.

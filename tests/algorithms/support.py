@@ -65,7 +65,8 @@ class OfflineFeeder(Feeder):
         given = job("Pendulum-v1", algorithm=settings, dataset=dataset, model={"hiddenSizes": [8]})
         self.policy = planning.plan(given, agents := agents_of(env))[1]["default"]
         with contextlib.closing(loading.load(given.spec.dataset, *agents.values())) as file:
-            self.unrolls = list(map(Sampler(file, self.policy, 0).batches, range(9)))
+            sampler = Sampler(file, self.policy, 0)
+            self.unrolls = [sampler.batches(update, most=1) for update in range(9)]
 
 
 def an_epoch(buffer):

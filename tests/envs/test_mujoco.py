@@ -15,6 +15,8 @@ def played(env):
 
 
 def test_steps_are_the_same_without_the_timers():
+    # It restores the timers, which an earlier test may have stopped.
+    mujoco.set_mjcb_time(None)
     expected, timed = played(gym.make(NAME))
     observations, untimed = played(make_many(Environment(id=NAME), 2)[0])
     assert np.array_equal(observations, expected)
