@@ -57,6 +57,21 @@ class Progress(_Report):
     """What the learner trains on, once it has chosen."""
 
 
+class Estimate(_Report):
+    """A mean over episodes."""
+
+    mean: float
+    interval: tuple[float, float] | None = None
+    """The 95% confidence interval of the mean. One episode has none."""
+
+
+class Metric(Estimate):
+    """The job's `evaluation.metric`."""
+
+    name: str
+    minimize: bool = False
+
+
 class Result(_Report):
     """`result.json`, and the learner's termination message."""
 
@@ -68,19 +83,32 @@ class Result(_Report):
     updates: int = 0
     episodes: int = 0
     mean_return: float | None = None
-    """The one that is held against the target."""
+    """The saved policy's, in a test whose episodes had no part in choosing it. See `is_tested`."""
+    interval: tuple[float, float] | None = None
+    """The 95% confidence interval of `mean_return`."""
+    test_episodes: int = 0
+    metric: Metric | None = None
+    """In the same test."""
+    info: dict[str, Estimate] | None = None
+    """Each of `infoMetrics`, in the same test."""
     training_return: float | None = None
     """The mean of the latest training episodes."""
     evaluation_return: float | None = None
-    """That of the best evaluation."""
+    """That of the evaluation that chose the saved policy, and so biased upwards."""
     rating: float | None = None
     win_rates: dict[str, float] | None = None
+    """In the same test as `mean_return`."""
     seconds: float = 0
 
     @classmethod
     def of_error(cls, message: str, invalid_job: bool) -> "Result":
         reason: Reason = "InvalidJob" if invalid_job else "TrainingError"
         return cls(phase="Failed", reason=reason, message=message.strip())
+
+    @property
+    def is_tested(self) -> bool:
+        """Earlier releases tested nothing, and stored another return as `mean_return`."""
+        return self.test_episodes > 0
 
     @property
     def exit_status(self) -> ExitStatus:
