@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, MultiBinary
 from torch import Tensor, nn
 
 from rljob import spaces
+from rljob.connectors import masks
 from rljob.errors import InputError
 from rljob.spaces import Tree
 
@@ -30,6 +31,7 @@ class JointActions(nn.Module):
             raise InputError(
                 "Q-learning needs discrete actions, but the action space has a Box: use sac or appo"
             )
+        self._choice_sizes = masks.choice_sizes(space)
         self._widths = [math.prod(part.shape) for part in self._parts]
         each = [
             spaces.choices(p) or [2] * w for p, w in zip(self._parts, self._widths, strict=True)
@@ -62,9 +64,9 @@ class JointActions(nn.Module):
         return (torch.cat(columns, dim=-1) * self.strides).sum(-1)
 
     def allowed(self, mask: Tensor) -> Tensor:
-        """[..., count]. Where a mask allows nothing, all is allowed."""
-        allowed = mask[..., self.mask_columns].all(-1)
-        return allowed | ~allowed.any(-1, keepdim=True)
+        """[..., count]"""
+        allowed: Tensor = masks.allowed(mask, self._choice_sizes)[..., self.mask_columns]
+        return allowed.all(-1)
 
 
 def _dtype(part: Space) -> torch.dtype:
