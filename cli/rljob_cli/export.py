@@ -15,9 +15,11 @@ from rljob.storage.folders import Folder
 from rljob_cli.warnings import warn
 
 
-def export(run: str, out: Path, name: str | None) -> None:
+def export(run: str, out: Path, name: str | None, force: bool = False) -> None:
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out must be a file whose name ends in .onnx, unlike {out}")
+    if out.exists() and not force:
+        raise InputError(f"{out} exists: choose another file with --out, or add --force")
     torch.set_num_threads(1)
     folder = runs.policy_folder(Folder(run))
     exported = to_onnx(one_policy(load_torch_policies(folder), name))
