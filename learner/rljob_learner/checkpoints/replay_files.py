@@ -15,8 +15,10 @@ import torch
 
 from rljob.errors import StorageError
 from rljob.replay import Replay
+from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_learner.checkpoints.files import FORMAT_VERSION, checksum
+from rljob_learner.storage.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,36 @@ _INDEX = "index.json"
 _PART_BYTES = 32 * 2**20
 
 Contents = Mapping[str, torch.Tensor]
+
+
+class Replays:
+    """The replays of one learner, by their policies' names."""
+
+    def __init__(self, replays: Mapping[str, Replay], run: Folder, rank: int) -> None:
+        self._replays, self._run, self._rank, self._writer = replays, run, rank, Writer()
+
+    def restore(self, source: Folder, env_steps: int) -> None:
+        for name, replay in self._replays.items():
+            replay.when_allocated = partial(restore, replay, self._folder(source, name), env_steps)
+
+    def advance(self, env_steps: int, checkpointed: bool) -> None:
+        """Call it in each pass of the loop."""
+        for name, replay in self._replays.items():
+            if checkpointed and replay.nbytes and is_small(replay):
+                self._submit(name, env_steps, math.inf)
+
+    def finish(self, env_steps: int, deadline: float) -> None:
+        for name, replay in self._replays.items():
+            if replay.nbytes:
+                self._submit(name, env_steps, deadline)
+        self._writer.wait(self._replays, lambda: time.monotonic() > deadline)
+
+    def _submit(self, name: str, env_steps: int, deadline: float) -> None:
+        folder = self._folder(self._run, name)
+        self._writer.submit(name, saver(self._replays[name], folder, env_steps, deadline))
+
+    def _folder(self, run: Folder, policy: str) -> Folder:
+        return run / f"{runs.CHECKPOINTS}/replay-{self._rank}-{policy}"
 
 
 def is_small(replay: Replay) -> bool:
