@@ -12,9 +12,14 @@ class Dataset(Section):
     """Logged steps. `bc` and `iql` train on them, and any replay is filled with them first."""
 
     uri: Folder
-    """A Minari dataset's folder, or Parquet or CSV files, as a path, a pattern or an fsspec URI."""
+    """A Minari dataset's folder, or CSV, JSON Lines or Parquet files: a path, pattern or URI."""
     columns: dict[str, Any] = Field(default_factory=dict)
     """The column or list of columns for each field, such as `reward`, that has another name."""
+    categories: dict[str, Any] | None = None
+    """For each column of names, such as `left` and `right`, the list of them in their order.
+
+    With no environment it may be left out, and the run's `job.yaml` then lists them.
+    """
     decimal: Literal[".", ","] = "."
     """The decimal mark in CSV files."""
     actions: Literal["discrete", "continuous"] | None = None

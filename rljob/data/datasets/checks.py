@@ -8,6 +8,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box, MultiBinary, Text
 
 from rljob import spaces
+from rljob.connectors import masks
 from rljob.connectors.pipelines import ACTION_MASK
 from rljob.spaces import Tree
 
@@ -51,14 +52,14 @@ def check_masks(space: Space, observation: Tree, action: Tree) -> None:
         return
     leaves = optree.tree_leaves(observation[ACTION_MASK])
     mask = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
-    if mask.shape[1] != spaces.mask_size(space):
+    if not mask.size or mask.shape[1] != spaces.mask_size(space):
         return
-    offset = 0
+    mask, offset = masks.allowed(mask.astype(bool), masks.choice_sizes(space)), 0
     for part, leaf in zip(spaces.parts(space), optree.tree_leaves(action), strict=True):
         if sizes := spaces.choices(part):
             chosen = (leaf - part.start).reshape(len(leaf), -1)
             places = chosen.astype(np.int64) + offset + np.cumsum([0, *sizes[:-1]])
-            allowed = np.take_along_axis(mask, places, axis=1).astype(bool)
+            allowed = np.take_along_axis(mask, places, axis=1)
             _require(allowed, leaf.reshape(len(leaf), -1), f"which {ACTION_MASK} forbids")
             offset += sum(sizes)
 

@@ -3,8 +3,10 @@
 Memory holds only the rows that are asked for, so a dataset may be as large as the disk.
 """
 
+import hashlib
 import os
 import tempfile
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +65,9 @@ class StepFile:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.rows = self.steps = self.episodes = self.held_out_steps = 0
         self._rewarded = self._rewarded_with_outcome = 0
+        self._digest = hashlib.sha256()
+        self.categories: dict[str, list[str]] = {}
+        """`dataset.categories`, with those that were found in the table."""
         self.row_bytes = self._layout.dtype.itemsize
         self._age, self._reward, self._pieces = 0, 0.0, 0
         """Of the episode that goes on: its steps so far, and its last reward."""
@@ -84,14 +89,20 @@ class StepFile:
             first=first,
             valid=np.ones(count, bool),
             has_outcome=~last | steps.terminated | steps.knows_next,
-            held_out=held_out,
+            held_out=np.zeros(count, bool),
         )
         records = self._layout.pack(rows)
         ending = optree.tree_map(
             lambda leaf: leaf[last], (steps.next_observation, steps.action, steps.reward)
         )
         closing = self._layout.pack(Rows(*ending, *[np.zeros(last.sum(), bool)] * 5))
-        np.insert(records, np.flatnonzero(last) + 1, closing).tofile(self._file)
+        ends = np.flatnonzero(last) + 1
+        raw = f"V{self.row_bytes}"  # NumPy copies bytes much faster than records.
+        records = np.insert(records.view(raw), ends, closing.view(raw)).view(records.dtype)
+        # Which steps are held out is a setting, and no part of the data.
+        self._digest.update(records.view(np.uint8).data)
+        records[records.dtype.names[-1]] = np.insert(held_out, ends, False)
+        records.tofile(self._file)
 
         self._age, self._reward = (0 if last[-1] else int(ages[-1]) + 1), steps.reward[-1]
         self._pieces = int(pieces[-1])
@@ -110,6 +121,22 @@ class StepFile:
                 "all rewards in the dataset are at episodes' last steps, and nothing says what "
                 "came after those: add the column terminated, or next_observation"
             )
+
+    def state_dict(self) -> dict[str, Any]:
+        """It follows from the steps alone, so the files may move or change their format."""
+        return {"steps": self.steps, "digest": self._digest.hexdigest()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Refuses to carry on from a checkpoint that was trained on other steps."""
+        if not state or state["digest"] == self._digest.hexdigest():
+            return
+        change = f"it had {state['steps']} steps, and has {self.steps}"
+        if state["steps"] == self.steps:
+            change = f"its {self.steps} steps have other values, or come from other columns"
+        raise InputError(
+            f"the dataset has changed since the checkpoint: {change}. Put the earlier dataset "
+            "back, or start a new run, which can take the weights with checkpoint.initFrom"
+        )
 
     def read(self, starts: np.ndarray, length: int) -> Rows:
         """Arrays [length, len(starts), ...]. Beyond either end, the nearest row stands in."""
