@@ -4,7 +4,6 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from rljob._runtime.faults import is_machine_fault
@@ -50,6 +49,7 @@ class CheckpointManager:
         self._group, self._trainer, self._stats = group, trainer, stats
         self._publisher, self._actors, self._stopwatch = publisher, actors, stopwatch
         self._callbacks, self._tracking, self._opponents = callbacks, tracking, opponents
+        self._replays = replay_files.Replays(trainer.replays, folder.root, group.rank)
         self._identity = restore.identity(spec, policies)
         self._policy_specs = [policy.spec for policy in policies.values()]
         self._evaluated = spec.evaluation is not None
@@ -76,10 +76,7 @@ class CheckpointManager:
         if checkpoint.source == str(self._folder.root):
             self._tracking.key = state.get("tracking_key", self._tracking.key)
         self._actors.first_restart, budget.seconds = state["restarts"], float(state["seconds"])
-        for name, replay in self._trainer.replays.items():
-            replay.when_allocated = partial(
-                replay_files.restore, replay, self._replay(source, name), budget.env_steps
-            )
+        self._replays.restore(source, budget.env_steps)
         policy = restore.saved_policy(source)
         if policy and checkpoint.source == str(self._folder.root):
             self._policy_updates = restore.updates_of_policy(source, policy[1])
@@ -100,8 +97,7 @@ class CheckpointManager:
             if self._group.is_leader:
                 self.save()
                 self._folder.replace_lost_files()
-            # A slow simulator leaves a small replay, and a kill should not cost its steps.
-            self._submit_replays(math.inf, only_small=True)
+        self._replays.advance(self._trainer.budget.env_steps, checkpointed=self._saved_at == now)
         if self._group.is_leader and now - self._policy_saved_at >= _POLICY_SECONDS:
             self.save_last_policy()
 
@@ -136,23 +132,8 @@ class CheckpointManager:
 
     def save_replays(self, deadline: float) -> None:
         """Waits, since training must not go on meanwhile."""
-        names = self._submit_replays(deadline, only_small=False)
-        self._folder.writer.wait(names, lambda: time.monotonic() > deadline)
+        self._replays.finish(self._trainer.budget.env_steps, deadline)
 
     def _save_policy(self, snapshot: Snapshot, notes: Mapping[str, str]) -> None:
         weights = snapshot.weights.result() | self._publisher.frozen
         self._folder.save_policy(self._policy_specs, weights, {**snapshot.notes, **notes})
-
-    def _submit_replays(self, deadline: float, only_small: bool) -> list[str]:
-        names, env_steps = [], self._trainer.budget.env_steps
-        for policy, replay in self._trainer.replays.items():
-            if replay.nbytes and (not only_small or replay_files.is_small(replay)):
-                folder = self._replay(self._folder.root, policy)
-                names.append(str(folder))
-                self._folder.writer.submit(
-                    names[-1], replay_files.saver(replay, folder, env_steps, deadline)
-                )
-        return names
-
-    def _replay(self, run: Folder, policy: str) -> Folder:
-        return run / f"{runs.CHECKPOINTS}/replay-{self._group.rank}-{policy}"
