@@ -51,21 +51,16 @@ class _Total:
     def __init__(self, key: str, mean: bool, lanes: int) -> None:
         self._key, self._mean = key, mean
         self._sums, self._counts = np.zeros((2, lanes))
-        self._seen = False
 
     def add(self, lane: int, info: Mapping[str, Any]) -> None:
         if self._key in info:
             self._sums[lane] += _number(self._key, info[self._key])
             self._counts[lane] += 1
-            self._seen = True
 
     def take(self, lanes: np.ndarray) -> np.ndarray:
-        """A sum of no steps is zero, unless the key has never been seen and may be misspelt."""
         sums, counts = self._sums[lanes], self._counts[lanes]
         self._sums[lanes] = self._counts[lanes] = 0
-        if self._mean:
-            return np.asarray(sums / np.where(counts, counts, np.nan))
-        return np.asarray(sums if self._seen else sums * np.nan)
+        return np.asarray(sums / np.where(counts, counts, np.nan) if self._mean else sums)
 
 
 class EpisodeTracker:
@@ -92,6 +87,7 @@ class EpisodeTracker:
         self._ages = np.zeros(lanes, np.int64)
         self._finished: list[Episodes] = []
         self._finished_ages: list[int] = []
+        self._finished_lanes = [np.empty(0, np.int64)]
 
     def count(self, step: Step) -> None:
         """Takes every step, and first that of the reset."""
@@ -109,7 +105,17 @@ class EpisodeTracker:
     def take(self) -> Episodes:
         self._catch_up()
         finished, self._finished = self._finished, []
+        del self._finished_lanes[1:]
         return finished[0] if len(finished) == 1 else Episodes.join(finished, len(self._keys))
+
+    def take_means(self, environments: int) -> Episodes:
+        """One row for each environment: its agents share their luck, and so are one sample."""
+        self._catch_up()
+        owners = np.concatenate(self._finished_lanes) // (len(self._acting) // environments)
+        members = (np.unique(owners)[:, None] == owners).astype(float)
+        with np.errstate(invalid="ignore"):
+            means = [members @ np.nan_to_num(v) / (members @ np.isfinite(v)) for v in self.take()]
+        return Episodes(*means)
 
     def take_starts(self) -> Starts:
         """Call it once at the end of each unroll."""
@@ -180,6 +186,7 @@ class EpisodeTracker:
         infos, self._last_infos = self._last_infos or [np.empty((len(lanes), 0))], []
         self._finished.append(Episodes(returns[done], lengths[done], np.concatenate(infos)))
         self._finished_ages += (self._ages[lanes] * (columns[done] == 0)).tolist()
+        self._finished_lanes.append(lanes)
         self._ages[lanes] = 0
 
     def _infos(self, lanes: np.ndarray) -> np.ndarray:
