@@ -1,7 +1,9 @@
 """How many threads a process should compute with."""
 
+import functools
 import math
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 
@@ -20,6 +22,21 @@ def thread_count(unlimited: int) -> int:
     if asked.isdigit() and int(asked) > 0:
         return int(asked)
     return min(machine_cores(), cpu_limit() or unlimited)
+
+
+@functools.cache
+def second_core() -> ThreadPoolExecutor:
+    """A thread that computes beside the main one.
+
+    Ask for it before malloc's arenas are limited, so that it gets its own. Two threads that share
+    an arena wait for its lock so often that they can be slower than one.
+    """
+    pool = ThreadPoolExecutor(1, "second core")
+    pool.submit(bytearray, 4096).result()
+    return pool
+
+
+os.register_at_fork(after_in_child=second_core.cache_clear)
 
 
 def cpu_limit(cgroups: Path = Path("/sys/fs/cgroup")) -> int | None:

@@ -1,13 +1,13 @@
 """PPO's update, in the order in which it happens."""
 
 from collections.abc import Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, SupportsFloat
 
 import optree
 import torch
 from torch import Tensor
 
+from rljob._runtime import threads
 from rljob.algorithms.actor_critic import losses
 from rljob.algorithms.actor_critic.learning import CRITIC, ActorCriticLearning
 from rljob.algorithms.actor_critic.network import ActorCritic
@@ -51,7 +51,6 @@ class PpoLearning(ActorCriticLearning):
             self.critic_optimizer = self.optimizer_of(critic.items())
         self.updates = Updates(self, "the update", self._update)
         self.critic_updates = Updates(self, "the critic's update", self._update_critic)
-        self._second_core = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,))
         longest = settings.sequence_length if network.backbone.core else 1
         length = min(longest, settings.unroll_length, settings.batch_size)
         self.buffer = RolloutBuffer(length, settings, self.device, self._forget_traces)
@@ -129,7 +128,7 @@ class PpoLearning(ActorCriticLearning):
         """A row of metrics for each update that was made."""
         count, rate, critic = len(hands.sequences), self._rate, None
         if self._trains_side_by_side:
-            critic = self._second_core.submit(self.critic_updates, count, hands, learning_rate=rate)
+            critic = threads.second_core().submit(self._train_critic_beside, hands)
         results, made = self.updates(count, hands, learning_rate=rate)
         if made is not None:
             count = int(made.sum())
@@ -140,6 +139,11 @@ class PpoLearning(ActorCriticLearning):
             )
             results[:, -2], results[:, -1] = own[:, 0], results[:, -1].hypot(own[:, 1])
         return results  # type: ignore[no-any-return]
+
+    def _train_critic_beside(self, hands: Hand) -> Any:
+        # Each thread has a count of its own.
+        torch.set_num_threads(1)
+        return self.critic_updates(len(hands.sequences), hands, learning_rate=self._rate)
 
     @property
     def _trains_side_by_side(self) -> bool:
