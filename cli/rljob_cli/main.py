@@ -132,11 +132,12 @@ def export(
     folder: Trained,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A name that ends in .onnx.")],
     policy: PolicyName = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a policy as one ONNX file, from raw observations to ready actions."""
     from rljob_cli.export import export
 
-    export(folder, out, policy)
+    export(folder, out, policy, force)
 
 
 @app.command()
