@@ -75,8 +75,10 @@ class Collector:
             _exhaust(self._run(self._schedule(steps), self._isolated_step))
         return self._take()
 
-    def play(self, playing: np.ndarray, most_steps: int) -> dict[str, Episodes]:
-        """One episode in each environment of the mask `playing`."""
+    def play(
+        self, playing: np.ndarray, most_steps: int, means: bool = False
+    ) -> dict[str, Episodes]:
+        """One episode in each environment of the mask `playing`. `means` are over its agents."""
         playing = playing.copy()
 
         def schedule() -> Iterator[None]:
@@ -91,7 +93,8 @@ class Collector:
         _exhaust(self._run(schedule(), self._isolated_step))
         for tracker in self._trackers.values():
             tracker.cut_short()
-        return {name: tracker.take() for name, tracker in self._trackers.items()}
+        each, count = self._trackers.items(), self.envs.count
+        return {name: own.take_means(count) if means else own.take() for name, own in each}
 
     def _schedule(self, steps: int, playing: np.ndarray | None = None) -> Iterable[object]:
         return (

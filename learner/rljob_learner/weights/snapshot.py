@@ -1,5 +1,6 @@
 """One version of the weights, copied once and serialised once for all actors."""
 
+import copy
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
@@ -68,12 +69,18 @@ class Snapshot:
 
     def __init__(self, trainer: Trainer, encoder: Encoder, submit: Submit) -> None:
         self.version, self._encoder, self._submit = trainer.updates, encoder, submit
-        self.notes, copy = trainer.notes(), _start_copy(trainer.policies, encoder.is_quick)
-        self.weights: Future[Weights] = submit(lambda: _finite(copy()))
+        self.notes, copied = trainer.notes(), _start_copy(trainer.policies, encoder.is_quick)
+        self.weights: Future[Weights] = submit(lambda: _finite(copied()))
         """The trained policies'. Its result raises NotFinite rather than give such weights."""
         self._parcels: dict[Encoding, Parcel] = {}
         self.used_bytes = 0
         """What it has cost, as bytes sent to all its users."""
+
+    def holding(self, weights: Weights, notes: Mapping[str, str]) -> "Snapshot":
+        """One of stored weights of the same policies."""
+        other = copy.copy(self)
+        other.weights, other.notes, other._parcels = self._submit(lambda: weights), {**notes}, {}
+        return other
 
     def parcel(self, encoding: Encoding) -> Parcel:
         """For one more actor."""
