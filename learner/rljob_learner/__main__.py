@@ -11,7 +11,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry
 
-from rljob._runtime import process, serving
+from rljob._runtime import process, serving, threads
 from rljob._runtime.watchdog import Watchdog
 from rljob.errors import InputError, StorageError
 from rljob.spec import load_job
@@ -38,6 +38,7 @@ def main() -> int:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
+    threads.second_core()
     process.start(arguments.supervised)
 
     try:
