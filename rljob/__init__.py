@@ -8,6 +8,7 @@ from rljob.callbacks import Callback, Training
 from rljob.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
+    from rljob._runtime.trust import trust
     from rljob.policies.policy import Policy
     from rljob.spec import RLJob
     from rljob.storage.runs import make_env
@@ -32,6 +33,7 @@ __all__ = [
     "plot",
     "submit",
     "train",
+    "trust",
     "tune",
 ]
 
@@ -44,6 +46,7 @@ __getattr__ = lazy.exports(
         "Policy": "rljob.policies.policy",
         "RLJob": "rljob.spec",
         "make_env": "rljob.storage.runs",
+        "trust": "rljob._runtime.trust",
         "train": "rljob_cli.api.training",
         "Run": "rljob_cli.api.run",
         "Search": "rljob_cli.tune.search",

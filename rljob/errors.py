@@ -3,16 +3,25 @@
 import difflib
 from collections.abc import Iterable
 
+from rljob._redaction.output import redact
 
-class InputError(ValueError):
+
+class _Redacted(Exception):
+    """Its message often quotes a URI or a library's error, and never shows a credential."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(redact(str(each)) for each in args))
+
+
+class InputError(_Redacted, ValueError):
     """A mistake of the user's. The message names the field or the cause."""
 
 
-class TrainingError(RuntimeError):
+class TrainingError(_Redacted, RuntimeError):
     """A value that training cannot go on from, such as a NaN. The message names its source."""
 
 
-class StorageError(Exception):
+class StorageError(_Redacted):
     """The storage's trouble and not the job's, so another try may not meet it."""
 
 

@@ -9,12 +9,14 @@ from collections.abc import Callable, Mapping
 from types import ModuleType, TracebackType
 from typing import Any
 
+from rljob._credentials import revealed
+from rljob._redaction.output import redact
 from rljob.errors import InputError, TrainingError, suggestion
 
 LOCAL_MODULE = "__local__"
 """Stands for objects that have no name to be imported by, such as a closure."""
 
-_OUR_PACKAGES = {"rljob", "rljob_proto", "rljob_actor", "rljob_learner", "rljob_cli"}
+OUR_PACKAGES = {"rljob", "rljob_proto", "rljob_actor", "rljob_learner", "rljob_cli"}
 
 
 def import_module(name: str, hint: str = "") -> ModuleType:
@@ -71,7 +73,8 @@ def import_subclass(path: str, base: type, base_name: str) -> Any:
 
 
 def call(name: str, function: Callable[..., Any], *args: Any, kwargs: Mapping[str, Any]) -> Any:
-    """Calls `function`. Arguments that it does not take are a mistake in the manifest."""
+    """Calls `function` with a manifest's `kwargs`. Any that it does not take are a mistake."""
+    kwargs = {key: revealed(value) for key, value in kwargs.items()}
     try:
         # A compiled function may have no signature.
         with contextlib.suppress(ValueError):
@@ -86,9 +89,10 @@ def explain(error: Exception) -> str:
     if isinstance(error, InputError | TrainingError):
         return str(error)
     frames = error.__traceback__
-    while frames and _package(frames) in _OUR_PACKAGES:
+    while frames and _package(frames) in OUR_PACKAGES:
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__))
+    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return redact("".join(lines))
 
 
 def _package(frames: TracebackType) -> str:

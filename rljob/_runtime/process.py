@@ -14,6 +14,7 @@ import threading
 import time
 from pathlib import Path
 
+from rljob._redaction import output
 from rljob._runtime import threads
 
 _GRACE_SECONDS = 10
@@ -44,6 +45,7 @@ def start(supervised: bool) -> None:
     gc.disable()
     # Or each of gRPC's threads would keep freed memory that no other thread can use.
     _mallopt(_M_ARENA_MAX, threads.thread_count(unlimited=8))
+    output.install()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for package in ("rljob_actor", "rljob_learner", "rljob.execution"):
         logging.getLogger(package).setLevel(logging.WARNING if supervised else logging.INFO)

@@ -1,8 +1,9 @@
 """The `policy/` folder: `policy.json` says how to build, and `weights.safetensors` what to load."""
 
 import hashlib
+import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pydantic
@@ -10,8 +11,10 @@ import safetensors
 import safetensors.numpy
 
 from rljob import spaces
+from rljob._runtime import trust
 from rljob.errors import InputError, StorageError
 from rljob.policies.spec import PolicySpec, Weights
+from rljob.storage import named_code, runs
 from rljob.storage.folders import Folder, Location
 
 FORMAT_VERSION = 1
@@ -47,14 +50,24 @@ def is_whole(folder: Folder) -> bool:
 
 
 def load(location: Location | Folder) -> tuple[list[PolicySpec], Weights]:
+    """Refuses a policy that names code which the user has not agreed to."""
     folder = Folder(location)
     try:
         if (description := folder.read(DESCRIPTION)) is None:
             hint = f"; did you mean {folder / 'policy'}?" if exists(folder / "policy") else ""
             raise InputError(f"{folder} is not a policy folder: it has no {DESCRIPTION}{hint}")
-        return _policy_specs(description, f"{folder}/{DESCRIPTION}"), load_weights(folder)[0]
+        policy_specs = _policy_specs(description, f"{folder}/{DESCRIPTION}")
+        return policy_specs, load_weights(folder)[0]
     except StorageError as error:
         raise InputError(str(error)) from None
+
+
+def check_code(policy_specs: Iterable[PolicySpec], source: str, folder: Folder) -> None:
+    """`folder` is the policy's or the run's, and `source` names what they were read from."""
+    named = [named_code.of_policy(p.algorithm, p.model, p.connectors) for p in policy_specs]
+    if (around := folder.local) and (around.parent / runs.JOB).exists():
+        around = around.parent if around.name == runs.POLICY else around
+    trust.check(itertools.chain(*named), source, around)
 
 
 def load_weights(folder: Folder) -> tuple[Weights, dict[str, str]]:

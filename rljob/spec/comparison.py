@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rljob._redaction.recognition import masked
 from rljob.spec.job import GROUP, RLJob, Spec
 
 SWEEP_LABEL = f"{GROUP}/sweep"
@@ -19,9 +20,9 @@ _LEFT_OUT: dict[str, Any] = {
 
 
 def settings_of(spec: Spec) -> dict[str, Any]:
-    """By their paths, as `--set` takes them, and without the seed."""
+    """By their paths, as `--set` takes them, and without the seed or any credential."""
     written = spec.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=_LEFT_OUT)
-    return dict(_flat(written, ""))
+    return dict(_flat(masked(written), ""))
 
 
 def local_code_of(job: RLJob) -> str | None:

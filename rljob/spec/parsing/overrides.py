@@ -29,19 +29,23 @@ def read_override(override: str) -> tuple[str, Any]:
     return path, values[0]
 
 
-def set_value(document: dict[str, Any], path: str, value: Any) -> None:
-    """None removes the field."""
+def steps_of(path: str) -> FieldPath:
     if not (isinstance(path, str) and _PATH.fullmatch(path)):
         raise InputError("a path is written as in actors.replicas or policies[0].frozen")
-    steps = [
+    steps = tuple(
         int(step[1:-1]) if step.startswith("[") else step.replace("\\.", ".")
         for step in _STEP.findall(path)
-    ]
+    )
     if steps[0] == "spec":
         raise InputError("PATH starts below spec, so leave spec out")
     if len(steps) > MAX_DEPTH:
         raise InputError(f"PATH has more than {MAX_DEPTH} steps")
-    _set(document, ("spec", *steps), 0, value)
+    return steps
+
+
+def set_value(document: dict[str, Any], path: str, value: Any) -> None:
+    """None removes the field."""
+    _set(document, ("spec", *steps_of(path)), 0, value)
 
 
 def _set(node: Any, path: FieldPath, depth: int, value: Any) -> Any:

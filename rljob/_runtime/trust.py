@@ -1,0 +1,170 @@
+"""What a run's folder or a dataset may have rljob import and call before the user agrees to it.
+
+Either may come from a stranger, whereas a manifest that the user trains is the user's own word.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from rljob import _credentials
+from rljob._redaction.output import redact
+from rljob._redaction.recognition import masked
+from rljob._runtime import origins
+from rljob._runtime.imports import import_object
+from rljob.errors import InputError
+
+VARIABLE = "RLJOB_TRUST"
+
+_ENTRY_POINT = re.compile(r"[A-Za-z_][\w.]*:[\w./-]+")
+_MODULES = (".py", ".pyc", ".so")
+_ENVIRONMENTS = {
+    ("gymnasium", "Env"),
+    ("gymnasium", "VectorEnv"),
+    ("pettingzoo", "AECEnv"),
+    ("pettingzoo", "ParallelEnv"),
+    ("dm_env", "Environment"),
+}
+# How these libraries make an environment, where others have a class.
+_MAKERS = re.compile(
+    r"(pettingzoo|mpe2)(\.\w+)+:(env|raw_env|parallel_env)|dm_control\.suite:load", re.ASCII
+)
+
+_agreed: set[str] = set()
+
+
+class Named(NamedTuple):
+    """Something that a file names."""
+
+    deed: Literal["call", "import", "read the variable", "fetch", "import from"]
+    """An `import` is of a Gymnasium id, or of a class whose base is checked before it is called."""
+    name: str
+    arguments: Any = None
+
+    @property
+    def entry(self) -> str:
+        """It stands for the name with these arguments and no others."""
+        digest = hashlib.sha256(f"{self.deed} {self.shown_arguments}".encode()).hexdigest()
+        return f"{self.name}@{digest[:20]}"
+
+    @property
+    def shown_arguments(self) -> str:
+        return json.dumps(masked(self.arguments or {}, ("kwargs",)), sort_keys=True, default=str)
+
+
+def naming(deed: Literal["call", "import"], name: str, arguments: Any = None) -> list[Named]:
+    """`module:name` or an id, and the entry points and the variables among its arguments."""
+    named = [Named(deed, name, arguments if deed == "call" else None)] if ":" in name else []
+    for text in _credentials.texts_in(arguments):
+        # What looks like a credential may be an entry point all the same.
+        with contextlib.suppress(InputError):
+            text = str(_credentials.revealed(text))
+        if _ENTRY_POINT.fullmatch(text):
+            named.append(Named("call", text, {name: arguments}))
+    # The other arguments may say where a variable's value is sent.
+    return named + [
+        Named("read the variable", variable, {name: arguments})
+        for variable in _credentials.variables_in(arguments)
+        if not variable.startswith(_credentials.PREFIX)
+    ]
+
+
+def check(named: Iterable[Named], source: object, folder: Path | None) -> None:
+    """Raises InputError for what needs the user's agreement. `source` is a file in `folder`."""
+    entries = {*_agreed, *_recorded(), *os.environ.get(VARIABLE, "").split(",")}
+    doubtful = {
+        each.entry: each
+        for each in named
+        if entries.isdisjoint((each.name, each.entry)) and not _is_harmless(each, folder)
+    }
+    if doubtful:
+        raise InputError(
+            f"{source} would {', and '.join(map(_described, doubtful.values()))}. "
+            f"To agree to that, run rljob trust {shlex.join(doubtful)}"
+        )
+
+
+def check_working_folder(folder: Path) -> None:
+    """Python imports from the current folder, even in the place of a library."""
+    here = Path.cwd()
+    files = (each for pattern in ("*", "*/*") for each in here.glob(pattern))
+    if here.is_relative_to(folder.resolve()) and any(each.suffix in _MODULES for each in files):
+        check([Named("import from", str(here))], "Python, in the run's own folder,", folder)
+
+
+def trust(*entries: str) -> None:
+    """Agrees that a run's folder, a policy or a dataset may use these, as `rljob trust` does.
+
+    An entry is what a refusal shows, or a plain `module:name`, which then may have any arguments.
+    """
+    for entry in entries:
+        if not (isinstance(entry, str) and entry and entry.isprintable()):
+            raise InputError(f"{entry!r:.80} is not an entry that a refusal has shown")
+    try:
+        _record(entries)
+    except OSError as error:
+        raise InputError(
+            f"cannot write {path()}: {error.strerror}; set {VARIABLE} instead"
+        ) from None
+
+
+def accept(named: Iterable[Named]) -> None:
+    """For what the user's own manifest names, so that the run which it leaves asks nothing."""
+    entries = [each.entry for each in named if redact(each.name) == each.name]
+    _agreed.update(entries)
+    # A pod or a CI job may have no home to write to.
+    with contextlib.suppress(OSError):
+        _record(entries)
+
+
+def _is_harmless(named: Named, folder: Path | None) -> bool:
+    if named.deed not in ("call", "import"):
+        return False
+    module = named.name.rpartition(":")[0]
+    origin = origins.of_module(module, folder)
+    if origin in ("missing", "other"):
+        return origin == "missing"
+    if named.deed == "import" or _MAKERS.fullmatch(named.name):
+        return True
+    try:
+        found = import_object(named.name)
+    except InputError:
+        # The call will say so itself, unless this is an id, which has no more than its import.
+        return True
+    bases = found.__mro__ if isinstance(found, type) else ()
+    return (
+        any((base.__module__.partition(".")[0], base.__name__) in _ENVIRONMENTS for base in bases)
+        or type(found) is getattr(sys.modules.get("numpy"), "ufunc", None)
+        or (origin == "own" and origins.is_made_by_own_code(named.name, found, folder))
+    )
+
+
+def _described(named: Named) -> str:
+    given = f" with {named.shown_arguments:.2000}" if named.arguments else ""
+    return f"{named.deed} {named.name!r}{given}"
+
+
+def path() -> Path:
+    """Of the file that has a line for each entry that the user has agreed to."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (a user with no home is no error)
+    return Path(state, "rljob", "trusted")
+
+
+def _recorded() -> set[str]:
+    with contextlib.suppress(OSError):
+        return set(path().read_text(errors="replace").splitlines())
+    return set()
+
+
+def _record(entries: Iterable[str]) -> None:
+    if new := sorted(set(filter(str.isprintable, entries)) - _recorded()):
+        path().parent.mkdir(0o700, parents=True, exist_ok=True)
+        with path().open("a") as file:
+            file.write("".join(f"{entry}\n" for entry in new))

@@ -1,0 +1,45 @@
+"""The code and the variables that a manifest or a policy names, for `trust` to judge."""
+
+from rljob._runtime.trust import Named, naming
+from rljob.spec.agents import Connectors, Environment, Model
+from rljob.spec.algorithms import Algorithm
+from rljob.spec.job import Spec
+
+
+def of_environment(environment: Environment) -> list[Named]:
+    named = naming("import" if environment.id else "call", environment.name, environment.kwargs)
+    for wrapper in environment.wrappers:
+        named += naming("call", wrapper.name, wrapper.kwargs)
+    return named
+
+
+def of_policy(algorithm: Algorithm, model: Model, connectors: Connectors) -> list[Named]:
+    named = naming("import", model.torso, model.kwargs)
+    if algorithm.custom:
+        named += naming("import", algorithm.custom.name, algorithm.custom.to_dict()["parameters"])
+    for connector in (*(connectors.agent or ()), *(connectors.action or ())):
+        # One by one, since a stored policy has the defaults filled in beside them.
+        named += naming("import", connector.name)
+        for pair in connector.parameters.items():
+            named += naming("import", connector.name, dict([pair]))
+    return named
+
+
+def of_evaluation(spec: Spec) -> list[Named]:
+    """Without the policies, each of which is judged when it is loaded."""
+    fixed = spec.self_play.fixed if spec.self_play else ()
+    return [
+        *(of_environment(spec.evaluation_environment) if spec.environment else ()),
+        *(Named("call", each.function) for each in fixed if each.function),
+        *(Named("fetch", each.run) for each in fixed if each.run and ":" in each.run),
+    ]
+
+
+def of_job(spec: Spec) -> list[Named]:
+    """All that the run which it leaves could name again."""
+    named = of_evaluation(spec) + (of_environment(spec.environment) if spec.environment else [])
+    for part in (spec, *(spec.policies or ())):
+        named += of_policy(
+            spec.algorithm, part.model or spec.model, part.connectors or spec.connectors
+        )
+    return named
