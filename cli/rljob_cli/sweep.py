@@ -8,11 +8,12 @@ import os
 import re
 from collections.abc import Sequence
 
+from rljob._credentials import lifted
 from rljob.errors import InputError
 from rljob.spec import RLJob, parse_job
 from rljob.spec.comparison import SWEEP_LABEL
 from rljob.spec.parsing.documents import read_documents
-from rljob.spec.parsing.overrides import apply_override
+from rljob.spec.parsing.overrides import apply_override, steps_of
 from rljob_cli.cluster import names
 from rljob_cli.cluster.jobs import as_written
 
@@ -62,7 +63,7 @@ def numbered(base: RLJob, suffix: str) -> str:
     return base.metadata.name[: names.LONGEST_JOB_NAME - len(suffix)].rstrip("-") + suffix
 
 
-def values_of(text: str) -> list[str] | None:
+def values_of(path: str, text: str) -> list[str] | None:
     """Each as JSON. The text is a YAML list without its brackets, so a value may hold commas."""
     try:
         documents = read_documents(os.fsencode(f"[{text}]"))
@@ -70,7 +71,9 @@ def values_of(text: str) -> list[str] | None:
         return None
     if len(documents) != 1 or not isinstance(documents[0], list):
         return None
-    return [json.dumps(v, ensure_ascii=False, separators=(",", ":")) for v in documents[0]]
+    # They end up in labels and on the screen.
+    values = (lifted(each, steps_of(path)) for each in documents[0])
+    return [json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in values]
 
 
 def point_of(job: RLJob) -> str:
@@ -98,7 +101,7 @@ def spelled(point: dict[str, str]) -> str:
 
 def _parse(sweep: str) -> tuple[str, list[str]]:
     path, _, text = sweep.partition("=")
-    if not (values := values_of(text)):
+    if not (values := values_of(path, text)):
         raise InputError(f"--sweep {sweep[:80]!r}: write it as PATH=A,B,C, such as seed=0,1,2")
     return path, values
 

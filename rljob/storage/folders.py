@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import fsspec
 
+from rljob._credentials import lifted, revealed
 from rljob.errors import InputError, StorageError
 from rljob.storage.fence import Fence
 
@@ -23,7 +24,8 @@ class Folder:
         if isinstance(location, Folder):
             vars(self).update(vars(location))
             return
-        self._location = text = str(location)
+        self._location = lifted(str(location), ("uri",))
+        text = revealed(self._location)
         self.local = None if "://" in text else Path(text).expanduser()
         self._files: Any
         self._fence: Fence | None = None

@@ -80,7 +80,7 @@ def _read(search: str) -> tuple[str, Range]:
         raise InputError("trials share one seed and one budget, so that their scores compare")
     kind, *bounds = (part.strip() for part in text.split(":"))
     if kind not in _KINDS and ("," in text or text.lstrip().startswith(("[", "{"))):
-        choices = list(dict.fromkeys(sweep.values_of(text) or ()))
+        choices = list(dict.fromkeys(sweep.values_of(path, text) or ()))
         if len(choices) < 2:
             raise InputError("a list needs two or more values; --set gives a setting one")
         return path, Range("choice", choices)

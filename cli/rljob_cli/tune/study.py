@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rljob._redaction.recognition import masked
 from rljob._runtime.imports import import_module
 from rljob.errors import InputError
 from rljob.spec import RLJob
@@ -147,7 +148,7 @@ class Study:
             self._study.set_user_attr("search", now | {"token": secrets.token_hex(2)})
         before = self._study.user_attrs["search"]
         for part in now:
-            if before[part] != now[part]:
+            if masked(before[part]) != masked(now[part]):
                 raise InputError(
                     f"{self._path.parent} holds a search with another {part}: give the same to "
                     "carry on, or choose another folder with --out"

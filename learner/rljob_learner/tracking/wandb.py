@@ -32,7 +32,10 @@ class WandbTracker(Tracker):
                 resume="allow",
                 reinit="create_new",
                 dir=run.local_folder or tempfile.gettempdir(),
-                settings=wandb.Settings(console="off", silent=True, disable_git=True),
+                # Its metadata holds the command line, where `--set` may have a credential.
+                settings=wandb.Settings(
+                    console="off", silent=True, disable_git=True, x_disable_meta=True
+                ),
             )
         except (wandb.errors.UsageError, wandb.errors.AuthenticationError) as error:
             raise InputError(
