@@ -65,7 +65,7 @@ class Player:
 
         Gives what the action connectors give, which is a batch or a list.
         """
-        policy = self.policy
+        policy, explore = self.policy, explore or self.policy.explores
         with single_precision():
             if self.has_memory:
                 outputs = self._memories.act(episodes, observation, rewards, explore)

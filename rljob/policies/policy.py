@@ -13,7 +13,7 @@ from rljob.errors import InputError, suggestion
 from rljob.policies import policy_files
 from rljob.policies.memories import Episode
 from rljob.policies.player import Player, checked_rewards
-from rljob.policies.torch_policy import TorchPolicy
+from rljob.policies.torch_policy import EXPLORES, TorchPolicy
 from rljob.storage import runs
 from rljob.storage.folders import Folder, Location
 
@@ -64,7 +64,8 @@ class Policy:
 
         `env_id` is any key that tells apart episodes which run at the same time, since each has a
         memory of its own. `agent_id` names the agent, if there are many. With `explore`, the action
-        is drawn as in training, and otherwise it is the best one.
+        is drawn as in training, and otherwise it is chosen as in the run's test: the best one,
+        unless the run found that the policy earns more by drawing.
 
         A recurrent model also uses the `reward` that came with this observation, and the
         `executed_action` if the environment took another than the one last returned.
@@ -170,8 +171,10 @@ def load_torch_policies(folder: Location | Folder) -> dict[str, TorchPolicy]:
     """The policies in a run's `policy` folder by name, which is `default` if there is one."""
     policy_specs, weights = policy_files.load(folder)
     policies = {policy_spec.name: TorchPolicy(policy_spec) for policy_spec in policy_specs}
+    explores = EXPLORES in policy_files.load_weights(Folder(folder))[1]
     for name, policy in policies.items():
         policy.load_stored_weights(below(weights, name), str(folder))
+        policy.explores = explores
     return policies
 
 

@@ -22,6 +22,9 @@ from rljob.policies.network_state import NetworkState
 from rljob.policies.probe import example_outputs
 from rljob.policies.spec import PolicySpec, Weights
 
+EXPLORES = "explores"
+"""The note on saved weights that were tested, and so always act, with their actions drawn."""
+
 
 class TorchPolicy(PolicyConnectors):
     """One named policy with its network. Actors, evaluations and `Policy` all act through it."""
@@ -42,6 +45,8 @@ class TorchPolicy(PolicyConnectors):
         self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
         self.device = torch.device("cpu")
         self.precision: Precision = "float32"
+        self.explores = False
+        """It draws its actions even when it is not asked to explore."""
         self._steps: ActingSteps | None = None
         self._state = NetworkState(self.network)
 
@@ -83,7 +88,7 @@ class TorchPolicy(PolicyConnectors):
             previous_action=None if previous is None else optree.tree_map(_with_time, previous),
             state=None if state is None else optree.tree_map(torch.from_numpy, state),
         )
-        action, state, extras = self._forward(tensors, explore)
+        action, state, extras = self._forward(tensors, explore or self.explores)
         action, extras = optree.tree_map(_without_time, (action, extras))
         return Outputs(
             action, None if state is None else optree.tree_map(Tensor.numpy, state), extras

@@ -75,7 +75,7 @@ class PolicyGraph(nn.Module):
         timed = optree.tree_map(lambda leaf: leaf[None], self._connected(given, inputs, carry))
         if f"{STATE}core.0" in given:
             timed = timed._replace(state=_carried(given, "core", self._core))
-        action, state, _ = policy.acting.act(timed, explore=False)
+        action, state, _ = policy.acting.act(timed, explore=policy.explores)
         action = optree.tree_map(lambda leaf: leaf[0], action)
         if state is not None or shows_action:
             self._core = optree.tree_structure(state)

@@ -1,5 +1,6 @@
 """Tracing a policy into an ONNX model, and checking that."""
 
+import copy
 import json
 import logging
 import warnings
@@ -45,7 +46,7 @@ def export(policy: TorchPolicy) -> Exported:
     content = model.SerializeToString()
     try:
         session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
-        checked = check.check(session, policy, graph)
+        checked = _check_undrawn(policy) if policy.explores else check.check(session, policy, graph)
     except InputError:
         raise
     # Its errors have no common base.
@@ -56,6 +57,13 @@ def export(policy: TorchPolicy) -> Exported:
         for side in (session.get_inputs(), session.get_outputs())
     )
     return Exported(content, inputs, outputs, tokens, checked)
+
+
+def _check_undrawn(policy: TorchPolicy) -> int:
+    """Two runtimes never draw alike, so what is compared is a file that takes the best actions."""
+    undrawn = copy.copy(policy)
+    undrawn.explores = False
+    return export(undrawn).checked_actions
 
 
 def _traced(graph: PolicyGraph, policy: TorchPolicy) -> "torch.onnx.ONNXProgram":
