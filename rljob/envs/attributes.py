@@ -1,51 +1,79 @@
 """Setting an attribute of an environment, wherever among its wrappers that is."""
 
 import inspect
-import logging
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
 
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv
+
+from rljob.envs.layers import innermost, layers, on_members
 from rljob.errors import InputError, suggestion
-
-log = logging.getLogger(__name__)
+from rljob.spec.experiment import Schedule, split_targets
 
 _ABSENT = object()
+# `TimeLimit` has the first name, and Gymnasium's own vector forms the second.
+TIME_LIMIT = ("_max_episode_steps", "max_episode_steps")
 
 
-def owners(env: Any, name: str) -> list[Any]:
+class _Place(NamedTuple):
+    put: Callable[[float], object]
+    kind: type
+    """That of the value which it held at first."""
+
+
+class Attribute:
+    """One attribute of many environments or vectors. With `rounds`, an integer stays one."""
+
+    def __init__(self, simulators: Iterable[Any], name: str, rounds: bool) -> None:
+        self._places = [place for env in simulators for place in _places(env, name)]
+        kind = self._places[0].kind
+        self._is_float = issubclass(kind, float | np.floating)
+        self._rounds = rounds and issubclass(kind, Integral)
+        self._value: float | None = None
+
+    def set(self, value: float) -> None:
+        """A whole number is an `int`, which can index and count, unless it replaces a float."""
+        if self._rounds or (value == round(value) and not self._is_float):
+            value = round(value)
+        if value != self._value:
+            self._value = value
+            for place in self._places:
+                place.put(value)
+
+
+def with_whole_points(schedules: Iterable[Schedule]) -> set[str]:
+    """The attributes of those schedules. A point of 0.5 asks for fractions, even in an `int`."""
+    whole = (s.target for s in schedules if all(value == round(value) for _, value in s.points))
+    return set(split_targets(dict.fromkeys(whole, 0.0))[1])
+
+
+def _places(env: Any, name: str) -> list[_Place]:
     """The outermost object that has the attribute, or that of each member of a vector."""
-    for layer in _layers(env):
-        # A wrapper may pass a read on to its environment, but would keep a write to itself.
-        if (found := inspect.getattr_static(layer, name, _ABSENT)) is not _ABSENT:
+    for own in (name, *(TIME_LIMIT if name in TIME_LIMIT else ())):
+        for layer in layers(env):
+            # A wrapper may pass a read on to its environment, but would keep a write to itself.
+            if (found := inspect.getattr_static(layer, own, _ABSENT)) is _ABSENT:
+                continue
             if inspect.isfunction(found) or (isinstance(found, property) and not found.fset):
                 raise InputError(f"environment.{name}: that of {type(layer).__name__} is read-only")
-            return [layer]
-    if isinstance(members := getattr(layer, "envs", None), list):
-        return [owner for member in members for owner in owners(member, name)]
-    known = (each for layer in _layers(env) for each in dir(layer))
+            return [_Place(partial(setattr, layer, own), type(getattr(layer, own, None)))]
+    if isinstance(inner := innermost(env), AsyncVectorEnv):
+        return [_Place(partial(on_members, inner, _put, name), on_members(inner, _kind, name)[0])]
+    if members := on_members(inner, _places, name):
+        return [place for places in members for place in places]
+    known = (each for layer in layers(env) for each in dir(layer))
     raise InputError(
-        f"environment.{name}: {type(layer).__name__} has no such attribute{suggestion(name, known)}"
+        f"environment.{name}: {type(inner).__name__} has no such attribute{suggestion(name, known)}"
     )
 
 
-def assign(each: Sequence[Any], name: str, value: float) -> None:
-    """A whole number is an `int`, which can index and count, unless it replaces a float."""
-    before = getattr(each[0], name, None)
-    whole = value.is_integer() and not isinstance(before, float)
-    if isinstance(before, int) and not whole:
-        log.warning(
-            "environment.%s held an int, and is set to %g: for a count, use shape: step or round "
-            "it where it is read, and otherwise make it a float",
-            name,
-            value,
-        )
-    for owner in each:
-        setattr(owner, name, int(value) if whole else value)
+def _kind(env: Any, name: str) -> type:
+    return _places(env, name)[0].kind
 
 
-def _layers(env: Any) -> Iterator[Any]:
-    """Outermost first. Gymnasium's and PettingZoo's wrappers hold theirs under these names."""
-    while env is not None:
-        yield env
-        own = getattr(env, "__dict__", {})
-        env = next((own[key] for key in ("env", "aec_env", "_env") if key in own), None)
+def _put(env: Any, name: str, value: float) -> None:
+    for place in _places(env, name):
+        place.put(value)

@@ -16,7 +16,10 @@ _shimmy = import_module("shimmy.utils.dm_env", "dm_env simulators need rljob's e
 
 
 class DmEnv(gym.Env):
-    """dm_env has no seeding, but a `reset` with a parameter `seed` gets one for each episode."""
+    """dm_env has no seeding, but a `reset` with a parameter `seed` gets one for each episode.
+
+    dm_control's own generator is seeded when this environment is.
+    """
 
     def __init__(self, env: Any) -> None:
         self._env, self._seeded = env, "seed" in inspect.signature(env.reset).parameters
@@ -25,6 +28,8 @@ class DmEnv(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        if seed is not None and (generator := _generator(self._env)):
+            generator.seed(self.np_random.integers(2**32))
         own = {"seed": int(self.np_random.integers(2**31 - 1))} if self._seeded else {}
         return _plain(self._env.reset(**own).observation), {}
 
@@ -35,6 +40,12 @@ class DmEnv(gym.Env):
 
     def close(self) -> None:
         self._env.close()
+
+
+def _generator(env: Any) -> np.random.RandomState | None:
+    """That of a task of dm_control's suite, or of its composer. Its wrappers pass reads on."""
+    held = getattr(getattr(env, "task", None), "random", None), getattr(env, "random_state", None)
+    return next((each for each in held if isinstance(each, np.random.RandomState)), None)
 
 
 def _space(spec: Any) -> gym.Space:

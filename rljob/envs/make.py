@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob._runtime.imports import call, import_module, import_object
+from rljob.envs import autoreset
 from rljob.envs.atari import AtariFrames, OneGame, is_atari
 from rljob.envs.vector_factories import AsNumpy, OneOfVector, call_factory
 from rljob.envs.wrappers import MaskFromInfo
@@ -70,7 +71,7 @@ def make_vector(
         return None
     kwargs = copy.deepcopy(environment.kwargs) | more_kwargs
     with _manifest_mistakes(name, kwargs):
-        envs = call_factory(name, import_object(name), kwargs, count, seed)
+        envs = call_factory(name, factory := import_object(name), kwargs, count, seed)
     if envs is None:
         return None
     for wrapper in environment.wrappers:
@@ -80,7 +81,8 @@ def make_vector(
                 f"{wrapper.name} wraps one environment, and {name} makes a vector of them: "
                 "use one of gymnasium.wrappers.vector"
             )
-    if not isinstance(envs := _wrapped(AsNumpy(envs), environment), VectorEnv):
+    envs = autoreset.declared(name, AsNumpy(envs), (factory, repr(environment.kwargs)))
+    if not isinstance(envs := _wrapped(envs, environment), VectorEnv):
         raise InputError(f"{environment.wrappers[-1].name} must give a vector environment")
     return envs
 
@@ -99,7 +101,7 @@ def make_native(environment: Environment, count: int, threads: int) -> VectorEnv
     name = f"the vector form of {env_id}, which `vectorization: plain` would avoid"
     with _manifest_mistakes(name, [*kwargs, "max_episode_steps"]):
         envs = gym.make_vec(env_id, count, "vector_entry_point", **kwargs)
-    if AutoresetMode(envs.metadata.get("autoreset_mode", "NextStep")) != AutoresetMode.NEXT_STEP:
+    if autoreset.mode_of(envs) != AutoresetMode.NEXT_STEP:
         envs.close()
         return None
     return envs

@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob import spaces
 from rljob._runtime.imports import call
+from rljob.envs.autoreset import FINAL_OBSERVATION, mode_of, resets_at_once
 from rljob.errors import InputError
 
 _COUNT, _SEED = "num_envs", "seed"
@@ -35,14 +36,9 @@ def call_factory(
             raise InputError(f"environment.kwargs: rljob passes {key} to {name}, so set {field}")
     if envs.num_envs != count:
         raise InputError(f"{name} was asked for {count} environments, and made {envs.num_envs}")
-    if _autoreset_mode(envs) == AutoresetMode.DISABLED:
+    if mode_of(envs) == AutoresetMode.DISABLED:
         raise InputError(f"{name} must reset by itself: its autoreset_mode is Disabled")
     return envs
-
-
-def resets_at_once(envs: VectorEnv) -> bool:
-    """Whether an episode's last step returns the next one's first observation."""
-    return _autoreset_mode(envs) == AutoresetMode.SAME_STEP
 
 
 class AsNumpy(gym.vector.VectorWrapper):
@@ -71,7 +67,7 @@ class OneOfVector(gym.Env):
     """A batch of one as a plain environment, so that it is exactly that of training."""
 
     def __init__(self, envs: VectorEnv) -> None:
-        self.vector = envs
+        self.vector = self._env = envs
         self.metadata, self.render_mode = envs.metadata, envs.render_mode
         self.observation_space = envs.single_observation_space
         self.action_space = envs.single_action_space
@@ -121,16 +117,12 @@ def last_info(infos: Mapping[str, Any], lane: int) -> dict[str, Any]:
 
 def last_observations(space: gym.Space, infos: Mapping[str, Any], lanes: Any, before: Any) -> Any:
     """The same for those lanes' observations. If they are not given, those `before` stand in."""
-    final = infos.get("final_obs")
+    final = next((infos[key] for key in FINAL_OBSERVATION if key in infos), None)
     if isinstance(final, np.ndarray) and final.dtype == object:
         return spaces.stack(space, final[lanes], "final_obs")
     if final is not None:
         before = spaces.conform(space, final, len(optree.tree_leaves(before)[0]), "final_obs")
     return optree.tree_map(lambda leaf: leaf[lanes], before)
-
-
-def _autoreset_mode(envs: VectorEnv) -> AutoresetMode:
-    return AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
 
 
 def _parameters(factory: Callable[..., Any]) -> Mapping[str, Any]:

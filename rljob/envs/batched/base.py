@@ -6,7 +6,7 @@ A policy sees its agents in all environments as the lanes of one batch: with A a
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import optree
 from gymnasium import Space
 
 from rljob import spaces
-from rljob.envs import attributes
+from rljob.envs.attributes import Attribute
 from rljob.errors import TrainingError
 from rljob.spaces import Tree
 
@@ -67,7 +67,9 @@ class EnvBatch(ABC):
         """For each environment or vector, its wrappers that keep running statistics."""
         self._simulators: Sequence[Any] = ()
         """Each environment or vector, inside its wrappers."""
-        self._attributes: dict[str, tuple[float, list[Any]]] = {}
+        self.rounded: Container[str] = ()
+        """The attributes whose values are rounded, if they hold an integer."""
+        self._attributes: dict[str, Attribute] = {}
         self._checkers = {
             policy: spaces.Checker(group.observation_space, "observation")
             for policy, group in groups.items()
@@ -97,11 +99,9 @@ class EnvBatch(ABC):
     def set_attributes(self, values: Mapping[str, float]) -> None:
         """Sets them in every environment, where they differ from the values that were set last."""
         for name, value in values.items():
-            before, owners = self._attributes.get(name, (None, []))
-            if value != before:
-                owners = owners or [o for e in self._simulators for o in attributes.owners(e, name)]
-                self._attributes[name] = (value, owners)
-                attributes.assign(owners, name, value)
+            if name not in self._attributes:
+                self._attributes[name] = Attribute(self._simulators, name, name in self.rounded)
+            self._attributes[name].set(value)
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import OrderEnforcing, TimeLimit
 
 from rljob import spaces
+from rljob.envs.attributes import TIME_LIMIT
 from rljob.envs.batched.base import (
     EXECUTED_ACTION,
     RESET_RESULT,
@@ -69,9 +70,9 @@ class PlainBatch(_SingleAgent):
         super().__init__(name, groups, len(envs))
         self._envs = self._simulators = envs
         self.normalizers = list(filter(None, map(normalizers, envs)))
-        bare, limits = zip(*map(_unlimited, envs), strict=True)
-        self._steps: list[Callable[[Any], Any]] = [env.step for env in bare]
-        self._limits = np.array(limits, float)
+        self._steps: list[Callable[[Any], Any]] = [_unlimited(env)[0].step for env in envs]
+        self._limits = _limits_of(envs)
+        self._deadlines = self._limits.copy()
         self._stack_observations = self._stackers[self._policy]
         self._takes_rows = _takes_rows(self._group.action_space)
 
@@ -79,9 +80,18 @@ class PlainBatch(_SingleAgent):
         self._time, self._deadlines = 0, self._limits.copy()
         self._next_deadline = float(self._deadlines.min())
         """No episode reaches its limit before this time."""
-        pairs = zip(self._envs, seeds(seed, self.count), strict=True)
-        observations, infos = self._columns([env.reset(seed=s) for env, s in pairs], RESET_RESULT)
+        results = list(map(_first_reset, self._envs, seeds(seed, self.count)))
+        observations, infos = self._columns(results, RESET_RESULT)
         return self._start(self._stack(self._policy, observations), infos.__getitem__)
+
+    def set_attributes(self, values: Mapping[str, float]) -> None:
+        """A new time limit also holds for the episodes that are going on."""
+        super().set_attributes(values)
+        if not values.keys().isdisjoint(TIME_LIMIT):
+            before, self._limits = self._limits, _limits_of(self._envs)
+            changed = self._limits != before
+            self._deadlines[changed] += self._limits[changed] - before[changed]
+            self._next_deadline = float(self._deadlines.min())
 
     def step(self, actions: Mapping[str, Tree]) -> dict[str, Step]:
         batch = actions[policy := self._policy]
@@ -188,6 +198,19 @@ class SoleBatch(PlainBatch):
 def _takes_rows(space: gym.Space) -> bool:
     """NumPy's integers too, as vector forms give: `contains` is slow with Python's own."""
     return isinstance(space, gym.spaces.Discrete) or bool(space.shape)
+
+
+def _first_reset(env: gym.Env, seed: int) -> Any:
+    """An environment may draw from its spaces, whose generators Gymnasium does not seed."""
+    inner = env.unwrapped
+    for offset, kind in enumerate(("observation_space", "action_space"), 1):
+        if isinstance(space := getattr(inner, kind, None), gym.Space):
+            space.seed(seed + offset * 2**30)
+    return env.reset(seed=seed)
+
+
+def _limits_of(envs: Sequence[gym.Env]) -> np.ndarray:
+    return np.array([_unlimited(env)[1] for env in envs], float)
 
 
 def _unlimited(env: gym.Env) -> tuple[gym.Env, float]:
