@@ -8,10 +8,12 @@ import numpy as np
 from rljob._runtime import threads
 from rljob._runtime.isolation import Isolation
 from rljob.envs.agents import AgentSpaces, agents_of, agents_to_json, check_spaces, state_of
+from rljob.envs.attributes import with_whole_points
+from rljob.envs.autoreset import resets_at_once
 from rljob.envs.batched.base import EnvBatch, Group
 from rljob.envs.batched.vectorize import make_batch, make_many
 from rljob.envs.make import make_one
-from rljob.envs.vector_factories import OneOfVector, resets_at_once
+from rljob.envs.vector_factories import OneOfVector
 from rljob.errors import InputError
 from rljob.rollout.self_play.batch import SelfPlayBatch
 from rljob.rollout.self_play.opponents import Opponents
@@ -27,6 +29,7 @@ class Simulators:
         self._checked = self._evaluated == self._environment
         self.attributes: Mapping[str, float] = {}
         """What schedules and callbacks have set in the training environments."""
+        self._rounded = with_whole_points(spec.schedules or ())
         self._batches: dict[Hashable, EnvBatch] = {}
         self._form: object = None
         self._same_step = False
@@ -73,6 +76,7 @@ class Simulators:
         if _ALONE in self._batches:
             self.close()
         batch = self._batch(half, self._environment, count, seed, self._same_step)
+        batch.rounded = self._rounded
         self.isolation.call(batch.set_attributes, self.attributes)
         return batch
 
