@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from rljob._runtime import process
+from rljob._runtime import process, trust
 from rljob._runtime.faults import is_machine_fault
 from rljob._runtime.imports import explain
 from rljob._runtime.stopwatch import Stopwatch
@@ -17,6 +17,7 @@ from rljob.errors import InputError, StorageError
 from rljob.spec import RLJob
 from rljob.spec.dataset import Dataset
 from rljob.spec.outcome import Progress, Result
+from rljob.storage import named_code
 from rljob_learner import loop
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import Group, LearnerLost, gravest
@@ -44,6 +45,7 @@ class Learner:
 
     def __init__(self, job: RLJob, folder: RunFolder, in_one_thread: bool = False) -> None:
         self.job, self.folder, self.in_one_thread = job, folder, in_one_thread
+        trust.accept(named_code.of_job(job.spec))
         self.stopwatch = Stopwatch(("waiting", "updating", "receiving", "sending", "saving"))
         self.actors = ActorPool()
         self.source: Source = ActorSource(self.actors, self.stopwatch)

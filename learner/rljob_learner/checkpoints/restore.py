@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from rljob._redaction.recognition import masked
 from rljob.connectors.pipelines import below
 from rljob.errors import InputError, StorageError
 from rljob.policies import policy_files
@@ -58,7 +59,12 @@ def find(spec: Spec, folder: RunFolder) -> Checkpoint | None:
         return None
     if "policy_specs" not in state:
         state["policy_specs"] = _policy_specs_of_format_1(spec, state, source)
-    return Checkpoint(str(source), state)
+    checkpoint = Checkpoint(str(source), state)
+    # Any other policy is built from the manifest.
+    taken = {each.name for each in spec.policies or () if each.init_from}
+    built = [p for p in policy_specs(checkpoint).values() if p.pretrained or p.name in taken]
+    policy_files.check_code(built, f"the checkpoint of {source}", source)
+    return checkpoint
 
 
 def policy_specs(checkpoint: Checkpoint | None) -> dict[str, PolicySpec]:
@@ -90,7 +96,8 @@ def load_weights(
                 _take_weights(Folder(spec.checkpoint.init_from), policies)
         return
     source, state = checkpoint
-    if differences := list(_differences(state["identity"], identity(spec, policies), "")):
+    there, here = masked(state["identity"]), masked(identity(spec, policies))
+    if differences := list(_differences(there, here, "")):
         raise misfit(source, "; ".join(differences[:_MOST_DIFFERENCES]))
     for name, policy in policies.items():
         policy.load_stored_weights(below(state["weights"], name), f"the checkpoint of {source}")

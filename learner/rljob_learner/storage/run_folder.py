@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from rljob._runtime import trust
 from rljob.errors import InputError, StorageError
 from rljob.policies import policy_files
 from rljob.policies.spec import PolicySpec, Weights
 from rljob.spec import RLJob, dump_job
 from rljob.spec.outcome import Result
-from rljob.storage import runs
+from rljob.storage import named_code, runs
 from rljob.storage.folders import Folder, Location
 from rljob_learner.checkpoints.files import CheckpointFiles, freeze
 from rljob_learner.storage.writer import Writer
@@ -62,6 +63,9 @@ class RunFolder:
         return None if result is None or result.phase == "Suspended" else result
 
     def begin(self, job: RLJob) -> None:
+        # Only now does it name the modules of registered connectors.
+        trust.accept(named_code.of_job(job.spec))
+
         def write() -> None:
             self.root.remove(runs.RESULT)
             self.root.write(runs.JOB, dump_job(job).encode())
