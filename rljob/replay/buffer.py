@@ -1,7 +1,7 @@
 """Sampling windows of steps from a store, by priority or uniformly."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,7 +116,8 @@ class Replay:
             shares = self._tree[items]
             weights = (shares.min(1, keepdims=True) / shares) ** importance_exponent
         else:
-            items = self._tree.draw_uniformly(total, self._random, len(self) // self._stride)
+            below = len(self._store.held) * self._store.length // self._stride
+            items = self._tree.draw_uniformly(total, self._random, below)
             weights = np.ones(total)
         keys, weights = self._keys(items.ravel()), weights.ravel().astype(np.float32)
         return Sample(keys, self._store.gather(keys, self._steps), weights)
@@ -131,35 +132,49 @@ class Replay:
         live = self._store.holds(keys) & (self._tree[items] > 0) & np.isfinite(priorities)
         self._tree[items[live]] = self._weights(priorities[live])
 
+    @property
+    def store(self) -> Store:
+        """It is there from the first unroll on."""
+        return self._store
+
     def form(self) -> dict[str, Any]:
-        """Contents can only be put back into a replay of the same form."""
-        tensors = self._store.tensors(self._store.blocks).items()
+        """Contents can only be put back into a replay of the same form, of whatever capacity."""
+        block = self._store.contents(range(1)).items()
         return {
             "item": [self._steps, self.trained.start, self.trained.stop, self._stride],
             "history": self._store.history,
             "exponent": self._exponent,
             "arrays": {
-                name: [str(t.dtype).removeprefix("torch."), *t.shape] for name, t in tensors
+                name: [str(t.dtype).removeprefix("torch."), *t.shape[1:]] for name, t in block
             },
         }
 
-    def counts(self) -> dict[str, int]:
-        return {"blocks": self._store.added, "env_steps": self.env_steps}
+    def priorities(self) -> np.ndarray:
+        """[blocks, items in a block]: a copy of the sampling weights, the oldest block's first."""
+        held, by_block = self._store.held, self._by_block()
+        return np.roll(by_block[: len(held)], -held.start, axis=0)
 
-    def contents(self, counts: Mapping[str, int]) -> dict[str, torch.Tensor]:
-        """Views, to read or to fill, of the parts that are in use at those counts."""
-        blocks = min(counts["blocks"], self._store.blocks)
-        items = blocks * self._store.length // self._stride
-        return self._store.tensors(blocks) | {
-            "priorities": torch.from_numpy(self._tree.leaves[:items])
-        }
+    def adopt(
+        self, added: int, filled: Iterable[range], priorities: np.ndarray, env_steps: int
+    ) -> None:
+        """Makes the blocks count that were filled in, of the last of `added`.
 
-    def adopt(self, counts: Mapping[str, int] | None) -> None:
-        """Makes filled contents count, or with None disowns those that were partly filled."""
-        if counts:
-            self._store.added, self.env_steps = counts["blocks"], counts["env_steps"]
-        indices = self._tree.positive()
-        self._tree[indices] = self._tree[indices] if counts else 0
+        `priorities` end with the newest block's. An item that lacks any of its rows is left out.
+        """
+        store = self._store
+        broken = store.adopt(added, filled, self._steps)
+        priorities = priorities[-store.blocks :]
+        self._by_block()[np.arange(added - len(priorities), added) % store.blocks] = priorities
+        self._tree.leaves[self._items(broken[broken % self._stride == self._stride - 1])] = 0
+        items = self._tree.positive()
+        self._tree[items] = self._tree[items]
+        # What is lacking has to be refilled before it earns updates.
+        whole = store.rows == len(store.held) * store.length
+        self.env_steps = env_steps if whole else min(env_steps, store.rows)
+
+    def _by_block(self) -> np.ndarray:
+        blocks, items = self._store.blocks, self._store.length // self._stride
+        return self._tree.leaves[: blocks * items].reshape(blocks, items)
 
     def _weights(self, priorities: np.ndarray) -> np.ndarray:
         return priorities.astype(np.float64).clip(min=_LEAST_PRIORITY) ** self._exponent

@@ -2,13 +2,14 @@
 
 One lane of one unroll is a block of T rows. Blocks fill a ring, and each is linked to its lane's
 blocks before and after, so a stack of frames or a window of steps is a matter of indices. A row's
-key is its number among all rows ever stored, so a key never comes to mean another row.
+key is its number among all rows ever stored, so a key never comes to mean another row. Blocks are
+numbered in the same way, and their `contents` never change, so each needs saving only once.
 
 The observations, which are nearly all of the bytes, may lie on a GPU. The host keeps the rest,
 which it needs to choose a batch, and sends only the indices.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from rljob.data.transfers import upload
 from rljob.data.unroll import Unroll
 
 MISSING = -1
+# In place of the link to the block before, it marks a block that a restart has lost.
+_HOLE = -2
 
 
 class Store:
@@ -34,9 +37,11 @@ class Store:
             observation=_blank(example.observation, rows, device)
         )
         self._states = _blank(example.state, self.blocks)
+        """Of the row before each block."""
         self._before, self._after = np.zeros((2, self.blocks), np.int64)
         self.added = 0
         """Blocks ever stored."""
+        self._holes = 0
         self._tails: dict[Hashable, np.ndarray] = {}
 
     @staticmethod
@@ -49,22 +54,52 @@ class Store:
         return size(example._replace(state=None)) + per_block / len(example.terminated)
 
     @property
+    def held(self) -> range:
+        """The numbers of the blocks in the ring."""
+        return range(max(0, self.added - self.blocks), self.added)
+
+    @property
     def rows(self) -> int:
-        return min(self.added, self.blocks) * self.length
+        return (len(self.held) - self._holes) * self.length
 
     @property
     def full(self) -> bool:
-        return self.added >= self.blocks
+        return self.rows == self.blocks * self.length
 
-    def tensors(self, blocks: int) -> dict[str, torch.Tensor]:
-        """Views of all that the first `blocks` places of the ring hold, by name."""
-        by_row = {name: leaf for name, leaf in self._rows._asdict().items() if leaf is not None}
-        by_block = {"state": self._states, "before": self._before, "after": self._after}
+    def contents(self, blocks: range) -> dict[str, torch.Tensor]:
+        """Views [blocks, ...] by name, of blocks that do not pass the end of the ring."""
+        places = slice(start := blocks.start % self.blocks, start + len(blocks))
+        arrays = self._rows._asdict() | {"state": self._states, "before": self._before}
+        paths, leaves, _ = optree.tree_flatten_with_path(arrays)
         return {
-            "/".join(map(str, path)): torch.as_tensor(leaf[:count])
-            for tree, count in ((by_row, blocks * self.length), (by_block, blocks))
-            for path, leaf in zip(*optree.tree_flatten_with_path(tree)[:2], strict=True)
+            "/".join(map(str, path)): torch.as_tensor(leaf).unflatten(0, (self.blocks, -1))[places]
+            for path, leaf in zip(paths, leaves, strict=True)
         }
+
+    def adopt(self, added: int, filled: Iterable[range], steps: int) -> np.ndarray:
+        """Links the blocks whose contents were filled in, among which some may be lacking.
+
+        Returns the keys of the rows that then lack themselves, a frame or one of the next `steps`.
+        """
+        self.added = added
+        blocks, lost = np.arange(self.held.start, added), np.ones(len(self.held), bool)
+        for each in filled:
+            lost[each.start - self.held.start : each.stop - self.held.start] = False
+        self._before[blocks[lost] % self.blocks] = _HOLE
+        lost = self._before[blocks % self.blocks] == _HOLE
+        holes, blocks, self._holes = blocks[lost], blocks[~lost], int(lost.sum())
+
+        before = self._follow(self._before, blocks)
+        linked = (before != MISSING) & (self._before[before % self.blocks] != _HOLE)
+        self._before[blocks[~linked] % self.blocks] = self._after[:] = MISSING
+        self._after[before[linked] % self.blocks] = blocks[linked]
+        lasts = blocks[self._after[blocks % self.blocks] == MISSING]
+        broken = (
+            self.walk(holes * self.length, 0, self.length - 1),
+            self.walk(blocks[~linked] * self.length, 0, self.history)[:-1],
+            self.walk((lasts + 1) * self.length - 1, steps - 1, 0),
+        )
+        return np.concatenate([keys[keys != MISSING] for keys in broken])
 
     def holds(self, keys: np.ndarray) -> np.ndarray:
         return keys >= max(0, self.added - self.blocks) * self.length
@@ -86,12 +121,12 @@ class Store:
             for rows in self._lead_in(unroll):
                 lost.append(self._doomed(unroll.lanes))
                 tail = self._append(rows, tail)
-        optree.tree_map(
-            lambda into, state: _put(into, tail % self.blocks, state[0]), self._states, unroll.state
-        )
         lost.append(self._doomed(unroll.lanes))
         rows = optree.tree_map(lambda leaf: leaf[-self.length :], unroll._replace(state=None))
         self._tails[actor] = tail = self._append(rows, tail)
+        optree.tree_map(
+            lambda into, state: _put(into, tail % self.blocks, state[0]), self._states, unroll.state
+        )
         # The tails are in order of age, so those of actors that left come first.
         while not self.holds(self._tails[oldest := next(iter(self._tails))] * self.length).any():
             del self._tails[oldest]
@@ -139,7 +174,7 @@ class Store:
             terminated=take(rows.terminated, window[1:]),
             overridden=take(rows.overridden, window[1:]),
             extras=take(rows.extras, window[1:]),
-            state=take(self._states, window[:1] // self.length),
+            state=take(self._states, window[1:2] // self.length),
         )
 
     def _stack(self, slots: np.ndarray, depth: int) -> np.ndarray:
@@ -171,6 +206,8 @@ class Store:
         blocks = np.arange(self.added, self.added + len(tail))
         self.added += len(tail)
         places = blocks % self.blocks
+        if self._holes:
+            self._holes -= int((self._before[places] == _HOLE).sum())
 
         def write(stored: Any, new: np.ndarray) -> None:
             where = places

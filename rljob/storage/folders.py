@@ -1,8 +1,10 @@
 """A folder on a disk or in a bucket, in which a file is always whole."""
 
 import contextlib
+import math
 import os
 import posixpath
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -78,6 +80,14 @@ class Folder:
         with self._doing("list", ""), contextlib.suppress(FileNotFoundError):
             return sorted(map(posixpath.basename, self._files.ls(self._root, detail=False)))
         return []
+
+    def free_bytes(self) -> float:
+        """On its disk, even before the folder is made. A bucket has no limit."""
+        if self.local is None:
+            return math.inf
+        with self._doing("read", ""):
+            existing = next(path for path in (self.local, *self.local.parents) if path.exists())
+            return shutil.disk_usage(existing).free
 
     def write(self, name: str, content: bytes) -> None:
         """Leaves either the old file or the new one, whenever the process or the machine dies."""

@@ -12,9 +12,8 @@ from rljob.policies import policy_files
 from rljob.storage import runs, states
 from rljob.storage.folders import Folder
 from rljob_actor.local_inference import LocalInference
-from rljob_learner.checkpoints import files as checkpoints, replay_files
+from rljob_learner.checkpoints import files as checkpoints, replay_files, replay_parts
 from rljob_learner.checkpoints.files import CheckpointFiles
-from rljob_learner.checkpoints.manager import CheckpointManager
 from rljob_learner.run import Run
 from tests.learner.small import SETTINGS, small
 from tests.support import train
@@ -97,15 +96,16 @@ def test_a_resumed_run_has_every_tensor_counter_and_row_of_the_one_before(
 @pytest.mark.parametrize("steps", [300, 1500])
 def test_a_replay_comes_back_as_it_was_saved(tmp_path, begun, monkeypatch, algorithm, steps):
     monkeypatch.setattr(replay_files, "_PART_BYTES", 5000)
-    restore, restored = replay_files.restore, []
+    restore, restored = replay_parts.restore, []
 
     def noted(replay, *rest):
-        restore(replay, *rest)
+        used = restore(replay, *rest)
         restored.append(
             optree.tree_map(np.copy, (replay.everything(), replay._tree.total, replay.env_steps))
         )
+        return used
 
-    monkeypatch.setattr(replay_files, "restore", noted)
+    monkeypatch.setattr(replay_parts, "restore", noted)
     rarely = {"replayRatio" if algorithm in REPLAYING[:2] else "updatesPerStep": 0.01}
     for budget in (steps, steps + 100):
         train(tmp_path, **small(algorithm, budget, rarely))
@@ -115,29 +115,24 @@ def test_a_replay_comes_back_as_it_was_saved(tmp_path, begun, monkeypatch, algor
 
 @pytest.mark.parametrize(
     ("trouble", "words"),
-    [
-        ("no time", "do not fit the grace period"),
-        ("damage", "is damaged"),
-        ("resize", "another size"),
-    ],
+    [("no time", "none was saved"), ("damage", "is damaged"), ("reshape", "another layout")],
 )
 def test_a_replay_that_cannot_come_back_is_refilled_before_the_next_update(
     tmp_path, monkeypatch, caplog, trouble, words
 ):
     with monkeypatch.context() as patch:
         if trouble == "no time":
-            saver = replay_files.saver
-            patch.setattr(replay_files, "saver", lambda *given: saver(*given[:-1], 0))
+            patch.setattr(replay_files.ReplaySaver, "finish", lambda *_: None)
         first = train(tmp_path, **small("sac", 320))
     if trouble == "damage":
         next(tmp_path.glob("checkpoints/replay-0-default/*.safetensors")).write_bytes(b"x")
-    capacity = {"capacity": 2000} if trouble == "resize" else {}
+    other = {"unrollLength": 4} if trouble == "reshape" else {}
     weights = latest(tmp_path)["weights"]
-    refilling = train(tmp_path, **small("sac", 320 + 288, capacity))
+    refilling = train(tmp_path, **small("sac", 320 + 288, other))
     assert words in caplog.text
     assert refilling.updates == first.updates
     assert_same(latest(tmp_path)["weights"], weights)
-    assert train(tmp_path, **small("sac", 320 + 352, capacity)).updates == first.updates + 3
+    assert train(tmp_path, **small("sac", 320 + 352, other)).updates == first.updates + 3
 
 
 def test_a_damaged_checkpoint_is_skipped_loudly_and_does_not_displace_a_whole_one(tmp_path, caplog):
@@ -225,18 +220,10 @@ def test_a_learner_that_wakes_up_after_its_replacement_sets_nothing_back(tmp_pat
     assert folder.latest()["updates"] == 900
 
 
-@pytest.mark.parametrize(("part_bytes", "kept"), [(2**20, True), (100, False)])
-def test_only_a_small_replay_is_saved_on_the_interval_too(tmp_path, monkeypatch, part_bytes, kept):
-    monkeypatch.setattr(replay_files, "_PART_BYTES", part_bytes)
-    monkeypatch.setattr(CheckpointManager, "save_replays", lambda *_: None)
-    train(tmp_path, **small("sac", 320, checkpoint={"intervalSeconds": 0.001}))
-    assert bool(list(tmp_path.glob("checkpoints/replay-*/index.json"))) == kept
-
-
 def test_a_replay_from_long_before_the_checkpoint_is_not_put_back(tmp_path, monkeypatch, caplog):
     rarely = {"replayRatio": 0.01}
     train(tmp_path, **small("apex", 100, rarely))
-    monkeypatch.setattr(replay_files, "saver", lambda *_: lambda: None)
+    monkeypatch.setattr(replay_files.ReplaySaver, "finish", lambda *_: None)
     train(tmp_path, **small("apex", 1300, rarely))
     assert not caplog.records
     train(tmp_path, **small("apex", 1400, rarely))

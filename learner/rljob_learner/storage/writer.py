@@ -37,6 +37,10 @@ class Writer:
         with self._changed:
             return next(iter(self._errors.values()), None)
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._tasks)
+
     def is_writing(self, name: str) -> bool:
         return name in self._tasks and name not in self._errors
 
