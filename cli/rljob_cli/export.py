@@ -12,6 +12,7 @@ from rljob.policies.policy import load_torch_policies
 from rljob.policies.signature import one_policy
 from rljob.storage import runs
 from rljob.storage.folders import Folder
+from rljob_cli import outputs
 from rljob_cli.warnings import warn
 
 
@@ -23,7 +24,8 @@ def export(run: str, out: Path, name: str | None, force: bool = False) -> None:
     torch.set_num_threads(1)
     folder = runs.policy_folder(Folder(run))
     exported = to_onnx(one_policy(load_torch_policies(folder), name))
-    Folder(out.parent).write(out.name, exported.content)
+    with outputs.folder_for(out):
+        outputs.write(out, exported.content)
     for heading, lines in (("Inputs", exported.inputs), ("Outputs", exported.outputs)):
         print(f"{heading}:", *lines, sep="\n  ")
     for text, buckets in exported.tokens.items():

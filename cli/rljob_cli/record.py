@@ -3,7 +3,8 @@
 import contextlib
 import copy
 import re
-import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,20 @@ import optree
 import torch
 
 from rljob import spaces
+from rljob._runtime.imports import explain
 from rljob.data.datasets import minari_folders
 from rljob.envs.agents import SOLE_AGENT, AgentSpaces, agents_of
 from rljob.envs.batched.base import EXECUTED_ACTION, seeds
-from rljob.errors import InputError
+from rljob.errors import InputError, TrainingError
 from rljob.policies.policy import Policy
 from rljob.spec.job import Evaluation
 from rljob.storage import runs
+from rljob_cli import outputs
 
 # Apart from the seeds of training, of its evaluations and of `rljob eval`.
 _SEED_STREAM = 4
+
+Episode = dict[str, Any]
 
 
 def record(folder: Path, out: Path, episodes: int, seed: int | None, explore: bool) -> None:
@@ -36,23 +41,43 @@ def record(folder: Path, out: Path, episodes: int, seed: int | None, explore: bo
     acting_seed, *env_seeds = seeds(sequence, 1 + episodes)
     torch.set_num_threads(1)
     torch.manual_seed(acting_seed)
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with (
-        contextlib.closing(runs.make_env(folder)) as env,
-        tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".") as scratch,
-    ):
-        if (agent := agents_of(env).get(SOLE_AGENT)) is None:
-            raise InputError("a Minari dataset holds the steps of one agent, and this run has many")
-        played = (_episode(env, agent, policy, each, explore, longest) for each in env_seeds)
-        (partial := Path(scratch, "dataset")).mkdir()
-        steps = minari_folders.write(partial, _dataset_id(out), agent, played)
-        partial.replace(out)
+    # A folder that is there may be a mount point, or the shell's own, so it is not replaced.
+    target = out / "data" if out.exists() else out
+    with outputs.folder_for(target), outputs.replacing(target) as staged:
+        with _blaming_the_simulator():
+            env = runs.make_env(folder)
+        with contextlib.closing(env), outputs.writing(out):
+            if (agent := agents_of(env).get(SOLE_AGENT)) is None:
+                raise InputError(
+                    "a Minari dataset holds the steps of one agent, and this run has many"
+                )
+            played = _episodes(partial(_episode, env, agent, policy, explore, longest), env_seeds)
+            (dataset := staged if target == out else staged.parent).mkdir(exist_ok=True)
+            steps = minari_folders.write(dataset, _dataset_id(out), agent, played)
     print(f"{episodes:,} episodes with {steps:,} steps are in {out}")
 
 
+@contextlib.contextmanager
+def _blaming_the_simulator() -> Iterator[None]:
+    """Its traceback is the user's to read, and ours and Minari's around it are not."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise TrainingError(explain(error).strip()) from None
+
+
+def _episodes(play: Callable[[int], Episode], seeds: Iterable[int]) -> Iterator[Episode]:
+    for seed in seeds:
+        with _blaming_the_simulator():
+            episode = play(seed)
+        yield episode
+
+
 def _episode(
-    env: Any, agent: AgentSpaces, policy: Policy, seed: int, explore: bool, longest: int
-) -> dict[str, Any]:
+    env: Any, agent: AgentSpaces, policy: Policy, explore: bool, longest: int, seed: int
+) -> Episode:
     (observation, _), reward, executed = env.reset(seed=seed), 0.0, None
     policy.reset()
     # Copied, since a simulator may give the same array at each step.

@@ -24,14 +24,14 @@ def compare(folders: Sequence[Path], as_json: bool, plot: Path | None = None) ->
     if plot:
         from rljob_cli.analysis.plot import save
 
-        save(groups, plot)
+        plotted = save(groups, plot)
     summaries = summarise(groups)
     if as_json:
         print(json.dumps(summaries))
         return
     show(summaries)
     if plot:
-        print(f"The plot is in {plot}")
+        print(plotted)
 
 
 def summarise(groups: Sequence[Group]) -> list[Summary]:

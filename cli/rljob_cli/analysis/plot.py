@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rljob.errors import InputError
+from rljob_cli import outputs
 from rljob_cli.analysis.groups import Group, Rows, groups_of
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -24,17 +25,17 @@ _PANELS = (
 
 
 def plot(folders: Sequence[Path], out: Path) -> None:
-    save(groups_of(folders), out)
-    print(f"The plot is in {out}")
+    print(save(groups_of(folders), out))
 
 
-def save(groups: Sequence[Group], out: Path) -> None:
+def save(groups: Sequence[Group], out: Path) -> str:
+    """Returns what to tell the user."""
     if out.suffix.lower() not in _FORMATS:
         raise InputError(f"{out} must end in {', '.join(_FORMATS)}")
-    try:
-        draw(groups).savefig(out, dpi=120)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from None
+    replaced = ", in place of the earlier one" * out.exists()
+    with outputs.replacing(out) as staged, outputs.writing(out):
+        draw(groups).savefig(staged, dpi=120)
+    return f"The plot is in {out}{replaced}"
 
 
 def draw(groups: Sequence[Group]) -> Figure:

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,15 @@ import numpy as np
 
 from rljob._runtime.imports import import_module
 from rljob.errors import InputError
+from rljob_cli import outputs
 
 # A palette for each frame, since one for them all would hold the whole video in memory.
 _PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
-_FORMATS: dict[str, dict[str, Any]] = {
-    # H.264 needs sides of an even length.
-    ".mp4": {"output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]},
-    ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", _PALETTE]},
+# H.264 needs sides of an even length.
+_EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2"
+_FORMATS = {
+    ".mp4": ("-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "25", "-vf", _EVEN),
+    ".gif": ("-vcodec", "gif", "-pix_fmt", "pal8", "-vf", _PALETTE),
 }
 
 
@@ -31,28 +35,45 @@ def check_video(path: Path) -> None:
 
 @contextlib.contextmanager
 def recording(path: Path, env: Any) -> Iterator[Callable[[], None]]:
-    ffmpeg = import_module("imageio_ffmpeg", "--video needs rljob's extra 'video'")
+    """It runs ffmpeg itself, since imageio does not say when that fails to finish the file."""
+    program = import_module("imageio_ffmpeg", "--video needs rljob's extra 'video'")
     fps = getattr(env, "metadata", {}).get("render_fps") or 30
-    writer, shape = None, None
+    ffmpeg: subprocess.Popen[bytes] | None = None
+    shape: tuple[int, ...] = ()
 
     def record() -> None:
-        nonlocal writer, shape
+        nonlocal ffmpeg, shape
         frame = _rendered(env)
-        if writer is None:
-            shape, settings = frame.shape, _FORMATS[path.suffix.lower()]
-            writer = ffmpeg.write_frames(
-                str(path.absolute()), shape[1::-1], fps=fps, macro_block_size=1, **settings
-            )
-            writer.send(None)
+        if ffmpeg is None:
+            shape = frame.shape
+            raw = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{shape[1]}x{shape[0]}")
+            command = [program.get_ffmpeg_exe(), "-v", "error", *raw, "-r", str(fps), "-i", "-"]
+            command += [*_FORMATS[path.suffix.lower()], "-y", staged.absolute()]
+            ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=complaints)
+            stack.callback(ffmpeg.communicate)
         if frame.shape != shape:
             raise InputError(f"--video: the frames' shape changed from {shape} to {frame.shape}")
-        writer.send(frame)
+        try:
+            assert ffmpeg.stdin
+            ffmpeg.stdin.write(frame.data)
+        except BrokenPipeError:
+            raise failure() from None
 
-    try:
+    def failure() -> InputError:
+        stack.close()
+        complaints.seek(0)
+        cause = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return InputError(f"--video: cannot write to {path}: {cause or 'ffmpeg has failed'}")
+
+    with (
+        outputs.replacing(path) as staged,
+        tempfile.TemporaryFile() as complaints,
+        contextlib.ExitStack() as stack,
+    ):
         yield record
-    finally:
-        if writer:
-            writer.close()
+        stack.close()
+        if ffmpeg and ffmpeg.returncode:
+            raise failure()
 
 
 def _rendered(env: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from rich.table import Table
 from rich.text import Text
 
+from rljob_cli import outputs
 from rljob_cli.display import last_line, number
 from rljob_cli.test.presets import Trial
 
@@ -107,4 +108,4 @@ def write_junit(path: Path, outcomes: Sequence[Outcome], skipped: Sequence[Trial
     suite.set("tests", str(len(suite)))
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"*/{tag}"))))
-    ElementTree.ElementTree(suite).write(path, encoding="utf-8", xml_declaration=True)
+    outputs.write(path, ElementTree.tostring(suite, "utf-8", xml_declaration=True))

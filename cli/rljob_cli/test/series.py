@@ -69,8 +69,8 @@ def _report(path: Path | None, done: Sequence[Outcome], left: Sequence[Trial]) -
     try:
         if path:
             outcomes.write_junit(path, done, left)
-    except OSError as error:
-        raise InputError(f"--junit: cannot write to {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"--junit: {error}") from None
 
 
 @contextlib.contextmanager
