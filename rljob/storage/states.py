@@ -5,6 +5,7 @@ stand for the file's other tensors, `{"tuple": [...]}` for a tuple and `{"dict":
 for a mapping.
 """
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -57,6 +58,10 @@ def _describe(value: Any, path: str, tensors: dict[str, torch.Tensor]) -> Any:
         f"{path} is a {type(value).__name__}, but a checkpoint holds only tensors, arrays, "
         "numbers and text, in dicts, lists and tuples"
     )
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def encode(state: Any) -> bytes:

@@ -1,6 +1,5 @@
 """The files in `checkpoints/`, each named after its place in the run and its own checksum."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import Any
 from rljob.errors import InputError
 from rljob.storage import states
 from rljob.storage.folders import PARTIAL, Folder
+from rljob.storage.states import checksum
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +18,6 @@ _NAME = re.compile(r"(\d+)-(\d+)-[0-9a-f]{32}\.safetensors")
 
 def freeze(state: dict[str, Any]) -> Callable[[], bytes]:
     return states.freeze({"formatVersion": FORMAT_VERSION, **state})
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 class CheckpointFiles:

@@ -15,8 +15,8 @@ from rljob.errors import StorageError
 from rljob.replay import Replay
 from rljob.storage import runs
 from rljob.storage.folders import Folder
-from rljob_learner.checkpoints import replay_parts
-from rljob_learner.checkpoints.replay_parts import INDEX, Contents, Part
+from rljob.storage.replays import parts as replay_parts
+from rljob.storage.replays.parts import INDEX, Contents, Part
 from rljob_learner.storage.writer import Writer
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ priorities keep changing, so they have a part of their own, which is written wit
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,8 @@ from cramjam import lz4
 from rljob.errors import StorageError
 from rljob.replay import Replay
 from rljob.storage.folders import Folder
-from rljob_learner.checkpoints import replay_format_1
-from rljob_learner.checkpoints.files import checksum
+from rljob.storage.replays import format_1
+from rljob.storage.states import checksum
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,7 @@ def spans(blocks: range, ring: int, longest: int) -> Iterator[range]:
 
 def encode(contents: Contents) -> tuple[str, bytes]:
     """A part's name and content. Other threads can run for nearly all the time that it takes."""
-    packed = {
-        key: np.frombuffer(lz4.compress_block(tensor.numpy().reshape(-1).view(np.uint8)), np.uint8)
-        for key, tensor in contents.items()
-    }
+    packed = {key: _through(lz4.compress_block, each.numpy()) for key, each in contents.items()}
     content = safetensors.numpy.save(packed)
     return f"{checksum(content)}.safetensors", content
 
@@ -73,7 +70,7 @@ def restore(replay: Replay, folder: Folder, env_steps: int) -> list[Part]:
         if env_steps - index["envSteps"] > replay.capacity:
             raise ValueError("the saved one is so old that the run had overwritten all of it")
         if index["formatVersion"] == 1:
-            replay_format_1.restore(replay, index, lambda name: _read(folder, name))
+            format_1.restore(replay, index, lambda name: _read(folder, name))
             return []
         if index["formatVersion"] > FORMAT_VERSION or index["form"] != replay.form():
             raise ValueError("the saved one has another layout")
@@ -120,9 +117,12 @@ def _fill(replay: Replay, part: Part, arrays: Mapping[str, np.ndarray]) -> None:
 
 def _decode(folder: Folder, name: str) -> dict[str, np.ndarray]:
     packed = safetensors.numpy.load(_read(folder, name))
-    return {
-        key: np.frombuffer(lz4.decompress_block(each), np.uint8) for key, each in packed.items()
-    }
+    return {key: _through(lz4.decompress_block, each) for key, each in packed.items()}
+
+
+def _through(codec: Callable[[Any], Any], array: np.ndarray) -> np.ndarray:
+    """From bytes to bytes."""
+    return np.frombuffer(codec(array.reshape(-1).view(np.uint8)), np.uint8)
 
 
 def _read(folder: Folder, name: str) -> bytes:
