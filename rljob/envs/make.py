@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from rljob._credentials import revealed
 from rljob._runtime.imports import call, import_module, import_object
 from rljob.envs import autoreset
 from rljob.envs.atari import AtariFrames, OneGame, is_atari
@@ -29,7 +30,7 @@ _FAMILIES = {
 def make_one(environment: Environment, **more_kwargs: Any) -> Any:
     """One Gymnasium or PettingZoo environment, inside its wrappers."""
     # Copies, since a constructor may change or keep what it is given.
-    kwargs = copy.deepcopy(environment.kwargs) | more_kwargs
+    kwargs = revealed(environment.kwargs) | more_kwargs
     if (vector := make_vector(environment, 1, 0, **more_kwargs)) is not None:
         return OneOfVector(vector)
     env: Any
@@ -69,7 +70,7 @@ def make_vector(
     """What a vector factory makes, inside its wrappers. None for any other kind of environment."""
     if not (name := environment.factory):
         return None
-    kwargs = copy.deepcopy(environment.kwargs) | more_kwargs
+    kwargs = revealed(environment.kwargs) | more_kwargs
     with _manifest_mistakes(name, kwargs):
         envs = call_factory(name, factory := import_object(name), kwargs, count, seed)
     if envs is None:
@@ -91,7 +92,7 @@ def make_native(environment: Environment, count: int, threads: int) -> VectorEnv
     """The environment's own vector form, if it has one that can stand for `make_one`'s."""
     if environment.factory or environment.wrappers or environment.vectorization == "plain":
         return None
-    env_id, kwargs = _registered(environment.name), copy.deepcopy(environment.kwargs)
+    env_id, kwargs = _registered(environment.name), revealed(environment.kwargs)
     spec = gym.spec(env_id)
     if spec.vector_entry_point is None or spec.additional_wrappers:
         return None
