@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from rljob._credentials import revealed
 from rljob.errors import InputError, suggestion
 from rljob.spec.algorithms.base import Settings
 from rljob.spec.algorithms.offline import Bc, Iql, Offline
@@ -41,11 +42,16 @@ class Custom(Settings):
 
     name: ImportPath
     """`module:Class`, a subclass of `rljob.algorithms.Algorithm`."""
-    parameters: dict[str, Any] = Field(default_factory=dict)
+    written: dict[str, Any] = Field(default_factory=dict, alias="parameters")
     """Settings of your own, which the class reads."""
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """With the value of each variable that they refer to."""
+        return {name: revealed(value) for name, value in self.written.items()}
+
     def scheduled(self, values: Mapping[str, float]) -> Self:
-        return self.model_copy(update={"parameters": self.parameters | dict(values)})
+        return self.model_copy(update={"written": self.written | dict(values)})
 
     def scheduled_value(self, name: str) -> float:
         if type(value := self.parameters.get(name)) not in (int, float):
