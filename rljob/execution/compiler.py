@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 from unittest import mock
@@ -40,7 +41,9 @@ _WITH_TEMPLATES: dict[str, Any] = {
     "epilogue_fusion": False,
     # Without this flag, g++ writes each product's sums to memory at every turn of its loop.
     "cpp.march": "native -fno-tree-loop-distribute-patterns",
+    "aot_inductor.allow_stack_allocation": True,
 }
+_MOST_STACK_BYTES = 2**20
 
 
 def build(request: cache.Request, path: Path, scratch: Path) -> None:
@@ -49,12 +52,29 @@ def build(request: cache.Request, path: Path, scratch: Path) -> None:
     if _has_slow_products():
         # This leans on Inductor's insides, which another version of torch may have changed.
         with contextlib.suppress(Exception):
-            # With one choice left nothing is timed, so every build gives the same numbers.
-            with mock.patch("torch._inductor.kernel.bmm.use_aten_gemm_kernels", return_value=False):
+            with _own_products():
                 _compile(request, built, templates=True)
             return cache.store(built, path)
     _compile(request, built, templates=False)
     cache.store(built, path)
+
+
+@contextlib.contextmanager
+def _own_products() -> Iterator[None]:
+    """A step that calls no library then keeps its tensors on the stack, and allocates nothing."""
+    from torch._inductor.codegen import common
+    from torch._inductor.codegen import cpp_wrapper_cpu_array_ref as on_stack
+
+    common.init_backend_registration()
+    with (
+        # With one choice left nothing is timed, so every build gives the same numbers.
+        mock.patch("torch._inductor.kernel.bmm.use_aten_gemm_kernels", return_value=False),
+        mock.patch.object(on_stack, "MAX_STACK_ALLOCATION_SIZE", _MOST_STACK_BYTES),
+        mock.patch.object(
+            common.device_codegens["cpu"], "cpp_wrapper_codegen", on_stack.CppWrapperCpuArrayRef
+        ),
+    ):
+        yield
 
 
 def _has_slow_products() -> bool:

@@ -13,9 +13,9 @@ from rljob.execution.tracing import Layout, aten
 # Lambert's continued fraction of this depth is within 7e-7 of the tanh, which rounds to 1 beyond 8.
 _DEPTH, _SATURATED = 11, 8
 # Below this many multiplications, a call of the library costs more than the product.
-_SMALL_PRODUCT = 2**14
+_SMALL_PRODUCT = 2**16
 # Between these sizes, and with whole vectors in a row, Inductor's template beats the libraries.
-_LEAST_TEMPLATE, _MOST_TEMPLATE, _VECTOR = 2**17, 2**23, 16
+_LEAST_TEMPLATE, _MOST_TEMPLATE, _VECTOR = 2**14, 2**23, 16
 # Each takes up to half a second to compile, and an LSTM has some at every step.
 _MOST_TEMPLATES, _MOST_FRACTIONS = 12, 16
 _PRODUCTS = (aten.mm.default, aten.bmm.default, aten.addmm.default, aten.baddbmm.default)
@@ -59,10 +59,10 @@ def product(left: Tensor, right: Tensor, template: bool, in_batches: bool) -> Te
     size = rows * inner * columns
     if inner == 1:
         return left * right
-    if rows == 1 and size <= _SMALL_PRODUCT:
-        return (left[..., None] * right[..., None, :, :]).sum(-2)
     if template:
         return torch.bmm(_by_rows(left), _by_rows(right)).view(*left.shape[:-1], columns)
+    if size <= _SMALL_PRODUCT and min(rows, inner, columns) < _VECTOR:
+        return (left[..., None] * right[..., None, :, :]).sum(-2)
     if left.ndim == 3 and not in_batches:
         return torch.stack([one @ other for one, other in zip(left, right, strict=True)])
     return left @ right
@@ -105,11 +105,12 @@ def _affine(*operands: Tensor, template: bool, in_batches: bool) -> Tensor:
 
 
 def _tanh(values: Tensor) -> Any:
-    return tanh(values)
+    """It is kept in memory, or each loop that reads it would compute it again."""
+    return torch.ops._inductor_test.realize(tanh(values))
 
 
 def _tanh_in_place(values: Tensor) -> Tensor:
-    return values.copy_(tanh(values))
+    return values.copy_(_tanh(values))
 
 
 def _dtype(node: fx.Node) -> torch.dtype | None:
@@ -121,7 +122,8 @@ def _template_size(node: fx.Node) -> int:
     left: Any = node.args[-2]
     (rows, inner), columns = left.meta["val"].shape[-2:], node.meta["val"].shape[-1]
     size = rows * inner * columns
-    suits = columns % _VECTOR == 0 and rows >= 8 and _LEAST_TEMPLATE <= size <= _MOST_TEMPLATE
+    is_full = columns % _VECTOR == 0 and min(rows, inner) > 1
+    suits = is_full and _LEAST_TEMPLATE <= size <= _MOST_TEMPLATE
     return int(suits * node.meta["val"].numel() * inner)
 
 
