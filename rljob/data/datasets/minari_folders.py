@@ -13,6 +13,7 @@ import optree
 from gymnasium.spaces import Text
 
 from rljob import spaces
+from rljob._runtime.deferring_file import DeferringFile
 from rljob._runtime.imports import import_module
 from rljob.data.datasets import checks
 from rljob.data.datasets.step_file import NUMBER, Steps
@@ -92,5 +93,8 @@ def write(folder: Path, dataset_id: str, agent: AgentSpaces, episodes: Iterable[
         folder / "data", *agent, data_format="hdf5", jpeg_encoding=False
     )
     storage.update_metadata({"dataset_id": dataset_id, "minari_version": minari.__version__})
-    storage.update_episodes(minari.data_collector.EpisodeBuffer(**each) for each in episodes)
+    with DeferringFile(storage._file_path, "r+") as file:
+        # Minari has no public way to be given an open file.
+        storage._file_path, written = file, file.until_failure(episodes)
+        storage.update_episodes(minari.data_collector.EpisodeBuffer(**each) for each in written)
     return int(json.loads((folder / "data" / METADATA).read_bytes())["total_steps"])
