@@ -53,7 +53,11 @@ class Storage(Section):
     claim_name: ObjectName | None = None
     """A PersistentVolumeClaim of your own. Without it or `uri`, the operator makes one."""
     size: Size | None = None
-    """Size of the claim that the operator makes: 1Gi unless set."""
+    """Size of the claim that the operator makes.
+
+    Unless set, it is 1Gi. An algorithm with a replay adds each learner's memory limit, or without
+    one 8 KiB for each step of `capacity`.
+    """
     storage_class_name: ObjectName | None = None
     """Storage class of the claim that the operator makes."""
     retain: bool = True

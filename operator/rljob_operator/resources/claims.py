@@ -1,9 +1,15 @@
 """The claim that holds a job's results, which no GitOps tool may take for its own."""
 
+import math
+
+from kubernetes.utils.quantity import parse_quantity
+
+from rljob.spec.algorithms import QLearning, Soft
 from rljob_operator import names
 from rljob_operator.kube.objects import Object, is_deleted
 from rljob_operator.resources.metadata import metadata
-from rljob_operator.resources.pods import Run
+from rljob_operator.resources.pods import Run, learner_template
+from rljob_operator.settings import Settings
 
 # A tool prunes what has its labels, is not in Git and has no owner.
 _TRACKING_LABELS = (
@@ -16,9 +22,12 @@ _PROTECTION = {
     names.SYNC_OPTIONS_ANNOTATION: "Prune=false,Delete=false",
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
 }
+_GIB = 2**30
+# An Atari frame, or two thousand numbers, with the rest of its step.
+_USUAL_STEP_BYTES = 8 * 2**10
 
 
-def claim(run: Run) -> Object:
+def claim(run: Run, settings: Settings = Settings("", "", "")) -> Object:
     storage, own = run.job.spec.storage, metadata(run, names.claim(run.name))
     own["labels"] = {k: v for k, v in own["labels"].items() if not k.startswith(_TRACKING_LABELS)}
     own["annotations"] = dict(_PROTECTION)
@@ -26,11 +35,24 @@ def claim(run: Run) -> Object:
         del own["ownerReferences"]
     spec: Object = {
         "accessModes": ["ReadWriteMany" if run.job.spec.learner.replicas > 1 else "ReadWriteOnce"],
-        "resources": {"requests": {"storage": storage.size or "1Gi"}},
+        "resources": {"requests": {"storage": storage.size or _default_size(run, settings)}},
     }
     if storage.storage_class_name:
         spec["storageClassName"] = storage.storage_class_name
     return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": own, "spec": spec}
+
+
+def _default_size(run: Run, settings: Settings) -> str:
+    """Only a learner knows the size of a step, but no replay is larger than its memory."""
+    spec, replays = run.job.spec, 0
+    if isinstance(algorithm := spec.algorithm.settings, QLearning | Soft):
+        (container,) = learner_template(run, 0, settings)["spec"]["containers"]
+        if memory := container["resources"].get("limits", {}).get("memory"):
+            replays = spec.learner.replicas * int(parse_quantity(memory))
+        else:
+            trained = sum(not policy.frozen for policy in spec.policies) if spec.policies else 1
+            replays = trained * algorithm.capacity * _USUAL_STEP_BYTES
+    return f"{1 + math.ceil(replays / _GIB)}Gi"
 
 
 def protection(claim: Object) -> Object | None:
