@@ -116,7 +116,19 @@ def _read(source: Source) -> dict[str, bytes]:
         raise InputError(f"{source} holds no run so far: see why with rljob watch")
     if rows := files[runs.PROGRESS]:
         files[runs.PROGRESS] = rows[: rows.rfind(b"\n") + 1]
-    for name in filter(_PLAIN_NAME.fullmatch, (source / runs.POLICY).names()):
-        path = posixpath.join(runs.POLICY, name)
+    for path in (*_files_in(source, runs.POLICY), *_offline_wandb(source)):
         files[path] = source.read(path)
     return {path: content for path, content in files.items() if content is not None}
+
+
+def _offline_wandb(source: Source) -> Iterator[str]:
+    """What `wandb sync` needs of each learner that W&B has tracked offline."""
+    for run in _files_in(source, target.WANDB):
+        if posixpath.basename(run).startswith("offline-run-"):
+            yield from (path for path in _files_in(source, run) if path.endswith(".wandb"))
+            yield from (p for p in _files_in(source, f"{run}/files") if posixpath.splitext(p)[1])
+            yield from _files_in(source, f"{run}/files/{runs.POLICY}")
+
+
+def _files_in(source: Source, folder: str) -> list[str]:
+    return [f"{folder}/{name}" for name in filter(_PLAIN_NAME.fullmatch, (source / folder).names())]

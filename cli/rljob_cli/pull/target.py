@@ -9,8 +9,9 @@ from pathlib import Path
 from rljob.errors import InputError
 from rljob.storage import runs
 
+WANDB = "wandb"
 # All are replaced together, or an old result could pass for that of a newer policy.
-_ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT)
+_ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT, WANDB)
 
 
 def check(folder: Path, force: bool) -> None:
@@ -30,7 +31,7 @@ def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".pull-", dir=folder) as scratch:
             for name, content in files.items():
-                Path(scratch, name).parent.mkdir(exist_ok=True)
+                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(scratch, name).write_bytes(content)
             check(folder, force)
             for name in _ENTRIES:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rljob.spec.outcome import Result
+from rljob.storage.folders import Folder
 
 
 class TrackedRun(NamedTuple):
@@ -16,7 +17,7 @@ class TrackedRun(NamedTuple):
     """The name of its sweep or search, or else its own."""
     settings: Mapping[str, object]
     """By their paths below `spec`."""
-    local_folder: Path | None
+    folder: Folder
 
 
 class Row(NamedTuple):
@@ -41,5 +42,17 @@ class Tracker(ABC):
 
 
 def result_metrics(result: Result) -> dict[str, float]:
-    returns = result.model_dump(include={"mean_return", "training_return", "evaluation_return"})
-    return {f"result/{name}": value for name, value in returns.items() if value is not None}
+    """A result with no test has no `mean_return`, and a tracker must not show another as that."""
+    figures = result.model_dump(include={"training_return", "evaluation_return"})
+    if result.is_tested:
+        figures |= {"mean_return": result.mean_return, "test_episodes": result.test_episodes}
+        figures |= _bounds("interval", result.interval)
+    if metric := result.metric:
+        figures |= {"metric": metric.mean} | _bounds("metric_interval", metric.interval)
+    figures |= {f"info/{key}": each.mean for key, each in (result.info or {}).items()}
+    figures |= {f"win_rate/{name}": rate for name, rate in (result.win_rates or {}).items()}
+    return {f"result/{name}": value for name, value in figures.items() if value is not None}
+
+
+def _bounds(name: str, interval: tuple[float, float] | None) -> dict[str, float]:
+    return {f"{name}_low": interval[0], f"{name}_high": interval[1]} if interval else {}

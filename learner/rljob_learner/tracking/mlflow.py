@@ -1,10 +1,13 @@
 """MLflow, through its client."""
 
+import importlib.util
+import logging
 import os
 import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rljob._runtime.imports import import_module
 from rljob.errors import InputError
@@ -12,7 +15,11 @@ from rljob.spec.experiment import Mlflow
 from rljob.spec.outcome import Result
 from rljob_learner.tracking.base import Row, TrackedRun, Tracker, result_metrics
 
+log = logging.getLogger(__name__)
+
 _KEY_TAG = "rljob.run"
+_UPLOAD_TAG = "rljob.upload"
+_NO_BOTO = "MLflow uploads to S3 with boto3, which comes with rljob's extra 'mlflow-s3'"
 _STATUSES = {"Succeeded": "FINISHED", "Failed": "FAILED", "Suspended": "KILLED"}
 _LONGEST_NAME, _LONGEST_VALUE = 250, 500
 _DEFAULTS = {
@@ -35,7 +42,7 @@ class MlflowTracker(Tracker):
     def start(self) -> None:
         try:
             self._client = self._mlflow.MlflowClient(self._uri)
-            self._id = self._find_or_make_run()
+            self._describe(self._find_or_make_run())
         except self._mlflow.MlflowException as error:
             if error.get_http_status_code() in (400, 401, 403, 404) and not _is_a_race(error):
                 raise InputError(str(error)) from None
@@ -52,32 +59,51 @@ class MlflowTracker(Tracker):
         self._client.log_batch(self._id, metrics)
 
     def finish(self, result: Result, policy: Path | None) -> None:
-        self.log([Row(time.time(), result.env_steps, result_metrics(result))])
-        self._client.set_tag(self._id, "rljob.reason", result.reason)
+        """The run ends first, or it would stay RUNNING if the upload failed or took too long."""
+        client = self._client
+        try:
+            self.log([Row(time.time(), result.env_steps, result_metrics(result))])
+            client.set_tag(self._id, "rljob.reason", result.reason)
+        finally:
+            client.set_terminated(self._id, _STATUSES[result.phase])
         if policy:
-            self._client.log_artifacts(self._id, str(policy))
-        self._client.set_terminated(self._id, _STATUSES[result.phase])
+            client.set_tag(self._id, _UPLOAD_TAG, "unfinished")
+            try:
+                client.log_artifacts(self._id, str(policy))
+            except Exception as error:
+                client.set_tag(self._id, _UPLOAD_TAG, f"failed: {type(error).__name__}")
+                raise
+            client.set_tag(self._id, _UPLOAD_TAG, "finished")
 
-    def _find_or_make_run(self) -> str:
+    def _find_or_make_run(self) -> Any:
         client, run = self._client, self._run
         found = client.get_experiment_by_name(self._experiment)
         experiment = found.experiment_id if found else client.create_experiment(self._experiment)
         [tracked] = client.search_runs(
             [experiment], f"tags.`{_KEY_TAG}` = '{run.key}'", max_results=1
         ) or [client.create_run(experiment, tags={_KEY_TAG: run.key}, run_name=run.name)]
-        run_id: str = tracked.info.run_id
-        client.update_run(run_id, "RUNNING")
+        self._id: str = tracked.info.run_id
+        if tracked.info.artifact_uri.startswith("s3:") and not importlib.util.find_spec("boto3"):
+            log.warning("the policy will not be uploaded: %s", _NO_BOTO)
+        return tracked
+
+    def _describe(self, tracked: Any) -> None:
         # A parameter can never change, so one that a resume has changed becomes a tag.
         settings = {
-            _name(path): str(value)[:_LONGEST_VALUE] for path, value in run.settings.items()
+            _name(path): str(value)[:_LONGEST_VALUE] for path, value in self._run.settings.items()
         }
         before, entities = tracked.data.params, self._mlflow.entities
-        client.log_batch(
-            run_id,
-            params=[entities.Param(k, v) for k, v in settings.items() if k not in before],
-            tags=[entities.RunTag(k, v) for k, v in settings.items() if before.get(k, v) != v],
-        )
-        return run_id
+        try:
+            self._client.log_batch(
+                self._id,
+                params=[entities.Param(k, v) for k, v in settings.items() if k not in before],
+                tags=[entities.RunTag(k, v) for k, v in settings.items() if before.get(k, v) != v],
+            )
+        except Exception:
+            # A tracker that has not started is never finished.
+            self._client.set_terminated(self._id, "KILLED")
+            raise
+        self._client.update_run(self._id, "RUNNING")
 
 
 def _is_a_race(error: Exception) -> bool:

@@ -1,5 +1,6 @@
 """Feeding one tracker from a thread, so that its trouble is never training's."""
 
+import contextlib
 import logging
 import queue
 import tempfile
@@ -31,6 +32,7 @@ class Sender:
         self._lock = threading.Lock()
         self._result: queue.SimpleQueue[Result] = queue.SimpleQueue()
         self._started = self._failing = self._finished = False
+        self._cause = "it did not answer in time"
         self._trying_since: float | None = None
         self._thread = threading.Thread(target=self._work, name=name, daemon=True)
         self._thread.start()
@@ -52,34 +54,32 @@ class Sender:
             max(0, deadline - now if well else min(deadline - now, _LAST_TRY_SECONDS))
         )
         if not self._finished:
-            log.warning(
-                "%s lacks the end of this run, which is whole in %s", self.name, self._folder
-            )
+            lack = "%s lacks the end of this run, which is whole in %s: %s"
+            log.warning(lack, self.name, self._folder, self._cause)
 
     def _work(self) -> None:
         result = None
-        while True:
-            self._try(result)
-            if result:
-                # The end is worth a second try, unless the tracker was never reached.
-                return self._try(result) if self._started and not self._finished else None
-            try:
+        while not result:
+            self._try(None)
+            with contextlib.suppress(queue.Empty):
                 result = self._result.get(timeout=SEND_SECONDS)
-            except queue.Empty:
-                continue
+        self._try(result)
+        # The end is worth a second try, unless the tracker was never reached.
+        if self._started and not self._finished:
+            self._try(result, last=True)
 
-    def _try(self, result: Result | None) -> None:
+    def _try(self, result: Result | None, last: bool = False) -> None:
         self._trying_since = time.monotonic()
         try:
-            self._send(result)
+            self._send(result, last)
         # Each client has errors of its own, with no common base.
         except Exception as error:
+            cause = f"{' '.join(str(error).split()):.300}"
             if isinstance(error, InputError) and not self.tried.is_set():
                 self.refusal = error
-            elif not self._failing:
-                cause = f"{' '.join(str(error).split()):.300}"
+            elif not self._failing and not result:
                 log.warning("%s fails, and training goes on without it: %s", self.name, cause)
-                self._failing = True
+            self._failing, self._cause = True, cause
         else:
             if self._failing:
                 log.warning("%s works again", self.name)
@@ -87,10 +87,25 @@ class Sender:
         self._trying_since = None
         self.tried.set()
 
-    def _send(self, result: Result | None) -> None:
+    def _send(self, result: Result | None, last: bool) -> None:
+        """The `last` try ends the tracked run even if the rows or the policy cannot follow."""
         if not self._started:
             self._tracker.start()
             self._started = True
+        if result is None:
+            return self._send_rows()
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                self._send_rows()
+                policy = None if result.phase == "Suspended" else self._policy(Path(scratch))
+            except Exception:
+                if last:
+                    self._tracker.finish(result, None)
+                raise
+            self._tracker.finish(result, policy)
+        self._finished = True
+
+    def _send_rows(self) -> None:
         while rows := self._take():
             try:
                 self._tracker.log(rows)
@@ -98,11 +113,6 @@ class Sender:
                 with self._lock:
                     self._unsent[:0] = rows
                 raise
-        if result:
-            with tempfile.TemporaryDirectory() as scratch:
-                final = result.phase != "Suspended"
-                self._tracker.finish(result, self._policy(Path(scratch)) if final else None)
-            self._finished = True
 
     def _take(self) -> list[Row]:
         with self._lock:

@@ -32,7 +32,7 @@ class Tracking:
         """Raises InputError for a tracker's refusal, unless that would end a run under way."""
         job, trackers = self._job, dict[str, Tracker]()
         settings = settings_of(job.spec) | {"seed": job.spec.seed}
-        run = TrackedRun(self.key, job.metadata.name, group_name(job), settings, self._folder.local)
+        run = TrackedRun(self.key, job.metadata.name, group_name(job), settings, self._folder)
         for name, kind in _KINDS.items():
             if (own := getattr(job.spec.tracking, name, None)) is not None:
                 with _blaming(name):

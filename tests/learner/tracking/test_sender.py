@@ -6,9 +6,12 @@ import pytest
 from rljob.spec.outcome import Result
 from rljob.storage.folders import Folder
 from rljob_learner.tracking import sender
-from rljob_learner.tracking.base import Row, Tracker
+from rljob_learner.tracking.base import Row, Tracker, result_metrics
 
 ENDED = Result(phase="Succeeded", reason="BudgetSpent", message="")
+TESTED = ENDED.model_copy(
+    update={"mean_return": 0.5, "interval": (-1, 2), "test_episodes": 30, "evaluation_return": 9}
+)
 
 
 class Flaky(Tracker):
@@ -60,3 +63,26 @@ def test_a_tracker_that_hangs_holds_nothing_up_and_its_backlog_is_bounded(tmp_pa
     sending.wait(time.monotonic() + 30)
     assert sender.MOST_ROWS / 2 <= len(tracker.steps) <= sender.MOST_ROWS
     assert tracker.steps[0] < 100 < 29_990 < tracker.steps[-1]
+
+
+def test_a_tracker_that_refuses_rows_still_has_its_run_ended(tmp_path, caplog):
+    sending = sender.Sender("flaky", tracker := Flaky(), Folder(tmp_path))
+    sending.tried.wait()
+    tracker.up = False
+    sending.add(Row(0, 1, {}))
+    sending.finish(ENDED)
+    sending._thread.join()
+    sending.wait(0)
+    assert tracker.ended == ENDED
+    assert f"which is whole in {tmp_path}: no route" in caplog.text
+
+
+def test_the_result_is_the_tested_return_with_its_interval_or_none():
+    assert result_metrics(TESTED) == {
+        "result/mean_return": 0.5,
+        "result/interval_low": -1,
+        "result/interval_high": 2,
+        "result/test_episodes": 30,
+        "result/evaluation_return": 9,
+    }
+    assert result_metrics(ENDED.model_copy(update={"mean_return": 9})) == {}

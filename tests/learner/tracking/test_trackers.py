@@ -12,7 +12,13 @@ import urllib.request
 import pytest
 
 import rljob
+from rljob.spec.experiment import Wandb
+from rljob.storage.folders import Folder
+from rljob_cli.pull.command import fetch
+from rljob_learner.tracking import wandb
+from rljob_learner.tracking.base import Row, TrackedRun
 from tests.learner.experiment.support import DIAL, ROUNDS, rows
+from tests.learner.tracking.test_sender import TESTED
 from tests.support import train
 
 pytestmark = pytest.mark.slow
@@ -79,6 +85,21 @@ def test_one_mlflow_run_has_the_settings_metrics_and_policy_across_a_resume(serv
     assert rljob.storage.runs.policy_notes(tmp_path)["envSteps"] == str(result.env_steps)
 
 
+def test_an_mlflow_run_ends_even_if_its_upload_fails(server, tmp_path, monkeypatch, caplog):
+    from mlflow import MlflowClient
+
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", server)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "dummy")
+    experiment = (client := MlflowClient(server)).create_experiment("in S3", "s3://artifacts")
+    tracked(tmp_path, 50, mlflow={"uri": server, "experiment": "in S3"})
+    [run] = client.search_runs([experiment])
+    assert (run.info.status, run.data.metrics["result/mean_return"]) == ("FINISHED", 3)
+    assert run.data.tags["rljob.upload"] == "failed: ModuleNotFoundError"
+    assert "extra 'mlflow-s3'" in caplog.text
+
+
 def test_a_refusal_ends_a_new_job_before_training_but_not_one_under_way(server, tmp_path, caplog):
     from mlflow import MlflowClient
 
@@ -139,5 +160,25 @@ def test_wandb_gets_one_run_with_the_settings_metrics_and_policy_across_a_resume
     ]
     assert [row["env_steps"] for row in history] == [row["env_steps"] for row in rows(tmp_path)]
     assert history[-1]["info/sum(cost)"] == 6
-    *_, artifact = (record.artifact for record in records if record.HasField("artifact"))
-    assert "policy/weights.safetensors" in {each.path for each in artifact.manifest.contents}
+    assert (files[-1].parent / "files/policy/weights.safetensors").exists()
+    saved = {each.path for record in records for each in record.files.files}
+    assert {"job.yaml", "policy/weights.safetensors"} <= saved
+
+
+def test_wandb_offline_reaches_the_bucket_as_it_goes_and_can_be_pulled(tmp_path, monkeypatch):
+    monkeypatch.setattr(wandb, "_COPY_SECONDS", 0)
+    bucket = Folder(f"memory://{tmp_path.name}/walk")
+    bucket.write("job.yaml", b"job")
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/policy.json").write_text("policy")
+    tracker = wandb.WandbTracker(Wandb(), TrackedRun("key", "walk", "walk", {}, bucket))
+    tracker.start()
+    tracker.log([Row(0, 5, {"updates": 1})])
+    assert (bucket / "wandb").names()
+    tracker.finish(TESTED, tmp_path / "policy")
+    fetch(None, "walk", tmp_path / "pulled", False, str(bucket))
+    [file] = tmp_path.glob("pulled/wandb/offline-run-*/run-key.wandb")
+    summary = {u.key: u.value_json for each in wandb_records(file) for u in each.summary.update}
+    assert float(summary["result/interval_low"]) == -1
+    assert any(each.HasField("exit") for each in wandb_records(file))
+    assert (file.parent / "files/policy.json").read_text() == "policy"
