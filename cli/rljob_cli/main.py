@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from rljob._redaction import output
+from rljob._runtime import trust
 from rljob.errors import InputError, StorageError, TrainingError
 from rljob_cli import cluster_commands as cluster_commands
 from rljob_cli.test.command import run_presets
@@ -104,6 +106,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play a trained policy without exploration."""
+    trust.check_working_folder(folder)
     from rljob_cli.evaluate.command import evaluate
 
     evaluate(folder, episodes, video, as_json, overrides or [], seed, against)
@@ -122,6 +125,7 @@ def record(
     ] = False,
 ) -> None:
     """Write a policy's episodes as a Minari dataset."""
+    trust.check_working_folder(folder)
     from rljob_cli.record import record
 
     record(folder, out, episodes, seed, explore)
@@ -135,6 +139,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a policy as one ONNX file, from raw observations to ready actions."""
+    trust.check_working_folder(Path(folder))
     from rljob_cli.export import export
 
     export(folder, out, policy, force)
@@ -172,10 +177,22 @@ def serve(
     ] = 16,
 ) -> None:
     """Answer requests for actions, in the Open Inference Protocol over HTTP and gRPC."""
+    trust.check_working_folder(Path(folder))
     from rljob_cli.serve.command import Options, serve
 
     limits = (max_sequences, sequence_seconds, max_request_mib)
     serve(folder, Options(host, port, grpc_port, policy, reload_seconds, *limits))
+
+
+@app.command("trust")
+def agree(
+    entries: Annotated[
+        list[str], typer.Argument(metavar="ENTRY...", help="As a refusal shows it, or module:name.")
+    ],
+) -> None:
+    """Let runs and policies from elsewhere call the code that they name."""
+    trust.trust(*entries)
+    print(f"To take that back, remove the {'lines' if entries[1:] else 'line'} from {trust.path()}")
 
 
 @app.command()
@@ -225,6 +242,7 @@ app.add_typer(cluster_commands.app)
 def main() -> None:
     # As under `python -m`, which is how the actor and the learner find the user's modules.
     sys.path.insert(0, str(Path.cwd()))
+    output.install()
     try:
         app()
     except InputError as error:

@@ -32,8 +32,8 @@ def of_module(name: str, foreign: Path | None) -> Origin:
         return "own"
     if spec is None:
         return "missing"
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-    paths = [Path(str(each)).resolve() for each in places]
+    places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
+    paths = [Path(each).resolve() for each in places]
     if not paths or top in OUR_PACKAGES or any(map(_is_installed, paths)):
         return "library" if top in _LIBRARIES or _builds_on_a_foundation(top) else "other"
     around = foreign and foreign.resolve()

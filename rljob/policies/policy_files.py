@@ -57,6 +57,7 @@ def load(location: Location | Folder) -> tuple[list[PolicySpec], Weights]:
             hint = f"; did you mean {folder / 'policy'}?" if exists(folder / "policy") else ""
             raise InputError(f"{folder} is not a policy folder: it has no {DESCRIPTION}{hint}")
         policy_specs = _policy_specs(description, f"{folder}/{DESCRIPTION}")
+        check_code(policy_specs, f"{folder}/{DESCRIPTION}", folder)
         return policy_specs, load_weights(folder)[0]
     except StorageError as error:
         raise InputError(str(error)) from None

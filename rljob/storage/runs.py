@@ -10,10 +10,12 @@ from typing import Any
 import safetensors
 from pydantic import ValidationError
 
+from rljob._runtime import trust
 from rljob.errors import InputError
 from rljob.spec import RLJob, load_job
-from rljob.spec.job import Evaluation
+from rljob.spec.job import Evaluation, Spec
 from rljob.spec.outcome import Result
+from rljob.storage import named_code
 from rljob.storage.folders import Folder
 
 JOB = "job.yaml"
@@ -99,6 +101,13 @@ def job_of(folder: Path) -> RLJob:
     return load_job(folder / JOB)
 
 
+def check_code(folder: Path, stored: Spec, played: Spec) -> None:
+    """Refuses what the run's manifest names and the user has neither agreed to nor replaced."""
+    before, after = map(named_code.of_evaluation, (stored, played))
+    kept = {each.name for each in after}
+    trust.check((each for each in before if each.name in kept), folder / JOB, folder)
+
+
 def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
     """One environment of the run in the folder `path`, wrapped as it was in training.
 
@@ -108,7 +117,9 @@ def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
     from rljob.envs import wrapper_statistics
     from rljob.envs.make import make_one
 
-    env = make_one(job_of(Path(path)).spec.simulator, **kwargs)
+    environment = job_of(Path(path)).spec.simulator
+    trust.check(named_code.of_environment(environment), Path(path, JOB), Path(path))
+    env = make_one(environment, **kwargs)
     if wrappers := wrapper_statistics.normalizers(env):
         saved = policy_notes(Path(path)).get(wrapper_statistics.NOTE, "")
         wrapper_statistics.load([wrappers], saved, frozen=True)

@@ -78,7 +78,7 @@ class Run:
         with contextlib.suppress(InputError):
             if local_code_of(self.job) not in (None, local_code(self.job)):
                 warn(f"the code that {self.folder.name} was trained with has since been redefined")
+        spec = playing.spec_to_play(self.job, changes)
+        runs.check_code(self.folder, self.job.spec, spec)
         with settings_kept():
-            return playing.scores(
-                playing.spec_to_play(self.job, changes), self.folder, episodes, seed
-            )
+            return playing.scores(spec, self.folder, episodes, seed)

@@ -33,6 +33,7 @@ def evaluate(
         spec = playing.spec_to_play(job, dict(map(read_override, overrides)))
     except InputError as error:
         raise InputError(f"--set: {error}") from None
+    runs.check_code(folder, job.spec, spec)
     if video:
         check_video(video)
     torch.set_num_threads(1)
