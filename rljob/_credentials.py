@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, MutableMapping
-from typing import Any
+from typing import Any, TypeVar
 
 from rljob._redaction.output import remember
 from rljob._redaction.recognition import FREE_FORM, REFERENCE, Path, replaced
@@ -17,10 +17,12 @@ from rljob.errors import InputError
 PREFIX = "RLJOB_SECRET_"
 """Of the variables that hold what a manifest had written out."""
 
+T = TypeVar("T")
+
 _URI_FIELDS = ("uri", "initFrom", "resumeFrom", "run")
 
 
-def lifted(value: Any, path: Path, variables: MutableMapping[str, str] = os.environ) -> Any:
+def lifted(value: T, path: Path, variables: MutableMapping[str, str] = os.environ) -> T:
     """A copy of what stands at `path` below `spec`, with its credentials moved to `variables`."""
 
     def lift(where: Path, credential: str | int) -> str | int:
@@ -38,7 +40,8 @@ def lifted(value: Any, path: Path, variables: MutableMapping[str, str] = os.envi
             remember(text, reference)
         return reference
 
-    return replaced(value, lift, path)
+    copy: T = replaced(value, lift, path)
+    return copy
 
 
 def revealed(value: Any) -> Any:

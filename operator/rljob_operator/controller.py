@@ -168,7 +168,8 @@ class Controller:
         kind, name = child["kind"], name_of(child)
         try:
             if kind == "Secret":
-                self._writer(kind).create(children.with_keys(child, make_keys()))
+                whole = child if "data" in child else children.with_keys(child, make_keys())
+                self._writer(kind).create(whole)
                 return None
             # Apply would take over, and later delete, whatever already has the name.
             existing = self._client.get(kind_of(child), child["metadata"]["namespace"], name)

@@ -112,8 +112,9 @@ class _Pass:
         observed, status = self.observed, self.stored
         if status.phase in report.FINAL:
             return self._clean_up()
+        credentials: dict[str, str] = {}
         try:
-            job = _parse(observed.job)
+            job = _parse(observed.job, credentials)
         except InputError as error:
             return self._finish(status, "Failed", Cause("InvalidJob", str(error)))
         if status.image is None or status.run_folder is None or status.learner is None:
@@ -124,7 +125,7 @@ class _Pass:
         trained = claim_loss.has_trained(status)
         has_run = trained or status.learner.restarts > 0
         pinned = (status.image, status.run_folder, has_run, trained, status.gang_scheduler)
-        run = Run(job, observed.uid, *pinned, status.key_rotations, status.stops or 0)
+        run = Run(job, observed.uid, *pinned, status.key_rotations, status.stops or 0, credentials)
         run = replace(run, placement=gangs.placement(run, observed.workload, observed.flavors))
         return replace(self, cap=cap)._carry_on(run, status, status.learner)
 
@@ -377,7 +378,7 @@ def _is_kept(workload: Object, run: Run) -> bool:
     return fits or queueing.is_deactivated(workload)
 
 
-def _parse(job: Object) -> RLJob:
+def _parse(job: Object, credentials: dict[str, str]) -> RLJob:
     """Without annotations, which hold kubectl's own copy of the manifest."""
     kept = {k: v for k, v in job["metadata"].items() if k in ("name", "namespace", "labels")}
-    return parse_job(job | {"metadata": kept})
+    return parse_job(job | {"metadata": kept}, credentials)

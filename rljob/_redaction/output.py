@@ -34,7 +34,7 @@ def install() -> None:
     """For a process of rljob's own. It covers every library's logs, and any uncaught error."""
     logging.setLogRecordFactory(_Record)
     sys.excepthook = lambda _kind, error, _frames: _print(error)
-    threading.excepthook = lambda hook: hook.exc_type is SystemExit or _print(hook.exc_value)
+    threading.excepthook = lambda hook: _print(hook.exc_value)
 
 
 class _Record(logging.LogRecord):
@@ -48,7 +48,8 @@ class _Record(logging.LogRecord):
 
 
 def _print(error: BaseException | None) -> None:
-    sys.stderr.write(_traceback(error))
+    if not isinstance(error, SystemExit):
+        sys.stderr.write(_traceback(error))
 
 
 def _traceback(error: BaseException | None) -> str:

@@ -4,7 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from rljob.spec.section import IMPORT_PATH, Form, ImportPath, Name, Rule, Section, exactly_one_of
+from rljob.spec.section import (
+    IMPORT_PATH,
+    Form,
+    ImportPath,
+    Name,
+    ObjectName,
+    Rule,
+    Section,
+    exactly_one_of,
+)
 
 PolicyName = Annotated[
     str,
@@ -40,7 +49,9 @@ class Environment(Section):  # type: ignore[no-redef]
     With a parameter `num_envs`, it may return a Gymnasium vector environment.
     """
     kwargs: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments of the environment."""
+    """Keyword arguments of the environment. `${env:NAME}` in a text is that variable's value."""
+    secret_name: ObjectName | None = None
+    """A Secret whose keys become variables of the actors and the learner. Cluster only."""
     wrappers: list[Wrapper] = Field(default_factory=list, max_length=32)
     """Wrappers around each environment, innermost first."""
     info_metrics: list[Name] = Field(default_factory=list, max_length=32)

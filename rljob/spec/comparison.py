@@ -14,6 +14,7 @@ LOCAL_CODE_ANNOTATION = f"{GROUP}/local-code"
 _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(("seed", "code", "storage", "suspend", "tracking", "backoff_limit"), True),
     **dict.fromkeys(("active_deadline_seconds", "ttl_seconds_after_finished"), True),
+    "environment": {"secret_name"},
     "actors": {"template"},
     "learner": {"template"},
 }

@@ -1,35 +1,40 @@
-"""Making jobs and their code, all or nothing.
+"""Making jobs and their code and credentials, all or nothing.
 
 The server first judges every object in a dry run. Jobs are then made suspended, so that the
 operator makes nothing for them, and are let go once every object is in.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
+from rljob._kube import credentials
 from rljob._kube.client import Object
+from rljob._runtime import trust
 from rljob.errors import InputError
 from rljob.spec import RLJob
 from rljob.spec.job import KIND
+from rljob.storage import named_code
 from rljob_cli.cluster import jobs, names
 from rljob_cli.cluster.namespace import ClusterNamespace, Refused
 
 
 def send(api: ClusterNamespace, wanted: Sequence[RLJob], code: Object | None) -> None:
     manifests = [_manifest(api, job, code) for job in wanted]
+    hold = len(manifests) > 1
     for manifest in manifests:
-        accepted = _create(api, manifest, dry_run=True)
-        if code:
-            api.create(_config_map(accepted, code), dry_run=True)
+        for child in _children(_create(api, manifest, dry_run=True), code):
+            api.create(child, dry_run=True)
+            hold = True
+    trust.accept(named for job in wanted for named in named_code.of_job(job.spec))
 
-    hold = bool(code) or len(manifests) > 1
     made: dict[str, str | None] = {}
     try:
         for manifest in manifests:
             held = manifest | {"spec": manifest["spec"] | {"suspend": True}}
             job = _create_noted(api, held if hold else manifest, made)
-            if code:
-                api.create(_config_map(job, code))
+            for child in _children(job, code):
+                api.create(child)
         for each in wanted:
             if hold and not each.spec.suspend:
                 api.patch(KIND, each.metadata.name, {"spec": {"suspend": False}})
@@ -54,19 +59,17 @@ def _manifest(api: ClusterNamespace, job: RLJob, code: Object | None) -> Object:
     return manifest
 
 
-def _config_map(job: Object, code: Object) -> Object:
-    metadata = job["metadata"]
-    owner = {key: job[key] for key in ("apiVersion", "kind")}
-    return code | {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {
-            "name": job["spec"]["code"]["configMap"],
-            "labels": metadata.get("labels", {}) | {names.JOB_LABEL: metadata["name"]},
-            "ownerReferences": [owner | {key: metadata[key] for key in ("name", "uid")}],
-        },
-        "immutable": True,
-    }
+def _children(job: Object, code: Object | None) -> Iterator[Object]:
+    name, uid = job["metadata"]["name"], job["metadata"]["uid"]
+    owner = {"apiVersion": job["apiVersion"], "kind": job["kind"], "name": name, "uid": uid}
+    labels = job["metadata"].get("labels", {}) | {names.JOB_LABEL: name}
+    owned = {"labels": labels, "ownerReferences": [owner]}
+    if code:
+        own = owned | {"name": job["spec"]["code"]["configMap"]}
+        yield code | {"apiVersion": "v1", "kind": "ConfigMap", "metadata": own, "immutable": True}
+    keys = credentials.keys_for(job["spec"])
+    if values := {key: os.environ[key] for key in keys if key in os.environ}:
+        yield credentials.secret(owned | {"name": credentials.secret_name(name, uid)}, values)
 
 
 def _create(api: ClusterNamespace, manifest: Object, dry_run: bool = False) -> Object:

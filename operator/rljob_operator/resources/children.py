@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator
 
+from rljob._kube import credentials
 from rljob.errors import InputError
 from rljob.spec import dump_job
 from rljob.spec.outcome import ExitStatus
@@ -48,6 +49,9 @@ def due(
         actor_template(run, settings)
         # Never while a pod holds keys: should the Secret be gone, new ones would not match.
         yield secret(run)
+    if job is None and run.credentials:
+        own = metadata(run, credentials.secret_name(run.name, run.uid))
+        yield credentials.secret(own, run.credentials)
     resized = existing and existing["spec"]["replicas"] != actors
     if (job is None or resized) and (group := gangs.pod_group(run)):
         yield group

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from rljob._kube import credentials
 from rljob.errors import InputError
 from rljob.spec import RLJob
 from rljob.spec.status import RunFolder
@@ -29,6 +30,12 @@ _GPU_RESOURCES = ("nvidia.com/gpu", "nvidia.com/mig-", "amd.com/gpu")
 _LOST_NODE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 # Kubernetes' default is 300, after the 50 in which it notices.
 _LOST_NODE_SECONDS = 10
+_LEARNERS_ALONE: Object = {
+    **dict.fromkeys(
+        ("storage", "tracking", "checkpoint", "dataset", "callbacks", "self_play"), True
+    ),
+    "policies": {"__all__": {"init_from"}},
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Run:
     gang_scheduler: str | None = None
     key_rotations: int | None = None
     stops: int = 0
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """What the RLJob has written out, by the variables that `job` has in their place."""
     placement: Mapping[str, Sequence[Object]] = field(default_factory=dict)
     """By role, what that scheduler needs on a pod."""
 
@@ -97,12 +106,7 @@ def learner_template(run: Run, restarts: int, settings: Settings) -> Object:
     facts = {"RLJOB_HAS_TRAINED": "true"} if run.has_trained else {}
     facts |= {"RLJOB_GRACE_SECONDS": grace, "RLJOB_GENERATION": str(restarts + run.stops)}
     container["env"] = [*({"name": k, "value": v} for k, v in facts.items()), *container["env"]]
-    for name, section in (("storage", spec.storage), ("tracking", spec.tracking)):
-        if section and section.secret_name:
-            source = {"secretRef": {"name": section.secret_name}}
-            if why := forbidden_privilege(source, run.job.metadata.namespace, settings):
-                raise InputError(f"spec.{name}.secretName: {why}")
-            container["envFrom"] = [*container.get("envFrom", []), source]
+    _add_secrets(container, run, {}, settings)
     # An Indexed Job names each pod's host, and this puts that name under the Service's.
     pod["spec"]["subdomain"] = names.service(run.name)
     return _seal(pod, run, "learner", "Never")
@@ -117,7 +121,24 @@ def actor_template(run: Run, settings: Settings) -> Object:
     # An actor has nothing to save.
     pod["spec"]["terminationGracePeriodSeconds"] = 5
     pod = _merged(pod, run, "actors", settings)
+    _add_secrets(pod["spec"]["containers"][0], run, _LEARNERS_ALONE, settings)
     return _seal(pod, run, "actor", "Always")
+
+
+def _add_secrets(container: Object, run: Run, hidden: Object, settings: Settings) -> None:
+    """The variables of every part of the spec but those that are `hidden`."""
+    spec = run.job.spec.model_dump(exclude=hidden, exclude_none=True)
+    for section in ("environment", "storage", "tracking"):
+        if name := spec.get(section, {}).get("secret_name"):
+            source = {"secretRef": {"name": name}}
+            if why := forbidden_privilege(source, run.job.metadata.namespace, settings):
+                raise InputError(f"spec.{section}.secretName: {why}")
+            container["envFrom"] = [*container.get("envFrom", []), source]
+    # A manifest that was copied from a run finds them in one of the Secrets above instead.
+    own = {"name": credentials.secret_name(run.name, run.uid), "optional": True}
+    keys = credentials.keys_for(spec)
+    lifted = ({"name": key, "valueFrom": {"secretKeyRef": own | {"key": key}}} for key in keys)
+    container["env"] = [*lifted, *container["env"]]
 
 
 def _base(run: Run, role: names.Role, frozen_after: float, settings: Settings) -> Object:

@@ -8,6 +8,8 @@ from typing import Any
 
 import yaml
 
+from rljob._redaction.output import redact
+from rljob._redaction.recognition import may_hold_a_credential
 from rljob.errors import InputError
 from rljob.spec.parsing.scalars import resolve
 from rljob.spec.parsing.values import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_MANY, Sender
@@ -112,9 +114,12 @@ class _Composer:
         if context is not None and context.line != mark.line:
             cause += f" {error.context} from line {self._first_line + context.line}"
         before, after = text[: mark.index], text[mark.index :]
-        if line := before.rpartition("\n")[2][-40:] + after.partition("\n")[0][:40].rstrip():
+        left, right = before.rpartition("\n")[2], after.partition("\n")[0]
+        if (line := left[-40:] + right[:40].rstrip()) and not may_hold_a_credential(left + right):
             cause += f", at {line!r}"
-        if after.startswith("\t"):
+        if after.startswith("{env:") and before.endswith("$"):
+            cause += "; inside brackets, ${env:NAME} needs quotes"
+        elif after.startswith("\t"):
             cause += "; indent with spaces, not tabs"
         elif "\xa0" in before:
             number = self._first_line + before.count("\n", 0, before.rindex("\xa0"))
@@ -180,7 +185,8 @@ class _Composer:
     def _scalar(self, event: yaml.ScalarEvent, in_flow: bool) -> Any:
         text = event.value
         if in_flow and not event.style and "?" in text:
-            raise self._refuse(event, f"inside brackets, kubectl needs quotes around {text[:80]!r}")
+            cause = f"inside brackets, kubectl needs quotes around {redact(text)[:80]!r}"
+            raise self._refuse(event, cause)
         if event.tag is None:
             return text if event.style else resolve(text)
         kind = event.tag.removeprefix(_TAG)

@@ -1,13 +1,16 @@
 """Reading and writing manifests."""
 
 import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from rljob._credentials import lifted
+from rljob._redaction.recognition import masked, may_hold_a_credential
 from rljob.errors import InputError, suggestion
 from rljob.spec.job import GROUP, KIND, RLJob
 from rljob.spec.metadata import CLUSTER_FIELDS
@@ -21,13 +24,19 @@ from rljob.spec.parsing.values import MAX_BYTES, Sender
 _MAX_JOB_BYTES = 2**18
 
 
-def parse_job(document: dict[str, Any]) -> RLJob:
-    """The job that a decoded manifest, or an object from the API server, describes."""
+def parse_job(document: dict[str, Any], variables: MutableMapping[str, str] = os.environ) -> RLJob:
+    """The job that a decoded manifest, or an object from the API server, describes.
+
+    A credential in it moves to `variables`, and the job refers to it by name.
+    """
     written = {key: value for key, value in document.items() if key != "status"}
     if isinstance(metadata := written.get("metadata"), dict):
         written["metadata"] = {k: v for k, v in metadata.items() if k not in CLUSTER_FIELDS}
+    written = Sender().copy(written)
+    if isinstance(written.get("spec"), dict):
+        written["spec"] = lifted(written["spec"], (), variables)
     try:
-        return RLJob.model_validate(Sender().copy(written))
+        return RLJob.model_validate(written)
     except ValidationError as error:
         raise InputError(_one_line(describe(error))) from None
 
@@ -40,7 +49,8 @@ def load_job(path: Path, overrides: Sequence[str] = (), warn: Warn = ignore) -> 
             names = ", ".join(map(_name, documents[:5]))
             raise InputError(f"holds {len(documents)} RLJobs ({names}), and one is needed")
         for override in overrides:
-            with _blaming(f"--set {override[:80]}"):
+            shown = override.partition("=")[0] if may_hold_a_credential(override) else override
+            with _blaming(f"--set {shown[:80]}"):
                 apply_override(documents[0], override)
     with _blaming(f"{path} with --set" if overrides else str(path)):
         return _parse_applied(documents[0], _about(path, warn))
@@ -58,8 +68,15 @@ def load_jobs(path: Path, warn: Warn = ignore) -> list[RLJob]:
 
 
 def dump_job(job: RLJob) -> str:
-    """YAML that `load_job` and kubectl both read back as `job`."""
-    return write_document(job.to_dict())
+    """YAML that `load_job` and kubectl both read back as `job`.
+
+    A pod's template cannot refer to a variable, so a credential in one is masked.
+    """
+    document = job.to_dict()
+    for pods in (document["spec"]["actors"], document["spec"]["learner"]):
+        if "template" in pods:
+            pods["template"] = masked(pods["template"])
+    return write_document(document)
 
 
 @contextmanager

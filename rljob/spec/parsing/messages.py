@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from rljob._redaction.recognition import masked
 from rljob.errors import suggestion
 from rljob.spec.parsing.values import spell
 
@@ -79,5 +80,5 @@ def _type_hint(kind: str, value: Any) -> str:
 
 
 def _show(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=repr)
+    text = json.dumps(masked(value, ("kwargs",)), ensure_ascii=False, default=repr)
     return text if len(text) <= 60 else f"{text[:57]}..."
