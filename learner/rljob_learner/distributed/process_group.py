@@ -1,6 +1,7 @@
-"""Several learners, joined by `torch.distributed`."""
+"""Several learners, joined by `torch.distributed`. All that goes through Gloo is sealed."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from torch import Tensor, distributed
 
 from rljob.storage import states
 from rljob_learner.distributed.group import Group, LearnerLost
+from rljob_learner.distributed.sealing import EVERYONE, TAG_BYTES, Seal
 
 # Its stubs leave out most of what it exports.
 dist: Any = distributed
@@ -53,6 +55,7 @@ class ProcessGroup(Group):
     ) -> None:
         self.rank, self.addresses = rank, addresses
         self._store, self._stopping = store, stopping
+        self._seal = Seal(store, rank)
         self._cpu: Any = dist.ProcessGroupGloo(store, rank, self.size, _CONNECTING)
         self._gpu: Any = None
         # Gloo connects on first use.
@@ -70,24 +73,23 @@ class ProcessGroup(Group):
 
     def broadcast(self, value: Any) -> Any:
         content = states.encode(value) if self.is_leader else b""
-        buffer = _tensor(content, self.all_gather(len(content))[0])
-        self._wait(lambda: self._cpu.broadcast([buffer]))
+        buffer = self._from_leader(_tensor(content, self.all_gather(len(content))[0]))
         return value if self.is_leader else states.decode(buffer.numpy().tobytes())
 
     def copy_from_leader(self, tensors: Sequence[Tensor]) -> None:
         if not tensors:
             return
         raw = [tensor.reshape(-1).cpu().view(torch.uint8) for tensor in tensors]
-        buffer = torch.cat(raw)
-        self._wait(lambda: self._cpu.broadcast([buffer]))
+        buffer = self._from_leader(torch.cat(raw))
         for tensor, part in zip(tensors, buffer.split(list(map(len, raw))), strict=True):
             tensor.copy_(part.clone().view(tensor.dtype).view_as(tensor))
 
     def average(self, tensor: Tensor) -> None:
         """Replaces the tensor with the learners' mean."""
-        backend = self._backend(tensor)
-        ended = _ends_soon if backend is self._cpu else _has_ended
-        self._wait(lambda: backend.allreduce([tensor]), ended)
+        if (backend := self._backend(tensor)) is self._cpu:
+            self._sum(tensor.detach().view(-1))
+        else:
+            self._wait(lambda: backend.allreduce([tensor]), _has_ended)
         tensor.div_(self.size)
 
     def close(self) -> None:
@@ -110,9 +112,44 @@ class ProcessGroup(Group):
         return self._gpu
 
     def _exchange(self, content: bytes, size: int) -> list[bytes]:
-        blocks = list(torch.empty(self.size, size, dtype=torch.uint8))
-        self._wait(lambda: self._cpu.allgather([blocks], [_tensor(content, size)]))
+        blocks = self._swap([_tensor(content, size)] * self.size)
         return [block.numpy().tobytes() for block in blocks]
+
+    def _sum(self, flat: Tensor) -> None:
+        """Gloo cannot add what is sealed, so each learner adds up one share for all of them."""
+        if self.size == 2 or flat.nbytes <= _BLOCK_BYTES:
+            flat.copy_(functools.reduce(torch.add, self._swap([flat.cpu()] * self.size)))
+            return
+        shares = flat.tensor_split(self.size)
+        parts = self._swap([each.cpu() for each in shares], [len(shares[self.rank])] * self.size)
+        totals = self._swap([functools.reduce(torch.add, parts)] * self.size, [*map(len, shares)])
+        for share, total in zip(shares, totals, strict=True):
+            share.copy_(total)
+
+    def _swap(self, given: Sequence[Tensor], lengths: Sequence[int] = ()) -> list[Tensor]:
+        """Gives each learner its row, and returns each one's, which is as long or has `lengths`."""
+        own, others = given[self.rank], [r for r in range(self.size) if r != self.rank]
+        sent, taken = (
+            [0 if r == self.rank else n * own.itemsize + TAG_BYTES for r, n in enumerate(counts)]
+            for counts in (map(len, given), lengths or map(len, given))
+        )
+        out, into = (torch.empty(sum(sizes), dtype=torch.uint8) for sizes in (sent, taken))
+        outgoing, incoming, rows = out.split(sent), into.split(taken), list(given)
+        self._seal.next_exchange()
+        for rank in others:
+            self._seal.seal(given[rank].view(torch.uint8), rank, outgoing[rank])
+        self._wait(lambda: self._cpu.alltoall_base(into, out, taken, sent))
+        for rank in others:
+            rows[rank] = self._seal.open(incoming[rank], rank, self.rank).view(own.dtype)
+        return rows
+
+    def _from_leader(self, content: Tensor) -> Tensor:
+        sealed = torch.empty(len(content) + TAG_BYTES, dtype=torch.uint8)
+        self._seal.next_exchange()
+        if self.is_leader:
+            self._seal.seal(content, EVERYONE, sealed)
+        self._wait(lambda: self._cpu.broadcast([sealed]))
+        return content if self.is_leader else self._seal.open(sealed, 0, EVERYONE)
 
     def _wait(self, start: Callable[[], Any], ended: Callable[[Any], bool] = _ends_soon) -> None:
         """In short spells, so that a signal is heard while another learner is silent."""
