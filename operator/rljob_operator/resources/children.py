@@ -37,7 +37,7 @@ def due(
     manifest = observed.child("ConfigMap", names.config_map(run.name))
     ours = run.folder.claim_name and not run.job.spec.storage.claim_name
     if ours and not (observed.claim or run.has_trained):
-        yield claims.claim(run)
+        yield claims.claim(run, settings)
     if manifest is None or (job is None and is_stale(manifest, run, "learner")):
         yield config_map(run)
     if observed.child("NetworkPolicy", names.network_policy(run.name)) is None:
