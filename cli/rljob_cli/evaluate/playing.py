@@ -21,6 +21,7 @@ from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.collector import Surroundings
 from rljob.rollout.episodes import Episodes
 from rljob.rollout.evaluation import evaluate
+from rljob.rollout.intervals import interval
 from rljob.rollout.local_act import LocalAct
 from rljob.rollout.self_play.batch import GAME_KEYS, SelfPlayBatch, info_keys, results
 from rljob.rollout.self_play.opponents import Opponents, PolicyPlayer, fixed_id
@@ -29,7 +30,6 @@ from rljob.spec.job import Evaluation, Spec
 from rljob.spec.parsing.overrides import set_value
 from rljob.spec.self_play import Opponent, SelfPlay
 from rljob.storage import runs
-from rljob_cli.analysis.intervals import interval
 from rljob_cli.evaluate.video import recording
 from rljob_cli.warnings import warn
 
