@@ -1,5 +1,6 @@
 """The connectors that a policy gets when its manifest lists none, or lists too few."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from rljob.connectors.pipelines import (
     AgentPipeline,
     ConnectorSpec,
 )
-from rljob.connectors.running import EPSILON, needs_normalizing
+from rljob.connectors.running import CLIP, EPSILON, needs_normalizing
 from rljob.errors import InputError
 from rljob.spec.agents import Connector, Connectors
 
@@ -69,6 +70,16 @@ def complete(
         agent=_listed(AgentPipeline(agent, context).to_specs()),
         action=_listed(pipeline.to_specs()),
     )
+
+
+def normalizing(given: Connectors, clip: float, in_network: bool) -> Connectors:
+    """With what a wrapper would do, unless a listed connector or the network does that already."""
+    parameters = {} if clip in (math.inf, CLIP) else {"clip": clip}
+    is_listed = any(each.name == "NormalizeObservations" for each in given.agent or ())
+    if is_listed or (in_network and not parameters):
+        return given
+    first = Connector(name="NormalizeObservations", parameters=parameters)
+    return given.model_copy(update={"agent": [first, *(given.agent or ())]})
 
 
 def specs(connectors: list[Connector] | None) -> list[ConnectorSpec]:

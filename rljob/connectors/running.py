@@ -21,6 +21,7 @@ _LARGEST = 1e100
 _FIRST_EPSILON = 1e-12
 EPSILON = 1e-60
 """A deviation of 1e-30 is standardised in full, and its reciprocal fits single precision."""
+CLIP = 10.0
 SETTLED_SAMPLES = 1e30
 """Moments that stand for this many samples are not moved by more."""
 
@@ -86,7 +87,7 @@ class NormalizeObservations(AgentConnector):
     def __init__(
         self,
         context: Context,
-        clip: Annotated[float, Field(gt=0)] = 10.0,
+        clip: Annotated[float, Field(gt=0)] = CLIP,
         epsilon: Annotated[float, Field(gt=0)] | None = None,
         images: bool | None = None,
     ) -> None:

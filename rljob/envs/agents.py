@@ -11,6 +11,7 @@ from gymnasium.spaces import Text
 from rljob import spaces
 from rljob.envs.games.extras import own_space
 from rljob.envs.make import is_multi_agent, make_one
+from rljob.envs.normalizers.observations import replaceable
 from rljob.errors import InputError
 from rljob.spec.agents import Environment
 
@@ -22,10 +23,29 @@ class AgentSpaces(NamedTuple):
     action: Space
 
 
+class ToNormalize(AgentSpaces):
+    """Those of an agent whose policy must normalise observations, in the place of a wrapper."""
+
+    clip: float
+    """The bound of what the wrappers gave, which may be infinite."""
+
+
+def _to_normalize(own: AgentSpaces, clip: float | None = None) -> AgentSpaces:
+    if clip is None:
+        return own
+    if not clip > 0:
+        raise ValueError(f"{clip} is no bound")
+    marked = ToNormalize(*own)
+    marked.clip = clip
+    return marked
+
+
 def agents_of(env: Any) -> dict[str, AgentSpaces]:
     if not is_multi_agent(env):
         declared = [getattr(env, f"{kind}_space", None) for kind in AgentSpaces._fields]
-        return {SOLE_AGENT: _supported("the environment", *declared)}
+        return {
+            SOLE_AGENT: _to_normalize(_supported("the environment", *declared), replaceable(env))
+        }
     if not getattr(env, "possible_agents", None):
         raise InputError("a PettingZoo environment must list its possible_agents")
     return {
@@ -70,15 +90,20 @@ def _supported(owner: str, *declared: Any) -> AgentSpaces:
 
 
 def agents_to_json(agents: dict[str, AgentSpaces]) -> str:
-    return json.dumps({agent: list(map(spaces.to_json, pair)) for agent, pair in agents.items()})
+    def listed(own: AgentSpaces) -> list[Any]:
+        return [*map(spaces.to_json, own), *([own.clip] if isinstance(own, ToNormalize) else [])]
+
+    return json.dumps({agent: listed(own) for agent, own in agents.items()})
 
 
 def agents_from_json(text: str) -> dict[str, AgentSpaces]:
     """Raises ValueError if `text` is not what `agents_to_json` gives."""
     try:
-        items = json.loads(text).items()
-        agents = {agent: AgentSpaces(*map(spaces.from_json, pair)) for agent, pair in items}
-    except (TypeError, AttributeError, RecursionError) as error:
+        agents = {
+            agent: _to_normalize(AgentSpaces(*map(spaces.from_json, own[:2])), *own[2:])
+            for agent, own in json.loads(text).items()
+        }
+    except (TypeError, KeyError, AttributeError, RecursionError) as error:
         raise ValueError(f"not a description of agents: {error!r}") from None
     if not agents:
         raise ValueError("the environment has no agents")

@@ -119,7 +119,7 @@ def last_observations(space: gym.Space, infos: Mapping[str, Any], lanes: Any, be
     """The same for those lanes' observations. If they are not given, those `before` stand in."""
     final = next((infos[key] for key in FINAL_OBSERVATION if key in infos), None)
     if isinstance(final, np.ndarray) and final.dtype == object:
-        return spaces.stack(space, final[lanes], "final_obs")
+        return spaces.stack(space, list(final[lanes]), "final_obs")
     if final is not None:
         before = spaces.conform(space, final, len(optree.tree_leaves(before)[0]), "final_obs")
     return optree.tree_map(lambda leaf: leaf[lanes], before)

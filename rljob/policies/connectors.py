@@ -12,6 +12,7 @@ from rljob.connectors.base import model_action_space
 from rljob.connectors.defaults import specs
 from rljob.connectors.pipelines import below
 from rljob.envs.batched.base import Group
+from rljob.envs.normalizers import Raw
 from rljob.policies.spec import PolicySpec
 from rljob.spaces import Tree
 
@@ -25,6 +26,7 @@ class PolicyConnectors:
             *map(spaces.from_json, (policy_spec.observation_space, policy_spec.action_space))
         )
         self.group = Group(policy_spec.agents, *context)
+        self.group.raw = Raw.of(policy_spec.revision, policy_spec.model.recurrent)
         self.agent_pipeline = AgentPipeline(specs(policy_spec.connectors.agent), context)
         self.action_pipeline = ActionPipeline(specs(policy_spec.connectors.action), context)
         self.model_action_space = model_action_space(context.action_space)

@@ -16,9 +16,10 @@ from rljob.algorithms import base as algorithms
 from rljob.connectors import AgentPipeline, Context, defaults, registry
 from rljob.connectors.actions import is_bounded
 from rljob.connectors.pipelines import below
-from rljob.envs.agents import SOLE_AGENT, AgentSpaces
+from rljob.envs.agents import SOLE_AGENT, AgentSpaces, ToNormalize
 from rljob.envs.atari import is_atari
 from rljob.envs.games import extras
+from rljob.envs.normalizers import Raw
 from rljob.errors import InputError, suggestion
 from rljob.networks import torsos
 from rljob.policies import policy_files, pretrained, sizes
@@ -66,7 +67,9 @@ def plan(
         else:
             context = _extended(spec, policy.model or spec.model, context, members, state)
             own = earlier.revision or 0 if earlier else revision
-            built[policy.name] = _create(spec, policy, members, context, own)
+            wrapped, is_raw = agents[members[0]], Raw.of(own, recurrent=False).observations
+            clip = wrapped.clip if is_raw and isinstance(wrapped, ToNormalize) else None
+            built[policy.name] = _create(spec, policy, members, context, own, clip)
     return job.model_copy(update={"spec": _filled_in(spec, built)}), built
 
 
@@ -151,11 +154,20 @@ def _extended(
 
 
 def _create(
-    spec: Spec, policy: Policy, members: list[str], context: Context, revision: int
+    spec: Spec,
+    policy: Policy,
+    members: list[str],
+    context: Context,
+    revision: int,
+    clip: float | None,
 ) -> TorchPolicy:
+    """With a `clip`, it normalises observations in the place of the environment's wrappers."""
     model, given = policy.model or spec.model, policy.connectors or spec.connectors
     _import_registrations(spec, given)
     algorithm = algorithms.load(spec.algorithm)
+    if clip:
+        in_network = algorithm.replays and not spec.algorithm.custom
+        given = defaults.normalizing(given, clip, in_network)
     connectors = defaults.complete(
         given,
         context,

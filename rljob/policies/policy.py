@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium.spaces import Tuple
 
 from rljob.connectors import below
+from rljob.envs import wrapper_statistics
 from rljob.envs.games.extras import own_space
+from rljob.envs.normalizers.observations import NEEDS_WRAPPERS, is_marked
 from rljob.errors import InputError, suggestion
 from rljob.policies import policy_files
 from rljob.policies.memories import Episode
@@ -41,14 +43,23 @@ class Policy:
             isinstance(each.group.observation_space, Tuple) for each in policies.values()
         )
         self._episodes: dict[Hashable, defaultdict[str | None, Episode]] = {}
+        self._wants_marks = False
 
     @classmethod
-    def load(cls, path: Location) -> "Policy":
-        """Loads a run's `policy` folder, by path or URI, and any code of yours that it names."""
+    def load(cls, path: Location, *, wrapped: bool = False) -> "Policy":
+        """Loads a run's `policy` folder, by path or URI, and any code of yours that it names.
+
+        A policy that needs its environment's normalising wrappers takes observations only from
+        `make_env`. `wrapped` promises that any others have been normalised in the same way.
+        """
         policies = load_torch_policies(path)
         for policy in policies.values():
             policy.acting.extras_are_read = policy.agent_pipeline.has_memory
-        return cls(policies)
+        loaded = cls(policies)
+        loaded._wants_marks = not wrapped and any(
+            each.needs_wrappers and each.group.raw.observations for each in policies.values()
+        )
+        return loaded
 
     def act(
         self,
@@ -136,6 +147,11 @@ class Policy:
 
     def _act(self, player: Player, requests: _Requests, explore: bool) -> list[Any]:
         seen, extend, known = requests.observations, player.extend, player.policy.group.agents
+        if self._wants_marks and not all(map(is_marked, seen)):
+            raise InputError(
+                f"{NEEDS_WRAPPERS}: give it observations as rljob.make_env returns them, or load "
+                "it with wrapped=True if you normalise them in the same way"
+            )
         if extend.tells_id and any(agent not in known for agent in requests.agents):
             raise InputError(f"pass an agent_id out of {', '.join(known)}")
         if extend.tells_id or extend.wants_state:
@@ -171,10 +187,10 @@ def load_torch_policies(folder: Location | Folder) -> dict[str, TorchPolicy]:
     """The policies in a run's `policy` folder by name, which is `default` if there is one."""
     policy_specs, weights = policy_files.load(folder)
     policies = {policy_spec.name: TorchPolicy(policy_spec) for policy_spec in policy_specs}
-    explores = EXPLORES in policy_files.load_weights(Folder(folder))[1]
+    notes = policy_files.load_weights(Folder(folder))[1]
     for name, policy in policies.items():
         policy.load_stored_weights(below(weights, name), str(folder))
-        policy.explores = explores
+        policy.explores, policy.needs_wrappers = EXPLORES in notes, wrapper_statistics.NOTE in notes
     return policies
 
 

@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rljob import spaces
 from rljob.envs.games import extras
+from rljob.envs.normalizers.observations import NEEDS_WRAPPERS
 from rljob.errors import InputError, suggestion
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spaces import Tree
@@ -45,10 +46,18 @@ class Signature:
         return dict(zip(self.outputs, optree.tree_leaves(actions), strict=True))
 
 
-def one_policy(policies: Mapping[str, TorchPolicy], name: str | None) -> TorchPolicy:
+def one_policy(
+    policies: Mapping[str, TorchPolicy], name: str | None, wrapped: bool = False
+) -> TorchPolicy:
+    """`wrapped` promises that the observations will have been through the wrappers of training."""
     if name is None and len(policies) == 1:
-        return next(iter(policies.values()))
+        [name] = policies
     if name is None or name not in policies:
         hint = suggestion(name or "", policies)
         raise InputError(f"choose one of the policies {', '.join(policies)} with --policy{hint}")
+    if policies[name].needs_wrappers and not wrapped:
+        raise InputError(
+            f"{NEEDS_WRAPPERS}: train it again with nothing but a clip above that wrapper, or "
+            "pass --wrapped if its callers normalise observations as rljob.make_env does"
+        )
     return policies[name]

@@ -47,6 +47,8 @@ class TorchPolicy(PolicyConnectors):
         self.precision: Precision = "float32"
         self.explores = False
         """It draws its actions even when it is not asked to explore."""
+        self.needs_wrappers = False
+        """It takes only what the environment's wrappers have normalised, with saved statistics."""
         self._steps: ActingSteps | None = None
         self._state = NetworkState(self.network)
 

@@ -71,5 +71,6 @@ def test_one_that_the_trial_could_not_tell_is_refused_once_it_shows(monkeypatch,
 def test_only_the_first_of_a_kind_is_tried():
     environment = Environment(factory=LAPS, kwargs={"steps": 4})
     first, second = (make_one(environment).vector for _ in range(2))
-    assert autoreset.resets_at_once(first) and autoreset.resets_at_once(second)
+    assert autoreset.resets_at_once(first)
+    assert autoreset.resets_at_once(second)
     assert not hasattr(second.unwrapped, "_age")

@@ -16,6 +16,7 @@ from gymnasium import Space
 
 from rljob import spaces
 from rljob.envs.attributes import Attribute
+from rljob.envs.normalizers import Raw
 from rljob.errors import TrainingError
 from rljob.spaces import Tree
 
@@ -24,12 +25,16 @@ RESET_RESULT = ("observation", "info")
 STEP_RESULT = ("observation", "reward", "terminated", "truncated", "info")
 
 
-class Group(NamedTuple):
-    """The agents of one policy."""
-
+class _Agents(NamedTuple):
     agents: list[str]
     observation_space: Space
     action_space: Space
+
+
+class Group(_Agents):
+    """The agents of one policy."""
+
+    raw = Raw()
 
 
 class Step(NamedTuple):
@@ -50,6 +55,8 @@ class Step(NamedTuple):
     info: Callable[[int], Mapping[str, Any]]
     lanes: np.ndarray | None = None
     """Where agents take turns, the lanes that the entries are for."""
+    earned: np.ndarray | None = None
+    """What counts towards a return, if a wrapper has normalised `reward`."""
 
 
 class EnvBatch(ABC):
@@ -63,8 +70,8 @@ class EnvBatch(ABC):
         """Where agents take turns, the environments that the next step advances. Write into it."""
         self.dropped_rewards = False
         """A game has rewarded an agent after its last step."""
-        self.normalizers: list[list[Any]] = []
-        """For each environment or vector, its wrappers that keep running statistics."""
+        self.normalizers: list[Any] = []
+        """The environments or vectors with wrappers that keep running statistics."""
         self._simulators: Sequence[Any] = ()
         """Each environment or vector, inside its wrappers."""
         self.rounded: Container[str] = ()

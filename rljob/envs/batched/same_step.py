@@ -91,5 +91,6 @@ class TwoLanesEach(EnvBatch):
             valid=at(self._active, np.ones_like(ended)),
             executed={int(acted[env]): action for env, action in step.executed.items()},
             info=lambda lane: step.info(lane // 2),
+            earned=None if step.earned is None else at(acted, step.earned),
         )
         return {self._policy: spread}

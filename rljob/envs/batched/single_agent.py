@@ -13,6 +13,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import OrderEnforcing, TimeLimit
 
 from rljob import spaces
+from rljob.envs import wrapper_statistics
 from rljob.envs.attributes import TIME_LIMIT
 from rljob.envs.batched.base import (
     EXECUTED_ACTION,
@@ -24,8 +25,8 @@ from rljob.envs.batched.base import (
     as_list,
     seeds,
 )
+from rljob.envs.normalizers import observations as normalized, rewards as metered
 from rljob.envs.vector_factories import lane_of
-from rljob.envs.wrapper_statistics import normalizers
 from rljob.spaces import Tree
 
 _MISFITS = (TypeError, ValueError, OverflowError, RuntimeError)
@@ -39,7 +40,28 @@ class _SingleAgent(EnvBatch):
         self._no, self._yes = np.zeros(count, bool), np.ones(count, bool)
         """The flags of a step at which nothing happens. Most steps of a small batch are such."""
 
+    def _hold(self, simulators: Sequence[Any]) -> None:
+        self._simulators = simulators
+        for env in simulators if self._group.raw.observations else ():
+            normalized.switch_off(env)
+        self.normalizers = wrapper_statistics.running(simulators)
+        self._is_metered = any(list(map(metered.tap, simulators)))
+        if self._is_metered:
+            # So that no other batch pays for a test at each step.
+            self.step = partial(self._metered_step, self.step)  # type: ignore[method-assign]
+
+    def _metered_step(self, inner: Callable[..., dict[str, Step]], actions: Any) -> dict[str, Step]:
+        step, earned = inner(actions)[self._policy], self._earned()
+        earned = np.where(np.isnan(earned) | step.first, step.reward, earned)
+        reward = earned if self._group.raw.rewards else step.reward
+        return {self._policy: step._replace(reward=reward, earned=earned)}
+
+    def _earned(self) -> np.ndarray:
+        return np.concatenate(list(map(metered.take, self._simulators)))
+
     def _start(self, observation: Tree, info: Callable[[int], Any]) -> dict[str, Step]:
+        if self._is_metered:
+            self._earned()
         self.ended = self._no
         step = Step(observation, np.zeros(self.count), self._no, self._yes, self._yes, {}, info)
         return {self._policy: step}
@@ -68,8 +90,8 @@ class PlainBatch(_SingleAgent):
 
     def __init__(self, name: str, groups: Mapping[str, Group], envs: Sequence[gym.Env]) -> None:
         super().__init__(name, groups, len(envs))
-        self._envs = self._simulators = envs
-        self.normalizers = list(filter(None, map(normalizers, envs)))
+        self._envs = envs
+        self._hold(envs)
         self._steps: list[Callable[[Any], Any]] = [_unlimited(env)[0].step for env in envs]
         self._limits = _limits_of(envs)
         self._deadlines = self._limits.copy()
@@ -226,8 +248,8 @@ class NativeBatch(_SingleAgent):
 
     def __init__(self, name: str, groups: Mapping[str, Group], envs: VectorEnv) -> None:
         super().__init__(name, groups, envs.num_envs)
-        self._envs, self._simulators = envs, [envs]
-        self.normalizers = list(filter(None, [normalizers(envs)]))
+        self._envs = envs
+        self._hold([envs])
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
         result = self._envs.reset(seed=seeds(seed, 1)[0])
