@@ -91,6 +91,8 @@ class EpisodeTracker:
 
     def count(self, step: Step) -> None:
         """Takes every step, and first that of the reset."""
+        if step.earned is not None:
+            step = step._replace(reward=step.earned)
         if self._keys or self.counted is not None or step.lanes is not None:
             self._count_now(step)
         else:
