@@ -83,7 +83,8 @@ def _takes_references(path: Path) -> bool:
 def _value_of(reference: re.Match[str]) -> str:
     name = reference[1]
     if (value := os.environ.get(name)) is None:
-        why = "rljob has stored no credential" if name.startswith(PREFIX) else "the job names it"
-        raise InputError(f"set the environment variable {name}, since {why}")
+        if name.startswith(PREFIX):
+            raise InputError(f"rljob never stores a credential: set the variable {name} to it")
+        raise InputError(f"the job refers to the variable {name}, which is not set")
     remember(value, reference[0])
     return value

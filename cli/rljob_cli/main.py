@@ -106,7 +106,8 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play a trained policy without exploration."""
-    trust.check_working_folder(folder)
+    for each in filter(None, (folder, against)):
+        trust.check_working_folder(each)
     from rljob_cli.evaluate.command import evaluate
 
     evaluate(folder, episodes, video, as_json, overrides or [], seed, against)

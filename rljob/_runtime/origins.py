@@ -52,9 +52,8 @@ def is_made_by_own_code(path: str, found: Any, foreign: Path | None) -> bool:
     if isinstance(found, functools.partial) or "<locals>" in getattr(found, "__qualname__", ""):
         return True
     home = getattr(found, "__module__", None)
-    return path.startswith(f"{LOCAL_MODULE}:") or (
-        isinstance(home, str) and of_module(home, foreign) == "own"
-    )
+    lent = not owner and path.startswith(f"{LOCAL_MODULE}:")
+    return lent or (isinstance(home, str) and of_module(home, foreign) == "own")
 
 
 def _is_installed(path: Path) -> bool:

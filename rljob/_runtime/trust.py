@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from rljob import _credentials
-from rljob._redaction.output import redact
 from rljob._redaction.recognition import masked
 from rljob._runtime import origins
 from rljob._runtime.imports import import_object
@@ -23,7 +22,9 @@ from rljob.errors import InputError
 
 VARIABLE = "RLJOB_TRUST"
 
-_ENTRY_POINT = re.compile(r"[A-Za-z_][\w.]*:[\w./-]+")
+# Gymnasium imports what stands before a colon, whatever follows it.
+_ENTRY_POINT = re.compile(r"(?!http://)[\w.]+:")
+_SHOWN_IN_AN_ENTRY = re.compile(r"[\w.:/-]{0,100}", re.ASCII)
 _MODULES = (".py", ".pyc", ".so")
 _ENVIRONMENTS = {
     ("gymnasium", "Env"),
@@ -51,8 +52,9 @@ class Named(NamedTuple):
     @property
     def entry(self) -> str:
         """It stands for the name with these arguments and no others."""
-        digest = hashlib.sha256(f"{self.deed} {self.shown_arguments}".encode()).hexdigest()
-        return f"{self.name}@{digest[:20]}"
+        whole = json.dumps([self.deed, self.name, self.shown_arguments]).encode()
+        start = _SHOWN_IN_AN_ENTRY.findall(self.name)[0]
+        return f"{start}@{hashlib.sha256(whole).hexdigest()[:20]}"
 
     @property
     def shown_arguments(self) -> str:
@@ -64,9 +66,7 @@ def naming(deed: Literal["call", "import"], name: str, arguments: Any = None) ->
     named = [Named(deed, name, arguments if deed == "call" else None)] if ":" in name else []
     for text in _credentials.texts_in(arguments):
         # What looks like a credential may be an entry point all the same.
-        with contextlib.suppress(InputError):
-            text = str(_credentials.revealed(text))
-        if _ENTRY_POINT.fullmatch(text):
+        if _ENTRY_POINT.match(_revealed(text)):
             named.append(Named("call", text, {name: arguments}))
     # The other arguments may say where a variable's value is sent.
     return named + [
@@ -94,7 +94,7 @@ def check(named: Iterable[Named], source: object, folder: Path | None) -> None:
 def check_working_folder(folder: Path) -> None:
     """Python imports from the current folder, even in the place of a library."""
     here = Path.cwd()
-    files = (each for pattern in ("*", "*/*") for each in here.glob(pattern))
+    files = here.rglob("*")
     if here.is_relative_to(folder.resolve()) and any(each.suffix in _MODULES for each in files):
         check([Named("import from", str(here))], "Python, in the run's own folder,", folder)
 
@@ -117,7 +117,7 @@ def trust(*entries: str) -> None:
 
 def accept(named: Iterable[Named]) -> None:
     """For what the user's own manifest names, so that the run which it leaves asks nothing."""
-    entries = [each.entry for each in named if redact(each.name) == each.name]
+    entries = [each.entry for each in named]
     _agreed.update(entries)
     # A pod or a CI job may have no home to write to.
     with contextlib.suppress(OSError):
@@ -127,14 +127,14 @@ def accept(named: Iterable[Named]) -> None:
 def _is_harmless(named: Named, folder: Path | None) -> bool:
     if named.deed not in ("call", "import"):
         return False
-    module = named.name.rpartition(":")[0]
-    origin = origins.of_module(module, folder)
+    name = _revealed(named.name) if named.deed == "call" else named.name
+    origin = origins.of_module(name.partition(":")[0], folder)
     if origin in ("missing", "other"):
         return origin == "missing"
-    if named.deed == "import" or _MAKERS.fullmatch(named.name):
+    if named.deed == "import" or _MAKERS.fullmatch(name):
         return True
     try:
-        found = import_object(named.name)
+        found = import_object(name)
     except InputError:
         # The call will say so itself, unless this is an id, which has no more than its import.
         return True
@@ -142,13 +142,20 @@ def _is_harmless(named: Named, folder: Path | None) -> bool:
     return (
         any((base.__module__.partition(".")[0], base.__name__) in _ENVIRONMENTS for base in bases)
         or type(found) is getattr(sys.modules.get("numpy"), "ufunc", None)
-        or (origin == "own" and origins.is_made_by_own_code(named.name, found, folder))
+        or (origin == "own" and origins.is_made_by_own_code(name, found, folder))
     )
+
+
+def _revealed(text: str) -> str:
+    """A variable that is missing is asked for when it is needed."""
+    with contextlib.suppress(InputError):
+        return str(_credentials.revealed(text))
+    return ""
 
 
 def _described(named: Named) -> str:
     given = f" with {named.shown_arguments:.2000}" if named.arguments else ""
-    return f"{named.deed} {named.name!r}{given}"
+    return f"{named.deed} {named.name!r:.500}{given}"
 
 
 def path() -> Path:
@@ -164,7 +171,7 @@ def _recorded() -> set[str]:
 
 
 def _record(entries: Iterable[str]) -> None:
-    if new := sorted(set(filter(str.isprintable, entries)) - _recorded()):
+    if new := sorted(set(entries) - _recorded()):
         path().parent.mkdir(0o700, parents=True, exist_ok=True)
         with path().open("a") as file:
             file.write("".join(f"{entry}\n" for entry in new))
