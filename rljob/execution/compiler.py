@@ -17,6 +17,7 @@ from unittest import mock
 import torch
 
 from rljob.execution import cache, lowering
+from rljob.execution.packages import MOST_AXES
 from rljob.execution.programs import function_of
 
 _OPTIONS: dict[str, Any] = {
@@ -93,6 +94,9 @@ def _compile(request: cache.Request, built: Path, templates: bool) -> None:
     )
     wanted = _OPTIONS | (_WITH_TEMPLATES if templates else {})
     wanted |= {"cpp.threads": request.threads, "aot_inductor.output_path": str(built)}
+    if templates and all(each.is_contiguous() and each.ndim <= MOST_AXES for each in arguments):
+        # The package then takes addresses, where the other interface takes new handles at each call.
+        wanted["aot_inductor.use_minimal_arrayref_interface"] = True
     known = config.get_config_copy()
     options = {name: value for name, value in wanted.items() if name in known}
     function = function_of(request.source)
