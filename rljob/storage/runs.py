@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -111,19 +112,19 @@ def check_code(folder: Path, stored: Spec, played: Spec) -> None:
 def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
     """One environment of the run in the folder `path`, wrapped as it was in training.
 
-    `kwargs`, such as `render_mode`, are added to the manifest's. A wrapper that normalises
-    observations holds the statistics that the policy was saved with, and keeps them fixed.
+    `kwargs`, such as `render_mode`, are added to the manifest's. If wrappers normalise, it gives
+    the observations that the saved policy takes, and the simulator's own rewards.
     """
-    from rljob.envs import wrapper_statistics
+    from rljob.envs import normalizers, wrapper_statistics
     from rljob.envs.make import make_one
 
     environment = job_of(Path(path)).spec.simulator
     trust.check(named_code.of_environment(environment), Path(path, JOB), Path(path))
-    env = make_one(environment, **kwargs)
-    if wrappers := wrapper_statistics.normalizers(env):
-        saved = policy_notes(Path(path)).get(wrapper_statistics.NOTE, "")
-        wrapper_statistics.load([wrappers], saved, frozen=True)
-    return env
+    env, policy, folder = make_one(environment, **kwargs), None, Path(path)
+    # `Policy.load` is the one to say that it is missing or damaged.
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        policy = json.loads((folder / POLICY / "policy.json").read_bytes())["policies"][0]
+    return normalizers.for_play(env, policy, policy_notes(folder).get(wrapper_statistics.NOTE, ""))
 
 
 def best_evaluation(folder: Path, settings: Evaluation) -> tuple[float | None, float | None]:
