@@ -57,6 +57,7 @@ nav:
           - how-to/track.md
       - Bring your own task:
           - how-to/connect-a-simulator.md
+          - how-to/credentials.md
           - how-to/multi-agent.md
           - how-to/self-play.md
           - how-to/custom-model.md
