@@ -36,6 +36,7 @@ class Options(NamedTuple):
     max_sequences: int
     sequence_seconds: float
     max_request_mib: int
+    wrapped: bool = False
 
 
 def serve(run: str, options: Options) -> None:
@@ -46,7 +47,7 @@ def serve(run: str, options: Options) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
     metrics = Metrics()
-    reloader = Reloader(runs.policy_folder(Folder(run)), options.policy, metrics)
+    reloader = Reloader(runs.policy_folder(Folder(run)), options.policy, metrics, options.wrapped)
     size = sum(each.numel() for each in reloader.first.torch_policy.network.parameters())
     torch.set_num_threads(1 if size < _SMALL_NETWORK else threads.thread_count(unlimited=4))
     uvloop.run(_serve(reloader, metrics, options))

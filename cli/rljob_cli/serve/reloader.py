@@ -17,8 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class Reloader:
-    def __init__(self, folder: Folder, name: str | None, metrics: Metrics) -> None:
-        self._folder, self._name, self._metrics = folder, name, metrics
+    def __init__(
+        self, folder: Folder, name: str | None, metrics: Metrics, wrapped: bool = False
+    ) -> None:
+        self._folder, self._name, self._metrics, self._wrapped = folder, name, metrics, wrapped
         self._stamps = self._current_stamps()
         self.first, env_steps = self._load()
         metrics.env_steps.set(env_steps)
@@ -54,7 +56,7 @@ class Reloader:
         batcher.between_passes(swap)
 
     def _load(self) -> tuple[Model, int]:
-        policy = one_policy(load_torch_policies(self._folder), self._name)
+        policy = one_policy(load_torch_policies(self._folder), self._name, self._wrapped)
         # A first pass is slow, and may fail.
         policy.act(policy.blank_inputs(1), explore=False)
         notes: dict[str, str] = {}
