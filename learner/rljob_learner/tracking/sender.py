@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+from rljob._redaction.output import redact
 from rljob.errors import InputError
 from rljob.spec.outcome import Result
 from rljob.storage import runs
@@ -74,7 +75,7 @@ class Sender:
             self._send(result, last)
         # Each client has errors of its own, with no common base.
         except Exception as error:
-            cause = f"{' '.join(str(error).split()):.300}"
+            cause = f"{' '.join(redact(str(error)).split()):.300}"
             if isinstance(error, InputError) and not self.tried.is_set():
                 self.refusal = error
             elif not self._failing and not result:
