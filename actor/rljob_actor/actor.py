@@ -56,13 +56,13 @@ class Actor:
         self.sampler: Sampler | None = None
         self._unloaded: Weights | None = None
         self._version: int | None = None
-        self._credit, self._last_credit, self._stream_is_over = 0, Credit(), False
+        self._credit, self._last_credit = 0, Credit()
         self.delivered = 0
         """Unrolls since the last hello."""
 
     @property
     def has_credit(self) -> bool:
-        return self._credit > 0 and not self._stream_is_over
+        return self._credit > 0
 
     def hello(self) -> Hello:
         agents, state_space, same_step = self._simulators.describe()
@@ -83,9 +83,9 @@ class Actor:
                     self._ready()
             case Evaluate():
                 self.stopwatch.switch("evaluating")
-                evaluation = self._ready().evaluate(message.number)
-                self._stream_is_over = evaluation.ends_stream
-                stream.send(evaluation)
+                if message.ends_training:
+                    self._credit = 0
+                stream.send(self._ready().evaluate(message, self._place.interrupted))
                 self.stopwatch.switch("waiting")
             case Welcome():
                 spec, simulators = self._spec, self._simulators
@@ -110,7 +110,7 @@ class Actor:
     def disconnect(self) -> None:
         """Keeps the environments, which the next learner will have reset."""
         self.sampler = self._unloaded = self._version = None
-        self._credit, self.delivered, self._stream_is_over = 0, 0, False
+        self._credit = self.delivered = 0
         self.rest()
 
     def close_environments(self) -> None:

@@ -38,7 +38,7 @@ class Inference(ABC):
         """A policy's lanes in one of the actor's batches."""
 
     @abstractmethod
-    def evaluating(self) -> contextlib.AbstractContextManager[dict[str, Act]]: ...
+    def evaluating(self, explore: bool) -> contextlib.AbstractContextManager[dict[str, Act]]: ...
 
     @abstractmethod
     def opponent(self, weights: Weights | None) -> Sequence[Act]:

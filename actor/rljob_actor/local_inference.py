@@ -80,7 +80,9 @@ class LocalInference(Inference):
         return lanes_for(envs, act, unroll_spec)
 
     @contextlib.contextmanager
-    def evaluating(self) -> Iterator[dict[str, Act]]:
+    def evaluating(self, explore: bool) -> Iterator[dict[str, Act]]:
+        for policy in self.policies.values():
+            policy.explores = explore
         with full_precision(policy.network for policy in self.policies.values()):
             yield {name: LocalAct(policy, "evaluation") for name, policy in self.policies.items()}
 

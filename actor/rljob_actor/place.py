@@ -10,3 +10,5 @@ class Place(NamedTuple):
     beside_learner: bool = False
     """They share a machine."""
     in_learners_process: bool = False
+    interrupted: Callable[[], bool] = lambda: False
+    """In the learner's thread, a test must end before the learner can heed a signal."""

@@ -59,7 +59,8 @@ class RemoteInference(Inference):
         return lanes_for(envs, act, unroll_spec)
 
     @contextlib.contextmanager
-    def evaluating(self) -> Iterator[dict[str, Act]]:
+    def evaluating(self, explore: bool) -> Iterator[dict[str, Act]]:
+        """The learner knows whether to explore, since it asked for the evaluation."""
         each = self.policies.items()
         yield {name: _RemoteAct(policy, self._exchange, evaluating=True) for name, policy in each}
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs import wrapper_statistics
-from rljob.envs.batched.base import seeds
+from rljob.envs.batched.base import EnvBatch, seeds
 from rljob.errors import InputError, TrainingError
 from rljob.rollout.collector import Collector, Surroundings, collect_together
-from rljob.rollout.evaluation import evaluate
+from rljob.rollout.evaluation import evaluate, play_test
 from rljob.rollout.self_play.batch import info_keys
 from rljob.rollout.self_play.opponents import PolicyPlayer
 from rljob.spec.experiment import split_targets
@@ -17,9 +17,10 @@ from rljob.spec.job import Spec
 from rljob_actor.inference import Inference
 from rljob_actor.simulators import Simulators
 from rljob_proto import MAX_MESSAGE_BYTES
-from rljob_proto.messages import Credit, Evaluation, Experience, Weights, Welcome
+from rljob_proto.messages import Credit, Evaluate, Evaluation, Experience, Weights, Welcome
 
-_TRAINING, _EVALUATION = range(2)
+# `rljob eval` draws on stream 2, and the learner on 3.
+_TRAINING, _EVALUATION, _TEST = 0, 1, 4
 # With fewer, the second message of each step costs more than the wait that it hides.
 _ENVS_TO_HALVE = 16
 
@@ -59,6 +60,8 @@ class Sampler:
             [group], current = groups.values(), PolicyPlayer(inference.opponent(None))
             simulators.isolation.call(opponents.begin, group.action_space, current)
         self._collectors: list[Collector] = []
+        self._held = welcome.wrapper_statistics
+        """For the wrappers of environments that are still to be made."""
 
     def add_opponent(self, weights: Weights) -> None:
         assert self._simulators.opponents is not None
@@ -92,32 +95,41 @@ class Sampler:
             dropped_rewards=any(each.envs.dropped_rewards for each in collectors),
         )
 
-    def evaluate(self, number: int) -> Evaluation:
-        spec, simulators, settings = self._spec, self._simulators, self._spec.evaluation
-        assert settings is not None
-        seed = np.random.SeedSequence([spec.seed, _EVALUATION, number])
-        episodes = settings.episodes * (
-            simulators.opponents.evaluate() if simulators.opponents else 1
-        )
+    def evaluate(self, asked: Evaluate, interrupted: Callable[[], bool]) -> Evaluation:
+        spec, simulators, is_test = self._spec, self._simulators, asked.test_seconds > 0
+        seed = np.random.SeedSequence([spec.seed, _TEST if is_test else _EVALUATION, asked.number])
+        episodes = asked.episodes * (simulators.opponents.evaluate() if simulators.opponents else 1)
         count = min(episodes, self._welcome.envs // simulators.lanes_each)
         # A simulator may allow no second copy in its process, and one environment is how to say so.
-        alone = self._welcome.envs == 1
-        held = self._wrapper_statistics() if self._collectors else self._welcome.wrapper_statistics
-        envs = simulators.for_evaluation(count, seed, alone)
-        wrapper_statistics.load(envs.normalizers, held, frozen=True)
+        alone = self._welcome.envs == 1 or asked.ends_training
+        self._held = self._wrapper_statistics() if self._collectors else self._held
+        held = asked.wrapper_statistics if is_test else self._held
+        make = simulators.for_test if is_test else simulators.for_evaluation
+
+        def environments() -> EnvBatch:
+            envs = make(count, seed, alone)
+            wrapper_statistics.load(envs.normalizers, held, frozen=True)
+            return envs
+
         keys = info_keys(spec, spec.evaluation_environment)
         around = Surroundings(simulators.isolation, self._surroundings.heartbeat, info_keys=keys)
-        with self.inference.evaluating() as acts:
-            played = evaluate(envs, acts, seed, episodes, settings.max_episode_steps, around)
-        return Evaluation(played, held if envs.normalizers else "", ends_stream=alone)
+        with self.inference.evaluating(asked.explore) as acts:
+            how = (acts, seed, episodes, asked.most_steps, around)
+            if is_test:
+                played = play_test(environments, *how, asked.test_seconds, interrupted)
+                simulators.end_test()
+            else:
+                played = evaluate(envs := environments(), *how)
+        if breaks_unrolls := alone or (bool(self._collectors) and simulators.are_closed):
+            self._collectors = []
+            self._env_seeds = [each.spawn(1)[0] for each in self._env_seeds]
+        return Evaluation(played, held if not is_test and envs.normalizers else "", breaks_unrolls)
 
     def _start(self) -> list[Collector]:
         collectors, first_lanes = [], dict.fromkeys(self._policies, 0)
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
             envs, lanes = self._simulators.for_training(half, count, seed), {}
-            wrapper_statistics.load(
-                envs.normalizers, self._welcome.wrapper_statistics, frozen=False
-            )
+            wrapper_statistics.load(envs.normalizers, self._held, frozen=False)
             own = self._unroll_specs(count) if len(self._sizes) > 1 else self.unroll_specs
             for name, first in first_lanes.items():
                 lanes[name] = self.inference.training(name, envs, first, own.get(name))

@@ -1,6 +1,7 @@
 """An actor's environments, which outlast a stream, since a simulator may take minutes to start."""
 
 import contextlib
+import logging
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -20,7 +21,9 @@ from rljob.rollout.self_play.opponents import Opponents
 from rljob.spec.agents import Environment
 from rljob.spec.job import Spec
 
-_EVALUATION, _ALONE = "evaluation", "alone"
+log = logging.getLogger(__name__)
+
+_EVALUATION, _ALONE, _TEST = "evaluation", "alone", "test"
 
 
 class Simulators:
@@ -88,6 +91,26 @@ class Simulators:
             return self._batch(0, self._environment, count, seed)
         self.close()
         return self._batch(_ALONE, self._evaluated, count, seed)
+
+    def for_test(self, count: int, seed: np.random.SeedSequence, alone: bool) -> EnvBatch:
+        """New ones at each call. All others are closed first, if they must be `alone`."""
+        self.end_test()
+        if not alone:
+            try:
+                return self._batch(_TEST, self._evaluated, count, seed)
+            # A job that only trains may be using every licence or port that there is.
+            except Exception as error:
+                log.info("the test takes the place of the training environments: %r", error)
+        self.close()
+        return self._batch(_TEST, self._evaluated, count, seed)
+
+    def end_test(self) -> None:
+        if batch := self._batches.pop(_TEST, None):
+            self.isolation.call(batch.close)
+
+    @property
+    def are_closed(self) -> bool:
+        return not self._batches
 
     def _batch(
         self,

@@ -4,7 +4,7 @@ import datetime
 import math
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from rich.text import Text
 from rljob.spec import RLJob
 from rljob.spec.job import Spec, Stop
 from rljob.spec.outcome import Result
+from rljob.spec.status import TrainingProgress
 from rljob.storage import runs
 
 LINE_SECONDS = 5
@@ -121,7 +122,8 @@ def line(stop: Stop, row: Mapping[str, float]) -> str:
     return "  ".join(parts)
 
 
-def summary(result: Result) -> str:
+def summary(result: Result, where: str = "") -> str:
+    """`where` has lines about the policy, which come before what it earns."""
     text = verdict(result.phase, result.message)
     if result.env_steps:
         text += (
@@ -129,11 +131,28 @@ def summary(result: Result) -> str:
             f"episodes in {clock(result.seconds)}"
         )
         returns = {"training": result.training_return, "best evaluation": result.evaluation_return}
-        if not any(value is not None for value in returns.values()):
+        if not (result.is_tested or any(value is not None for value in returns.values())):
             # The first release's results do not say which it is.
-            returns = {"mean": result.mean_return}
+            returns = {"untested mean": result.mean_return}
         text += "".join(f"; {k} return {number(v)}" for k, v in returns.items() if v is not None)
-    return text
+    return "\n".join(filter(None, (text, where, earnings(result))))
+
+
+def earnings(tested: Result | TrainingProgress) -> str:
+    """A sentence, or nothing if the saved policy has not been tested."""
+    if not tested.test_episodes:
+        return ""
+    parts = [f"a mean return of {_with_interval(tested.mean_return, tested.interval)}"]
+    rates = {f"win_rate/{name}": number(rate) for name, rate in (tested.win_rates or {}).items()}
+    if metric := tested.metric:
+        rates[metric.name] = _with_interval(metric.mean, metric.interval)
+    parts += [f"{name} {value}" for name, value in rates.items()]
+    return f"In {tested.test_episodes:,} new episodes, the saved policy earns {', '.join(parts)}."
+
+
+def _with_interval(mean: float | None, bounds: Sequence[float] | None) -> str:
+    low, high = map(number, bounds or (None, None))
+    return number(mean) + (f" (95% interval {low} to {high})" if bounds else "")
 
 
 def taken_at(notes: Mapping[str, str]) -> str:

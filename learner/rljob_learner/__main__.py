@@ -114,7 +114,7 @@ def _give_way() -> None:
 
 def termination_message(result: Result) -> str:
     """The result as JSON that Kubernetes will not cut. A traceback keeps its end."""
-    message = result.message[-_TERMINATION_BYTES:]
+    message, result = result.message[-_TERMINATION_BYTES:], result.model_copy(update={"info": None})
     while len((text := result.to_json()).encode()) > _TERMINATION_BYTES:
         message = message[len(message) // 10 + 1 :]
         result = result.model_copy(update={"message": f"...{message}"})

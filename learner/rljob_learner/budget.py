@@ -14,6 +14,8 @@ class Budget:
         """As of the last `tick`, so that one pass of the loop sees one time throughout."""
         self.stop_message: str | None = None
         """Why a callback has ended the budget early."""
+        self.is_closed = False
+        """Training is over, and the clock stands still while the saved policy is tested."""
         self.start_clock()
 
     def start_clock(self) -> None:
@@ -21,7 +23,10 @@ class Budget:
         self._started = time.monotonic() - self.seconds
 
     def elapsed(self) -> float:
-        return time.monotonic() - self._started
+        return self.seconds if self.is_closed else time.monotonic() - self._started
+
+    def close(self) -> None:
+        self.is_closed = True
 
     def tick(self) -> None:
         self.seconds = self.elapsed()

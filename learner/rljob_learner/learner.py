@@ -61,7 +61,7 @@ class Learner:
     def progress(self) -> Progress:
         progress = run.reporter.progress if (run := self.run) else Progress()
         more = {"storage_error": self.folder.writer.error, "device": run and run.device}
-        return progress.model_copy(update=more)
+        return progress.model_copy(update=more | {"testing": bool(run and run.stop.is_testing)})
 
     def heartbeat(self, interrupt: Interrupt) -> bool:
         """For a long wait within one pass of the loop. Returns whether it should end."""
@@ -129,12 +129,17 @@ class Learner:
     def _load_dataset(
         self, settings: Dataset, env: EnvSpec | None, interrupt: Interrupt
     ) -> EnvSpec:
-        from rljob.data.datasets import loading  # Other jobs do without SQLite's memory.
+        from rljob.data.datasets import loading  # Other jobs do without DuckDB's memory.
 
         if env and list(env.agents) != [SOLE_AGENT]:
             raise InputError("a dataset holds the steps of one agent, and the environment has many")
         agent, rewarded = env and env.agents[SOLE_AGENT], self.job.spec.algorithm.bc is None
         self.dataset = loading.load(settings, agent, rewarded, interrupt.check)
+        if categories := self.dataset.categories:
+            # So that job.yaml says which number is which name.
+            dataset = settings.model_copy(update={"categories": categories})
+            spec = self.job.spec.model_copy(update={"dataset": dataset})
+            self.job = self.job.model_copy(update={"spec": spec})
         return env or EnvSpec({SOLE_AGENT: self.dataset.spaces})
 
     def _await_env_spec(self, interrupt: Interrupt) -> EnvSpec | Result:

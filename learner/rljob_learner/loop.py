@@ -24,9 +24,13 @@ def train(
     stop: StopCondition,
 ) -> Result:
     while not (result := stop.reached()):
-        batch = source.next(wait=trainer.idle) if trainer.wants_data else []
-        update = trainer.step(batch)
-        publisher.offer(trainer)
+        update = None
+        if stop.is_testing:
+            stop.await_test()
+        else:
+            batch = source.next(wait=trainer.idle) if trainer.wants_data else []
+            update = trainer.step(batch)
+            publisher.offer(trainer)
         for hook in hooks:  # actors' messages, evaluation, checkpoints, callbacks, metrics
             hook.after(update)
     return result

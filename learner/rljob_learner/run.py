@@ -20,15 +20,22 @@ from rljob.policies import devices, planning
 from rljob.policies.spec import REVISION
 from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec.job import Spec
+from rljob.storage.folders import Folder
 from rljob_learner.actors.context import RunContext
+from rljob_learner.actors.pool import ActorPool
 from rljob_learner.budget import Budget
 from rljob_learner.checkpoints import restore
-from rljob_learner.checkpoints.manager import CheckpointManager
+from rljob_learner.checkpoints.manager import CheckpointManager, Stateful
 from rljob_learner.distributed.group import Group
 from rljob_learner.distributed.lockstep import LockstepStop, LockstepTrainer
 from rljob_learner.distributed.process_group import ProcessGroup
+from rljob_learner.evaluation.best_policy import BestPolicy
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.evaluator import Evaluator
+from rljob_learner.evaluation.examiner import Examiner
+from rljob_learner.evaluation.referee import Judged, Referee
+from rljob_learner.evaluation.target import Target
+from rljob_learner.evaluation.tester import Tester
 from rljob_learner.experiment.callbacks import Callbacks
 from rljob_learner.experiment.schedules import Schedules
 from rljob_learner.loop import Hook
@@ -73,6 +80,7 @@ class Run:
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
         device, precision = _place(spec, trained, group)
         self.device = devices.describe(device)
+        self.dataset_steps = learner.dataset.steps if learner.dataset else None
 
         self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(policies))
         schedules = Schedules(spec.schedules or (), spec.algorithm.settings)
@@ -103,22 +111,31 @@ class Run:
         self.opponents = opponents = None
         if spec.self_play and self.stats.standings:
             self.opponents = opponents = OpponentPool(spec.self_play, trainer, self.stats.standings)
+        self.best = BestPolicy(spec, [each.spec for each in policies.values()], folder, publisher)
+        judged = Judged(self.stats, Target(spec.stop), self.best)
+        stateful: dict[str, Stateful | None] = {
+            "dataset": learner.dataset,
+            "scores": self.stats,
+            "opponents": opponents,
+            "callbacks": callbacks,
+            "target": judged.target,
+        }
         self.checkpoints = CheckpointManager(
             spec,
             policies,
             folder,
             group,
             trainer,
-            self.stats,
             publisher,
             actors,
             stopwatch,
-            callbacks,
             tracking,
-            opponents,
+            {name: part for name, part in stateful.items() if part is not None},
         )
         if checkpoint:
             self.checkpoints.restore(checkpoint)
+            if group.is_leader:
+                self.best.restore(Folder(checkpoint.source))
         if opponents:
             opponents.after(None)
         self.inference, self.source = None, learner.source
@@ -126,7 +143,7 @@ class Run:
             self._use_dataset(learner, learner.dataset, env, interrupt)
         publisher.publish(trainer)
         if spec.environment:
-            context = RunContext(spec, env, policies, device, precision, group.is_leader)
+            context = RunContext(spec, env, policies, device, precision, self.stats)
             context.opponents, self.inference = opponents, context.inference
             trainer.late_rewards &= context.may_keep_late_rewards
             actors.open(context, trainer, publisher, group)
@@ -138,29 +155,15 @@ class Run:
             trainer, self.stats, actors, folder, group, stopwatch, health, callbacks, tracking
         )
 
-        evaluator = None
-        if spec.evaluation and group.is_leader:
-            evaluator = Evaluator(
-                spec.evaluation,
-                trainer,
-                self.stats,
-                publisher,
-                actors,
-                self.checkpoints.save_best,
-                callbacks.after_evaluation,
-            )
-        hooks: list[Hook | None] = [
-            actors if spec.environment else None,
-            opponents,
-            evaluator,
-            self.checkpoints,
-        ]
+        referee = self._referee(judged, actors) if group.is_leader else None
+        hooks: list[Hook | None] = [actors if spec.environment else None, opponents, referee]
+        hooks += [self.checkpoints, self.best if group.is_leader else None]
         hooks += [callbacks, self.reporter]
         self.hooks = [hook for hook in hooks if hook is not None]
-        conditions = (self.stats, evaluator, actors.failures, interrupt)
-        self.stop = StopCondition(trainer, *conditions)
+        conditions = (trainer, referee, learner.source, actors.failures, interrupt)
+        self.stop = StopCondition(*conditions)
         if isinstance(group, ProcessGroup):
-            self.stop = LockstepStop(group, actors, trainer, *conditions)
+            self.stop = LockstepStop(group, actors, judged, *conditions)
 
         if group.is_leader:
             tracking.start(has_trained=trainer.updates > 0)
@@ -168,6 +171,15 @@ class Run:
         self.checkpoints.after(None)
         self.budget.start_clock()
         self.reporter.start_rates()
+
+    def _referee(self, judged: Judged, actors: ActorPool) -> Referee:
+        spec, trainer, evaluator = self.spec, self.trainer, None
+        if spec.evaluation:
+            after = self.callbacks.after_evaluation
+            evaluator = Evaluator(spec, trainer, self.stats, self.publisher, actors, after)
+        tester = Tester(spec, actors, self.publisher, self.stats, self.budget)
+        examiner = Examiner(spec, tester, judged.target, self.stats, self.budget)
+        return Referee(spec, trainer, judged, examiner, evaluator)
 
     def _use_dataset(
         self, learner: "Learner", file: StepFile, env: EnvSpec, interrupt: Interrupt

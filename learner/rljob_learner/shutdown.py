@@ -56,7 +56,8 @@ class Shutdown:
         if self._run and self._group.is_leader:
             self._run.reporter.report(last=True)
             self._run.stats.warn_of_missing_info()
-            self._run.checkpoints.save_last_policy()
+            self._run.stats.warn_of_empty_sums()
+            self._run.best.save_latest()
         folder, overdue = self._folder, self._interrupt.overdue
         if not folder.await_checkpoint(deadline):
             lack = f"the last checkpoint is not saved: {folder.writer.error or _TOO_SLOW}"
@@ -74,5 +75,9 @@ class Shutdown:
     def _with_totals(self, result: Result) -> Result:
         if (run := self._run) is None:
             return result
-        totals = {**run.stats.final_returns(), "seconds": run.budget.seconds}
-        return result.model_copy(update=run.reporter.counts() | totals)
+        totals = {
+            "seconds": run.budget.seconds,
+            "evaluation_return": run.best.evaluation_return,
+            "dataset_steps": run.dataset_steps,
+        }
+        return result.model_copy(update=run.reporter.counts() | run.stats.totals() | totals)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from rljob.spec.outcome import Result
 from rljob_learner.actors.failures import ActorFailures
-from rljob_learner.evaluation.episode_stats import EpisodeStats
-from rljob_learner.evaluation.evaluator import Evaluator
+from rljob_learner.evaluation.referee import Referee
+from rljob_learner.sources.base import POLL_SECONDS, Source
 from rljob_learner.trainer import Trainer
 
 INTERRUPTED = Result(phase="Suspended", reason="Interrupted", message="training was interrupted")
@@ -50,31 +50,32 @@ class Interrupt:
 
 
 class StopCondition:
+    """Only the leader has a `referee`."""
+
     def __init__(
         self,
         trainer: Trainer,
-        stats: EpisodeStats,
-        evaluator: Evaluator | None,
+        referee: Referee | None,
+        actors: Source,
         failures: ActorFailures,
         interrupt: Interrupt,
     ) -> None:
-        self._trainer, self._stats, self._evaluator = trainer, stats, evaluator
+        self._trainer, self._referee, self._source = trainer, referee, actors
         self._failures, self._interrupt = failures, interrupt
+        self.is_testing = False
+        """Training waits meanwhile, so that a run repeats and ends where its policy was taken."""
 
     def reached(self) -> Result | None:
         self._trainer.budget.tick()
-        return self._stats.result_on_target() or self._out_of_budget() or self._cut_short()
+        self.is_testing = self._referee is not None and self._referee.is_testing
+        return self._own_result()
 
-    def _out_of_budget(self) -> Result | None:
-        trained = self._trainer.idle and self._trainer.budget.spent
-        if trained and (self._evaluator is None or self._evaluator.finished):
-            message = self._trainer.budget.stop_message
-            return (
-                self._stats.result_when_stopped(message)
-                if message
-                else self._stats.result_at_the_end()
-            )
-        return None
+    def await_test(self) -> None:
+        self._source.receive(POLL_SECONDS)
 
-    def _cut_short(self) -> Result | None:
-        return self._failures.result or self._interrupt.result()
+    def _own_result(self) -> Result | None:
+        """A signal comes first, since it may have cut a test short."""
+        # An actor that fails in the last test takes nothing from what has been trained.
+        failure = None if self._trainer.budget.is_closed else self._failures.result
+        verdict = self._referee.result if self._referee else None
+        return failure or self._interrupt.result() or verdict

@@ -28,6 +28,7 @@ _ORDINARY_REASONS = HOLDS | {
     EDITED.reason,
     "WaitingForCleanup",
 }
+_TESTED = {"mean_return", "interval", "metric"}
 _STORAGE = "StorageFailing"
 _LONGEST_STORAGE_ERROR = 1000
 
@@ -116,11 +117,14 @@ def final_progress(result: Result) -> TrainingProgress:
         updates=result.updates,
         env_steps_per_second=result.env_steps * per_second,
         updates_per_second=result.updates * per_second,
-        mean_return=result.mean_return,
         rating=result.rating,
         win_rates=result.win_rates,
     )
-    return changed(live_progress(whole_run), bottleneck=None)
+    # Not rounded, since it is held against a target and against other jobs.
+    tested = result.model_dump(mode="json", by_alias=True, include=_TESTED, exclude_none=True)
+    tested["testEpisodes"] = result.test_episodes or None
+    progress = TrainingProgress.model_validate(live_progress(whole_run).to_dict() | tested)
+    return changed(progress, bottleneck=None)
 
 
 def events(old: Status, new: Status) -> list[Event]:

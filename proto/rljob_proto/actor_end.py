@@ -27,7 +27,7 @@ class ActorEnd:
                 _write_question(message, wire.question)
             case messages.Evaluation():
                 wire.evaluation.wrapper_statistics = message.wrapper_statistics
-                wire.evaluation.ends_stream = message.ends_stream
+                wire.evaluation.breaks_unrolls = message.breaks_unrolls
                 for episodes in message.episodes.values():
                     write_episodes(episodes, Starts(0, ()), wire.evaluation.episodes.add())
             case messages.Hello():
@@ -52,7 +52,8 @@ class ActorEnd:
                         chunks, self._chunks = self._chunks, []
                         yield weights.from_chunks(chunks)
                 case "evaluate":
-                    yield messages.Evaluate(wire.evaluate.number)
+                    names = messages.Evaluate._fields
+                    yield messages.Evaluate(*(getattr(wire.evaluate, name) for name in names))
                 case "redirect":
                     yield messages.Redirect(wire.redirect.address)
                 case "welcome":

@@ -55,7 +55,7 @@ class LearnerEnd:
             case "evaluation" if expected:
                 own = wire.evaluation
                 episodes = _episodes(own.episodes, expected.policies, expected.evaluation_info_keys)
-                return messages.Evaluation(episodes, own.wrapper_statistics, own.ends_stream)
+                return messages.Evaluation(episodes, own.wrapper_statistics, own.breaks_unrolls)
             case "hello":
                 return messages.Hello(*(getattr(wire.hello, f) for f in messages.Hello._fields))
             case "failure":
@@ -98,7 +98,7 @@ def write(message: messages.FromLearner) -> list[bytes]:
         case messages.Answer():
             _write_answer(message, wire.answer)
         case messages.Evaluate():
-            wire.evaluate.number = message.number
+            wire.evaluate.CopyFrom(pb.Evaluate(**message._asdict()))
         case messages.Redirect():
             wire.redirect.address = message.address
         case messages.Welcome():

@@ -41,7 +41,7 @@ class Experience(NamedTuple):
 class Evaluation(NamedTuple):
     episodes: Mapping[str, Episodes]
     wrapper_statistics: str = ""
-    ends_stream: bool = False
+    breaks_unrolls: bool = False
 
 
 class Failure(NamedTuple):
@@ -97,6 +97,12 @@ class Credit(NamedTuple):
 
 class Evaluate(NamedTuple):
     number: int
+    episodes: int
+    most_steps: int
+    explore: bool = False
+    test_seconds: float = 0
+    wrapper_statistics: str = ""
+    ends_training: bool = False
 
 
 class Redirect(NamedTuple):

@@ -1,7 +1,9 @@
 """Playing a fixed number of episodes."""
 
+import contextlib
 import math
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +11,14 @@ from rljob.envs.batched.base import EnvBatch
 from rljob.rollout.acts import Act
 from rljob.rollout.collector import Collector, Surroundings, lanes_for
 from rljob.rollout.episodes import Episodes
+
+# Making environments may take this much longer than playing in them.
+_MAKING_SECONDS = 2
+_EPISODES_TO_DIFFER = 10
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 def evaluate(
@@ -19,11 +29,72 @@ def evaluate(
     max_steps: int,
     surroundings: Surroundings,
 ) -> dict[str, Episodes]:
+    waves = [
+        _collector(envs, acts, wave_seed, surroundings).play(playing, max_steps)
+        for playing, wave_seed in _waves(envs.count, episodes, seed)
+    ]
+    return _joined(waves, acts, surroundings)
+
+
+def play_test(
+    make_envs: Callable[[], EnvBatch],
+    acts: Mapping[str, Act],
+    seed: np.random.SeedSequence,
+    episodes: int,
+    max_steps: int,
+    surroundings: Surroundings,
+    seconds: float,
+    interrupted: Callable[[], bool],
+) -> dict[str, Episodes]:
+    """Independent samples: one row for each episode, and each in a new environment if it can be.
+
+    A wave that has not ended after `seconds` is left out whole, since its short episodes end first.
+    """
+    envs, waves, making = make_envs(), list[dict[str, Episodes]](), 0.0
+    started = time.monotonic()
+
+    def heartbeat() -> None:
+        surroundings.heartbeat()
+        if time.monotonic() - started > seconds or interrupted():
+            raise _OutOfTime
+
+    timed = surroundings._replace(heartbeat=heartbeat)
+    with contextlib.suppress(_OutOfTime):
+        for playing, wave_seed in _waves(envs.count, episodes, seed):
+            now = time.monotonic()
+            affordable = making < now - started - making + _MAKING_SECONDS
+            if waves and affordable and not _are_alike(waves):
+                envs = make_envs()
+                making += time.monotonic() - now
+            collector = _collector(envs, acts, wave_seed, timed)
+            waves.append(collector.play(playing, max_steps, means=True))
+    return _joined(waves, acts, surroundings)
+
+
+def _waves(
+    envs: int, episodes: int, seed: np.random.SeedSequence
+) -> Iterator[tuple[np.ndarray, np.random.SeedSequence]]:
     """Each environment's share is fixed beforehand: the first to finish would be short episodes."""
-    waves = []
-    for wave, wave_seed in enumerate(seed.spawn(math.ceil(episodes / envs.count))):
-        lanes = {name: lanes_for(envs, act) for name, act in acts.items()}
-        playing = np.arange(envs.count) < episodes - wave * envs.count
-        waves.append(Collector(envs, lanes, wave_seed, surroundings).play(playing, max_steps))
-    keys = len(surroundings.info_keys)
+    for wave, wave_seed in enumerate(seed.spawn(math.ceil(episodes / envs))):
+        yield np.arange(envs) < episodes - wave * envs, wave_seed
+
+
+def _collector(
+    envs: EnvBatch, acts: Mapping[str, Act], seed: np.random.SeedSequence, around: Surroundings
+) -> Collector:
+    return Collector(envs, {name: lanes_for(envs, act) for name, act in acts.items()}, seed, around)
+
+
+def _are_alike(waves: Sequence[Mapping[str, Episodes]]) -> bool:
+    """An environment that ignores its seed, and goes through a list, varies only if it is kept."""
+    returns: list[float] = []
+    for wave in waves[:_EPISODES_TO_DIFFER]:
+        returns += next(iter(wave.values())).returns.tolist()
+    return len(returns) >= _EPISODES_TO_DIFFER and len(set(returns[:_EPISODES_TO_DIFFER])) == 1
+
+
+def _joined(
+    waves: Sequence[Mapping[str, Episodes]], acts: Mapping[str, Act], around: Surroundings
+) -> dict[str, Episodes]:
+    keys = len(around.info_keys)
     return {name: Episodes.join([wave[name] for wave in waves], keys) for name in acts}

@@ -126,14 +126,19 @@ class Learner(Pods):
 
 
 class Evaluation(Section):
-    """Plays one fixed set of weights without exploration, and keeps the best policy."""
+    """Plays one fixed set of weights from time to time, and keeps the best policy."""
 
     episodes: int = Field(10, ge=1, le=10_000)
-    """Episodes in one evaluation."""
+    """Episodes in one evaluation, and the fewest in a test of the saved policy."""
     interval_env_steps: int = Field(20_000, ge=1, le=MAX_COUNT)
     """Env steps between evaluations."""
     max_episode_steps: int = Field(100_000, ge=1, le=MAX_COUNT)
     """An episode that is still going after this many steps counts with what it has earned."""
+    explore: bool | None = None
+    """Whether evaluations and the saved policy draw their actions, or take the best ones.
+
+    Unless set, they take the best, and the saved policy draws if a test shows that it must.
+    """
     environment: EnvironmentChanges | None = None
     metric: Name | None = None
     """One of `infoMetrics`, whose mean picks the best policy in place of the return.
@@ -167,13 +172,13 @@ class Stop(Section):
     seconds: float | None = Field(None, gt=0)
     """The budget in seconds of training."""
     mean_return: float | None = None
-    """The target. A job whose budget ends short of it has failed."""
+    """The target, which a test of the saved policy must confirm, or the job has failed."""
     rating: float | None = None
     """With `selfPlay`, a target for the rating. Every target that is set must be reached."""
     win_rates: Annotated[dict[str, Fraction], Field(max_length=32)] | None = None
     """With `selfPlay`, targets for the share of games that are won, by the opponent's name."""
     window: int = Field(100, ge=1, le=1_000_000)
-    """The latest training episodes that are averaged. The target needs a full window."""
+    """The latest training episodes that are averaged. A full window at the target starts a test."""
     policy: PolicyName | None = None
     """The policy whose return counts. The default is the first that is not frozen."""
 

@@ -11,6 +11,7 @@ Reason = Literal[
     "BudgetSpent",
     "StoppedByCallback",
     "TargetNotReached",
+    "NotTrained",
     "InvalidJob",
     "TrainingError",
     "Interrupted",
@@ -55,6 +56,8 @@ class Progress(_Report):
     """Why the last write to the run's folder failed, until one succeeds."""
     device: str | None = None
     """What the learner trains on, once it has chosen."""
+    testing: bool = False
+    """Training waits for a test of the policy."""
 
 
 class Estimate(_Report):
@@ -82,6 +85,8 @@ class Result(_Report):
     trained_steps: int = 0
     updates: int = 0
     episodes: int = 0
+    dataset_steps: int | None = None
+    """The steps that were read from `spec.dataset`, the held-out ones too."""
     mean_return: float | None = None
     """The saved policy's, in a test whose episodes had no part in choosing it. See `is_tested`."""
     interval: tuple[float, float] | None = None
@@ -106,6 +111,11 @@ class Result(_Report):
         return cls(phase="Failed", reason=reason, message=message.strip())
 
     @property
+    def is_verdict(self) -> bool:
+        """The run came to its end, with no error or interruption."""
+        return self.reason not in ("InvalidJob", "TrainingError", "Interrupted")
+
+    @property
     def is_tested(self) -> bool:
         """Earlier releases tested nothing, and stored another return as `mean_return`."""
         return self.test_episodes > 0
@@ -116,6 +126,6 @@ class Result(_Report):
             return ExitStatus.SUCCEEDED
         if self.phase == "Suspended":
             return ExitStatus.INTERRUPTED
-        if self.reason == "TargetNotReached":
+        if self.is_verdict:
             return ExitStatus.TARGET_MISSED
         return ExitStatus.HOPELESS

@@ -25,6 +25,19 @@ class Condition(Section):
     """The generation of the spec that the condition describes."""
 
 
+class TestedMetric(Section):
+    """`spec.evaluation.metric` in the test of the saved policy."""
+
+    name: str
+    """As in the spec."""
+    minimize: bool
+    """Less is better."""
+    mean: float
+    """Over the test's episodes."""
+    interval: list[float] | None = None
+    """The 95% confidence interval of the mean."""
+
+
 class TrainingProgress(Section):
     """The learner's metrics: live while it runs, and for the whole run once it has ended."""
 
@@ -41,8 +54,13 @@ class TrainingProgress(Section):
     mean_return: float | None = None
     """That of the last evaluation, or without any, of the latest training episodes.
 
-    Once the learner has ended the job, it is the return that was held against the target.
+    Once there are `testEpisodes`, it is what the saved policy earned in them.
     """
+    interval: list[float] | None = None
+    """The 95% confidence interval of `meanReturn` in the test."""
+    test_episodes: int | None = None
+    """The new episodes in which the saved policy was tested, once the job has ended."""
+    metric: TestedMetric | None = None
     rating: float | None = None
     """In self-play, how far the policy stands above its first snapshot, on Elo's scale."""
     win_rates: dict[str, float] | None = None

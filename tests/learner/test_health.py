@@ -10,6 +10,7 @@ from rljob.algorithms.impala.learning import ImpalaLearning
 from rljob.rollout.episodes import Episodes
 from rljob.storage import runs
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.evaluation.scores import RETURN
 from rljob_learner.telemetry import progress
 from rljob_learner.telemetry.health import HealthMonitor
 from tests.learner.small import small
@@ -40,7 +41,7 @@ def symptoms(returns, metrics, lag=0, evaluation=None, target=None, updates=0, l
         trainer.budget.env_steps += 10_000
         stats.add(episodes(mean))
         if evaluation is not None:
-            stats.add_evaluation(episodes(evaluation), 0)
+            stats.add_evaluation({RETURN: [evaluation]}, 0)
         monitor.check({"default": HEALTHY | (metrics(index) if callable(metrics) else metrics)})
     return monitor.symptoms
 

@@ -10,6 +10,7 @@ from rljob_learner.run import Run
 from rljob_learner.sources import actors, rounds
 from rljob_learner.stopping import Interrupt
 from rljob_learner.storage.run_folder import RunFolder
+from rljob_proto.messages import Evaluate
 from tests.learner.actors.peers import NOTHING, Peer
 from tests.support import job
 
@@ -23,6 +24,8 @@ class Job:
         for _ in range(connected):
             self.join()
         self.run = Run(self._learner, self.pool.env_spec, Interrupt(lambda: False))
+        # Or the pool would look for rewards in what stands for unrolls here.
+        self.run.stats.rewarded = True
 
     def join(self):
         self.peers.append(Peer(self.pool))
@@ -125,22 +128,20 @@ def test_a_round_waits_for_an_evaluation_however_long_it_takes(start, envs):
     job.next()
     job.deliver(0, 1)
     job.next()
-    session = job.pool.evaluate(job.run.publisher.latest, index=1)
+    session = job.pool.least_busy(turn=1)
+    job.pool.evaluate(session, job.run.publisher.latest, Evaluate(1, 1, 1))
     assert session is job.peers[1].session
     job.next()
     job.deliver(0)
     assert job.next() == job.next(after=1000) == []
 
     session.evaluating = False
-    job.peers[1].tell(Evaluated(session, {}, "", ends_stream=envs == 1))
+    job.peers[1].tell(Evaluated(session, {}, "", session.number if envs == 1 else None))
     assert job.next() == []
-    if envs == 1:
-        job.join()
-        job.next()
-    job.deliver(last := len(job.peers) - 1)
+    job.deliver(1)
     assert job.next() == []
     job.pool.evaluations.clear()
-    assert job.next() == [0, last]
+    assert job.next() == [0, 1]
 
 
 def test_actors_that_a_round_has_no_room_for_stand_by(start, caplog):

@@ -1,12 +1,14 @@
 """The loop with sources other than actors under credit."""
 
 import numpy as np
+import pytest
 
 from rljob import Policy
 from rljob.connectors import below
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.rollout.episodes import Episodes
+from rljob_learner.evaluation import tester
 from rljob_learner.learner import Learner
 from rljob_learner.sources.base import EnvSpec, Experience, Source
 from rljob_learner.storage.run_folder import RunFolder
@@ -15,6 +17,11 @@ from tests.learner.small import small
 from tests.support import job, next_unroll, sampler
 
 NO_EPISODES = {"default": Episodes.join([], 0)}
+
+
+@pytest.fixture(autouse=True)
+def _no_wait_for_actors(monkeypatch):
+    monkeypatch.setattr(tester, "_ABSENCE_SECONDS", 0)
 
 
 class Known(Source):

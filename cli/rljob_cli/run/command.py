@@ -75,7 +75,7 @@ def _train(
     job: RLJob, folder: Path, resume: bool, launcher: Launcher, signals: list[int]
 ) -> Result:
     if resume and (result := finished(job, folder)):
-        print(f"{summary(result)}\nThe run is finished. To train on, change spec.stop.")
+        print(summary(result, "The run is finished. To train on, change spec.stop."))
         return result
 
     def refresh() -> None:
@@ -87,9 +87,14 @@ def _train(
     with Display(job, folder, live=not launcher.single_process) as display:
         result = launcher.train(job, folder, resume, signals, refresh)
     if result.reason != "InvalidJob":
-        print(summary(result), file=sys.stderr if result.reason == "TrainingError" else sys.stdout)
+        where = ""
         if (folder / runs.POLICY).exists():
-            print(f"{taken_at(runs.policy_notes(folder))}The policy is in {folder / runs.POLICY}")
+            where = f"{taken_at(runs.policy_notes(folder))}The policy is in {folder / runs.POLICY}"
+        if result.reason == "TrainingError":
+            print(summary(result), file=sys.stderr)
+            print(where, end="\n" if where else "")
+        else:
+            print(summary(result, where))
     return result
 
 

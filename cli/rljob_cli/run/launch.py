@@ -12,7 +12,6 @@ from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.run import out_folder, processes
 
-_FINISHED = ("TargetReached", "BudgetSpent", "StoppedByCallback", "TargetNotReached")
 _LEARNED_WITH = ("environment", "dataset", "algorithm", "schedules", "seed")
 
 
@@ -48,7 +47,7 @@ class Launcher(NamedTuple):
 def finished(job: RLJob, folder: Path) -> Result | None:
     """The run's result, if carrying on with this manifest could only give it again."""
     result = runs.result_of(Folder(folder))
-    if result is None or result.reason not in _FINISHED:
+    if result is None or not result.is_verdict:
         return None
     # What has been lost from the folder is written again from the checkpoint.
     if not (runs.policy_notes(folder) and Folder(folder / runs.POLICY).read("policy.json")):

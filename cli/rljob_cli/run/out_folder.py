@@ -60,7 +60,8 @@ def existing(folder: Path) -> Iterator[None]:
             yield
         finally:
             result = runs.result_of(files)
-            if not (result and result.env_steps and result.reason != "InvalidJob"):
+            has_run = result and (result.env_steps or result.is_verdict)
+            if not (result and has_run and result.reason != "InvalidJob"):
                 files.remove(runs.RESULT)
                 for name, content in before.items():
                     if content is not None:
@@ -119,7 +120,7 @@ def _holds_nothing(folder: Path) -> bool:
     result = runs.result_of(Folder(folder))
     return (
         result is not None
-        and not result.env_steps
+        and not (result.env_steps or result.is_verdict)
         and not any(row.get("env_steps") for row in runs.ProgressReader(folder).new_rows())
         and all(path.name.startswith("0000000000-") for path in folder.glob("checkpoints/*"))
         and (not any(folder.glob("policy/*")) or runs.policy_notes(folder).get("envSteps") == "0")

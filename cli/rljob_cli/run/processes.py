@@ -188,7 +188,8 @@ def _end(process: Process) -> None:
 def _result(folder: Path, trouble: str | None, interrupted: bool, row: dict[str, float]) -> Result:
     words = {"phase": "Suspended", "reason": "Interrupted", "message": "training was interrupted"}
     written = runs.result_of(Folder(folder))
-    result = written or Result.model_validate(row | words)
+    returns = {"training_return": row.get("mean_return"), "mean_return": None}
+    result = written or Result.model_validate(row | returns | words)
     if result.phase == "Suspended" and trouble and not interrupted:
         changes = {"phase": "Failed", "reason": "TrainingError", "message": trouble}
         result = result.model_copy(update=changes)

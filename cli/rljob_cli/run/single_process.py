@@ -81,11 +81,13 @@ class SingleProcess:
     def __init__(self, job: RLJob, folder: Path) -> None:
         self.learner = learner = Learner(job, RunFolder(folder), in_one_thread=True)
         learner.source = ActorSource(learner.actors, learner.stopwatch, before_waiting=self.act)
-        place = Place(beside_learner=True, in_learners_process=True)
+        self._interrupted: Callable[[], bool] = lambda: False
+        place = Place(beside_learner=True, in_learners_process=True, interrupted=self._is_cut)
         self.actors = [Actor(job, place) for _ in range(job.spec.actors.replicas)]
         self._streams = deque(_Handover(actor, self.learner) for actor in self.actors)
 
     def train(self, interrupted: Callable[[], bool]) -> Result:
+        self._interrupted = interrupted
         try:
             return self.learner.train(interrupted)
         finally:
@@ -94,6 +96,9 @@ class SingleProcess:
                     actor.sampler.inference.close()
                 actor.disconnect()
                 actor.close_environments()
+
+    def _is_cut(self) -> bool:
+        return self._interrupted()
 
     def act(self) -> None:
         for _ in range(len(self._streams)):

@@ -10,7 +10,7 @@ from rljob.spec.job import KIND
 from rljob_cli.cluster import jobs
 from rljob_cli.cluster.jobs import Job
 from rljob_cli.cluster.namespace import ClusterNamespace
-from rljob_cli.display import View, clock, number, verdict
+from rljob_cli.display import View, clock, earnings, number, verdict
 from rljob_cli.watch.table import Table
 
 
@@ -89,14 +89,12 @@ def _summary(api: ClusterNamespace, job: Job) -> str:
     text = verdict(str(status.phase), status.message or "")
     if (progress := status.progress) and progress.env_steps:
         kind = "evaluation" if job.spec.evaluation else "training"
-        mean = (
-            ""
-            if progress.mean_return is None
-            else f"; {kind} return {number(progress.mean_return)}"
-        )
+        is_untested = progress.mean_return is not None and not progress.test_episodes
+        mean = f"; {kind} return {number(progress.mean_return)}" if is_untested else ""
         text += (
             f"\n{progress.env_steps:,} steps and {progress.updates:,} updates in "
             f"{clock(job.seconds(datetime.now(UTC)))}{mean}"
             f"\nTo fetch the policy: {api.command(f'rljob pull {job.name}')}"
+            f"\n{earnings(progress)}"
         )
-    return text
+    return text.rstrip()

@@ -18,6 +18,7 @@ from rljob_learner.actors.batch_buffers import BatchBuffers
 from rljob_learner.actors.flow_control import CreditWindow
 from rljob_learner.actors.inference import InferenceServer
 from rljob_learner.actors.inference_session import answer_of
+from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.self_play.pool import OpponentPool
 from rljob_learner.sources.base import EnvSpec
 from rljob_proto.messages import Welcome
@@ -35,10 +36,10 @@ class RunContext:
         policies: Mapping[str, TorchPolicy],
         device: torch.device,
         precision: Precision,
-        evaluates: bool,
+        stats: EpisodeStats,
     ) -> None:
         self.env, self.policies = env, list(policies)
-        self.judged = spec.stop.policy or next(iter(policies))
+        self.stats, self.judged = stats, stats.judged
         is_recent = any(policy.spec.revision for policy in policies.values())
         self.may_keep_late_rewards = spec.simulator.late_rewards is None and is_recent
         self.info_keys = len(info_keys(spec, spec.simulator))
@@ -79,8 +80,7 @@ class RunContext:
 
         self.inference: InferenceServer | None = None
         if spec.actors.inference == "central":
-            evaluates &= spec.evaluation is not None
-            self.inference = InferenceServer(policies, device, precision, evaluates)
+            self.inference = InferenceServer(policies, device, precision)
             self.inference.capture(
                 envs, spec.actors.replicas, Executor.for_job(spec, device, False)
             )

@@ -49,15 +49,11 @@ class InferenceServer:
     """`run_batch` has a thread of its own, `submit` the transport's, and all else the learner's."""
 
     def __init__(
-        self,
-        policies: Mapping[str, TorchPolicy],
-        device: torch.device,
-        precision: Precision,
-        evaluates: bool,
+        self, policies: Mapping[str, TorchPolicy], device: torch.device, precision: Precision
     ) -> None:
         own, weights = [policy.spec for policy in policies.values()], weights_of(policies)
         self._training = Replica(own, weights, device, precision)
-        self._evaluation = Replica(own, weights, device, "float32") if evaluates else None
+        self._evaluation: Replica | None = None
         self._opponents: dict[int, Replica] = {}
         self._device, self._precision = device, precision
         self._stream: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
@@ -90,9 +86,14 @@ class InferenceServer:
         for policy in self._training.policies.values():
             policy.act_with(split_targets(scheduled)[0])
 
-    def serve_evaluation(self, snapshot: Snapshot) -> None:
-        assert self._evaluation is not None
+    def serve_evaluation(self, snapshot: Snapshot, explore: bool) -> None:
+        if self._evaluation is None:
+            own = [policy.spec for policy in self._training.policies.values()]
+            weights = weights_of(self._training.policies)
+            self._evaluation = Replica(own, weights, self._device, "float32")
         self._evaluation.wanted = snapshot
+        for policy in self._evaluation.policies.values():
+            policy.explores = explore
 
     def serve_opponents(self, opponents: Mapping[int, Weights]) -> None:
         if opponents.keys() != self._opponents.keys():

@@ -20,7 +20,7 @@ from rljob_learner.sources.base import EnvSpec, Experience
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Snapshot
-from rljob_proto.messages import Redirect
+from rljob_proto.messages import Evaluate, Redirect
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,14 @@ class ActorPool:
     @property
     def slots(self) -> Mapping[ActorSession, int]:
         return self._slots
+
+    @property
+    def agents(self) -> int:
+        """In each environment."""
+        return len(self._run.context.env.agents)
+
+    def by_rank(self) -> list[ActorSession]:
+        return sorted(self._slots, key=self._slots.__getitem__)
 
     @property
     def total(self) -> int:
@@ -158,23 +166,27 @@ class ActorPool:
         """Call it once for each that was in `queue`."""
         session, experience, starts, last_credit, _ = arrived
         self._run.flow.consumed(session, last_credit)
-        if session not in self._slots:
+        if not (stats := self._run.context.stats).rewarded:
+            stats.rewarded = any(unroll.reward.any() for unroll in experience.unrolls.values())
+        if session not in self._slots or experience.stream != session.number:
             return experience
         returns = experience.episodes[self._run.context.judged].returns
-        return experience._replace(cohorts=self._cohorts.add(session.number, returns, starts))
+        return experience._replace(cohorts=self._cohorts.add(experience.stream, returns, starts))
 
-    def evaluate(self, snapshot: Snapshot, index: int) -> ActorSession:
-        """Has the least busy actor play those weights. Its result will be in `evaluations`."""
-        context, flow = self._run.context, self._run.flow
-        if context.inference:
-            context.inference.serve_evaluation(snapshot)
-        # Equals take turns by their slots, and not by the order of arrivals, so that a run repeats.
-        self.evaluator = session = min(
-            self._slots, key=lambda each: (flow.load(each), (self._rank(each) - index) % len(self))
+    def least_busy(self, turn: int) -> ActorSession:
+        """Equals take turns by their slots, and not by the order of arrivals, so a run repeats."""
+        load = self._run.flow.load
+        return min(
+            self._slots, key=lambda each: (load(each), (self._rank(each) - turn) % len(self))
         )
-        flow.add_work(session, EVALUATION)
-        session.evaluate(snapshot, index)
-        return session
+
+    def evaluate(self, session: ActorSession, snapshot: Snapshot, asked: Evaluate) -> None:
+        """Has the actor play those weights. Its result will be in `evaluations`."""
+        if inference := self._run.context.inference:
+            inference.serve_evaluation(snapshot, asked.explore)
+        self.evaluator = session
+        self._run.flow.add_work(session, EVALUATION)
+        session.evaluate(snapshot, asked)
 
     def balance(self, sizes: Sequence[int], seconds: float) -> None:
         """Takes each learner's number of actors. The fullest sends some to the emptiest."""
@@ -219,8 +231,7 @@ class ActorPool:
             case Evaluated(session):
                 run.flow.add_work(session, -EVALUATION)
                 self.evaluations.append(event)
-                if event.ends_stream:
-                    self._redirect(session, "")
+                self._cohorts.forget(event.broken_stream)
             case _:
                 self._remove(event.session)
 
@@ -284,8 +295,7 @@ class ActorPool:
 
     def _rank(self, session: ActorSession) -> int:
         if not self._ranks:
-            by_slot = sorted(self._slots, key=self._slots.__getitem__)
-            self._ranks = {each: rank for rank, each in enumerate(by_slot)}
+            self._ranks = {each: rank for rank, each in enumerate(self.by_rank())}
         return self._ranks[session]
 
     def _warn_if_silent(self) -> None:

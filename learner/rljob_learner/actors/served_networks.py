@@ -34,15 +34,15 @@ class Replica:
             policy.move_to(device, precision)
         self.networks = {name: Network(self, policy) for name, policy in self.policies.items()}
         self.wanted: Snapshot | None = None
-        self._version: int | None = None
+        self._loaded: Snapshot | None = None
 
     def catch_up(self, wait: bool) -> int:
         """Without `wait`, it keeps the old weights while the new ones leave their device."""
-        wanted, must = self.wanted, wait or self._version is None
-        if wanted and self._version != wanted.version and (must or wanted.weights.done()):
+        wanted, must = self.wanted, wait or self._loaded is None
+        if wanted and wanted is not self._loaded and (must or wanted.weights.done()):
             self._load(wanted.weights.result())
-            self._version = wanted.version
-        return self._version or 0
+            self._loaded = wanted
+        return self._loaded.version if self._loaded else 0
 
     def _load(self, weights: Arrays) -> None:
         for name, policy in self.policies.items():

@@ -39,7 +39,8 @@ class Evaluated(NamedTuple):
     session: "ActorSession"
     episodes: Mapping[str, Episodes]
     wrapper_statistics: str
-    ends_stream: bool
+    broken_stream: int | None
+    """The `number` that the session had, if its unrolls do not continue."""
 
 
 class Failed(NamedTuple):
@@ -66,6 +67,7 @@ class ActorSession:
     def __init__(self, send: Callable[..., None], refuse: Callable[[str], None]) -> None:
         self.send, self.refuse = send, refuse
         self.number = next(_numbers)
+        """The same for as long as each unroll continues the last."""
         self.identity = ""
         self.granted = self.received = 0
         self.evaluating = False
@@ -73,6 +75,8 @@ class ActorSession:
         self._hello: messages.Hello | None = None
         self._weights: tuple[int, bool] | None = None
         """The version that was sent last, and whether it was rounded."""
+        self._newest = -1
+        """Of all the versions that were sent."""
         self._opponents: set[int] = set()
         """Those that it has been sent."""
         self._inference: InferenceSession | None = None
@@ -80,6 +84,10 @@ class ActorSession:
     @property
     def name(self) -> str:
         return "an actor" if self._hello is None else f"the actor {self.identity!r}"
+
+    @property
+    def is_idle(self) -> bool:
+        return self.granted == self.received and not self.evaluating
 
     def welcome(self, context: RunContext, slot: int, restart: int, trainer: Trainer) -> None:
         if server := context.inference:
@@ -106,10 +114,14 @@ class ActorSession:
         credit = messages.Credit(rank, actors, scheduled, pool.shares() if pool else {})
         self.send(*self._new_weights(snapshot, exact=False), *self._new_opponents(), credit)
 
-    def evaluate(self, snapshot: Snapshot, index: int) -> None:
+    def evaluate(self, snapshot: Snapshot, asked: messages.Evaluate) -> None:
         self.evaluating = True
-        weights = self._new_weights(snapshot, exact=True)
-        self.send(*weights, *self._new_opponents(), messages.Evaluate(index))
+        if asked.test_seconds:
+            # Stored weights may have the version of others, so none count as sent.
+            weights, self._weights = [self._parcel(snapshot, rounded=False)], None
+        else:
+            weights = self._new_weights(snapshot, exact=True)
+        self.send(*weights, *self._new_opponents(), asked)
 
     def read(self, message: messages.FromActor) -> Event | None:
         """Raises ValueError for a message that is malformed or out of turn."""
@@ -121,8 +133,7 @@ class ActorSession:
                 self._inference.request(message)
                 return None
             case messages.Evaluation() if self.evaluating:
-                self.evaluating = False
-                return Evaluated(self, *message)
+                return self._read_evaluation(message)
             case messages.Hello() if self._hello is None:
                 return self._read_hello(message)
             case messages.Failure():
@@ -134,9 +145,13 @@ class ActorSession:
         rounded = self._hello.bfloat16 and not exact
         if self._weights in ((snapshot.version, False), (snapshot.version, rounded)):
             return []
-        encoding = Encoding(self._inference is None, rounded, frozen=self._weights is None)
         self._weights = (snapshot.version, rounded)
-        return [snapshot.parcel(encoding)]
+        return [self._parcel(snapshot, rounded)]
+
+    def _parcel(self, snapshot: Snapshot, rounded: bool) -> Parcel:
+        encoding = Encoding(self._inference is None, rounded, frozen=self._newest < 0)
+        self._newest = max(self._newest, snapshot.version)
+        return snapshot.parcel(encoding)
 
     def _new_opponents(self) -> list[Parcel]:
         if not (self.context and (pool := self.context.opponents)):
@@ -159,9 +174,15 @@ class ActorSession:
             env = env._replace(state_space=hello.state_space)
         return Joined(self, env)
 
+    def _read_evaluation(self, message: messages.Evaluation) -> Evaluated:
+        self.evaluating, broken = False, None
+        if message.breaks_unrolls:
+            broken, self.number = self.number, next(_numbers)
+        return Evaluated(self, message.episodes, message.wrapper_statistics, broken)
+
     def _read_experience(self, message: messages.Experience, context: RunContext) -> Arrived:
         version, unrolls = message.weights_version, message.unrolls
-        if self._weights is None or version > self._weights[0]:
+        if version > self._newest:
             raise ValueError("the unroll claims weights that were never sent")
         if self._inference:
             version, specs = self._inference.finish(), context.unroll_specs

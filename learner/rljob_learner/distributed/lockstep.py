@@ -16,6 +16,7 @@ from rljob_learner.actors.pool import ActorPool
 from rljob_learner.distributed.group import gravest
 from rljob_learner.distributed.process_group import ProcessGroup
 from rljob_learner.evaluation.cohorts import Cohort
+from rljob_learner.evaluation.referee import Judged
 from rljob_learner.stopping import StopCondition
 from rljob_learner.trainer import Summary, Trainer
 
@@ -109,27 +110,30 @@ class LockstepTrainer(Trainer):
 class LockstepStop(StopCondition):
     _trainer: LockstepTrainer
 
-    def __init__(self, group: ProcessGroup, actors: ActorPool, *parts: Any) -> None:
+    def __init__(self, group: ProcessGroup, actors: ActorPool, judged: Judged, *parts: Any) -> None:
         super().__init__(*parts)
-        self._group, self._actors = group, actors
+        self._group, self._actors, self._judged = group, actors, judged
 
     def reached(self) -> Result | None:
         """Exchanges reports with the others, and returns the result if they agree to stop."""
-        actors, budget, stats = self._actors, self._trainer.budget, self._stats
-        result = (self._group.is_leader and self._out_of_budget()) or self._cut_short()
+        actors, budget, (stats, target, _) = self._actors, self._trainer.budget, self._judged
+        result = self._own_result()
         own = {
             "result": result and result.to_json(),
             "seconds": budget.elapsed(),
             "actors": len(actors),
             "most_uses": actors.most_uses,
             "evaluations": stats.evaluation_state,
+            "tests": (self._referee and self._referee.is_testing, target.state_dict()),
             "of_callbacks": (self._trainer.schedules.overrides, budget.stop_message),
             **self._trainer.report(),
         }
         reports = self._group.all_gather(own)
         budget.seconds, stats.evaluation_state = reports[0]["seconds"], reports[0]["evaluations"]
         self._trainer.schedules.overrides, budget.stop_message = reports[0]["of_callbacks"]
+        self.is_testing, evidence = reports[0]["tests"]
+        target.load_state_dict(evidence)
         actors.most_uses = max(report["most_uses"] for report in reports)
         actors.balance([report["actors"] for report in reports], budget.seconds)
         self._trainer.apply(reports)
-        return stats.result_on_target() or gravest(report["result"] for report in reports)
+        return gravest(report["result"] for report in reports)

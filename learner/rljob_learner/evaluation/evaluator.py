@@ -4,15 +4,16 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from rljob.algorithms import Update
 from rljob.envs.wrapper_statistics import NOTE
-from rljob.spec.job import Evaluation
+from rljob.spec.job import Spec
 from rljob_learner.actors.pool import ActorPool
 from rljob_learner.actors.session import ActorSession, Evaluated
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.evaluation.scores import Scores, scores_of
 from rljob_learner.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Snapshot
+from rljob_proto.messages import Evaluate
 
 _LEAST_PATIENCE_SECONDS = 300
 
@@ -23,20 +24,27 @@ class _Underway(NamedTuple):
     snapshot: Snapshot
 
 
+class Finished(NamedTuple):
+    policy: tuple[Snapshot, Mapping[str, str]]
+    """With the notes that the actor has added."""
+    scores: Scores
+    episode_steps: float
+
+
 class Evaluator:
     def __init__(
         self,
-        settings: Evaluation,
+        spec: Spec,
         trainer: Trainer,
         stats: EpisodeStats,
         publisher: WeightsPublisher,
         actors: ActorPool,
-        save_best: Callable[[Snapshot, Mapping[str, str]], None],
         after_evaluation: Callable[[], None],
     ) -> None:
+        assert spec.evaluation is not None
+        self._spec, self._settings = spec, spec.evaluation
         self._trainer, self._stats, self._publisher = trainer, stats, publisher
-        self._actors, self._save_best, self._after_evaluation = actors, save_best, after_evaluation
-        self._interval, self._longest = settings.interval_env_steps, settings.max_episode_steps
+        self._actors, self._after_evaluation = actors, after_evaluation
         self._episodes_before = stats.episodes
         self._due = self._next_after(stats.evaluated_at)
         self._underway: _Underway | None = None
@@ -50,21 +58,21 @@ class Evaluator:
         asked = self._last_asked_at
         return self._current or (asked is not None and time.monotonic() - asked > self._patience)
 
-    def after(self, update: Update | None) -> None:
+    def take(self) -> Finished | None:
+        """An evaluation that has just ended."""
         if self._actors.evaluations:
-            self._finish(self._actors.evaluations.popleft())
+            return self._finish(self._actors.evaluations.popleft())
         if self._underway and self._underway.session not in self._actors:
             # Another actor takes over at once.
             self._underway, self._due = None, 0
-        if self._trainer.wants_data:
-            self._start_if_due()
+        return None
 
     @property
     def _current(self) -> bool:
         """Whether the newest weights have been evaluated."""
         return self._evaluated_version == self._trainer.updates
 
-    def _start_if_due(self) -> None:
+    def start_if_due(self) -> None:
         budget = self._trainer.budget
         if budget.spent and self._last_asked_at is None:
             self._last_asked_at = time.monotonic()
@@ -74,7 +82,9 @@ class Evaluator:
             self._due = self._next_after(budget.env_steps)
             self._episodes_before = self._stats.episodes
             snapshot = self._publisher.publish(self._trainer)
-            session = self._actors.evaluate(snapshot, self._stats.evaluations)
+            number, own = self._stats.evaluations, self._settings
+            asked = Evaluate(number, own.episodes, own.max_episode_steps, bool(own.explore))
+            self._actors.evaluate(session := self._actors.least_busy(number), snapshot, asked)
             self._underway = _Underway(time.monotonic(), session, snapshot)
 
     def _would_starve_training(self) -> bool:
@@ -82,18 +92,23 @@ class Evaluator:
         waited = self._trainer.budget.env_steps - self._stats.evaluated_at
         ended = self._stats.episodes > self._episodes_before
         online = not self._trainer.policies[self._stats.judged].spec.algorithm.is_offline
-        return self._actors.lends_environments and online and not ended and waited < self._longest
+        may_end = waited < self._settings.max_episode_steps
+        return self._actors.lends_environments and online and not ended and may_end
 
-    def _finish(self, evaluated: Evaluated) -> None:
+    def _finish(self, evaluated: Evaluated) -> Finished | None:
         if self._underway is None or self._underway.session is not evaluated.session:
-            return
+            return None
         (started, _, snapshot), self._underway = self._underway, None
         self._evaluated_version = snapshot.version
         self._patience = max(self._patience, 4 * (time.monotonic() - started))
-        if self._stats.add_evaluation(evaluated.episodes, self._trainer.budget.env_steps):
-            held = evaluated.wrapper_statistics
-            self._save_best(snapshot, {NOTE: held} if held else {})
+        played, held = evaluated.episodes[self._stats.judged], evaluated.wrapper_statistics
+        scores = scores_of(self._spec, played)
+        self._stats.add_evaluation(scores, self._trainer.budget.env_steps)
         self._after_evaluation()
+        opponents = len(self._spec.self_play.fixed) if self._spec.self_play else 1
+        steps = opponents * played.lengths.sum() / max(1, len(played.lengths))
+        return Finished((snapshot, {NOTE: held} if held else {}), scores, max(1, steps))
 
     def _next_after(self, env_steps: int) -> int:
-        return (env_steps // self._interval + 1) * self._interval
+        interval = self._settings.interval_env_steps
+        return (env_steps // interval + 1) * interval

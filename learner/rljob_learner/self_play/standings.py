@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rljob.rollout.self_play.batch import results
 from rljob.rollout.self_play.opponents import CURRENT, fixed_id
 from rljob.spec.self_play import SelfPlay
 
@@ -76,18 +75,14 @@ class Standings:
         origin = self._origin if first is None else first.mu
         return None if origin is None else self._ratings[CURRENT].mu - origin
 
-    def metrics(self, games: np.ndarray | None = None) -> dict[str, float | None]:
-        """Of an evaluation's games, or else of a full window of training games against each."""
+    def metrics(self) -> dict[str, float | None]:
+        """Of a full window of training games against each fixed opponent."""
         found = {"rating": self.rating}
         for opponent, name in self._names.items():
-            if games is None:
-                scores = list(self._scores.get(opponent, ()))[-self._window :]
-                own = np.array([(opponent, score) for score in scores]).reshape(-1, 2)
-            counts = results(own if games is None else games, opponent)
-            played = sum(counts.values())
-            enough = played >= (self._window if games is None else 1)
-            found[f"win_rate/{name}"] = counts["wins"] / played if enough else None
-            found[f"loss_rate/{name}"] = counts["losses"] / played if enough else None
+            scores = list(self._scores.get(opponent, ()))[-self._window :]
+            is_full = len(scores) == self._window
+            found[f"win_rate/{name}"] = scores.count(1) / self._window if is_full else None
+            found[f"loss_rate/{name}"] = scores.count(0) / self._window if is_full else None
         return found
 
     def state_dict(self) -> dict[str, Any]:

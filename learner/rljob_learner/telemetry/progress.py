@@ -61,6 +61,8 @@ class ProgressReporter:
         }
 
     def after(self, update: Update | None) -> None:
+        if self._budget.is_closed:
+            return
         now, updated = time.monotonic(), self._trainer.updates > self.progress.updates
         early = updated and self._budget.seconds < _EARLY_SECONDS
         if now - self._reported_at >= (_EARLY_REPORT_SECONDS if early else _REPORT_SECONDS):

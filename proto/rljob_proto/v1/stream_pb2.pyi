@@ -137,10 +137,22 @@ class Credit(_message.Message):
     def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ..., scheduled: _Optional[_Mapping[str, float]] = ..., opponents: _Optional[_Mapping[int, float]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
-    __slots__ = ("number",)
+    __slots__ = ("number", "episodes", "most_steps", "explore", "test_seconds", "wrapper_statistics", "ends_training")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    MOST_STEPS_FIELD_NUMBER: _ClassVar[int]
+    EXPLORE_FIELD_NUMBER: _ClassVar[int]
+    TEST_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
+    ENDS_TRAINING_FIELD_NUMBER: _ClassVar[int]
     number: int
-    def __init__(self, number: _Optional[int] = ...) -> None: ...
+    episodes: int
+    most_steps: int
+    explore: bool
+    test_seconds: float
+    wrapper_statistics: str
+    ends_training: bool
+    def __init__(self, number: _Optional[int] = ..., episodes: _Optional[int] = ..., most_steps: _Optional[int] = ..., explore: _Optional[bool] = ..., test_seconds: _Optional[float] = ..., wrapper_statistics: _Optional[str] = ..., ends_training: _Optional[bool] = ...) -> None: ...
 
 class Redirect(_message.Message):
     __slots__ = ("address",)
@@ -220,14 +232,14 @@ class Answer(_message.Message):
     def __init__(self, ticket: _Optional[int] = ..., action: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., extras: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("episodes", "wrapper_statistics", "ends_stream")
+    __slots__ = ("episodes", "wrapper_statistics", "breaks_unrolls")
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
-    ENDS_STREAM_FIELD_NUMBER: _ClassVar[int]
+    BREAKS_UNROLLS_FIELD_NUMBER: _ClassVar[int]
     episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
     wrapper_statistics: str
-    ends_stream: bool
-    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ..., ends_stream: _Optional[bool] = ...) -> None: ...
+    breaks_unrolls: bool
+    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ..., breaks_unrolls: _Optional[bool] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("message", "invalid_job", "recoverable", "name")

@@ -144,7 +144,7 @@ def test_it_learns_the_memory_task_with_an_lstm(tmp_path):
 
 def test_a_batch_takes_what_waits_up_to_its_limit_and_waits_for_the_rest_only_briefly():
     _, policies = planning.plan(job(), agents_of(gym.make("CartPole-v1")))
-    inference = central.InferenceServer(policies, torch.device("cpu"), "float32", evaluates=False)
+    inference = central.InferenceServer(policies, torch.device("cpu"), "float32")
     trainer = SimpleNamespace(updates=0, policies=policies, notes=dict)
     inference.serve(Snapshot(trainer, Encoder(policies), ThreadPoolExecutor(1).submit), 5000, {})
     yes, replies = np.ones(2, bool), []
@@ -270,7 +270,7 @@ def test_two_halves_make_one_unroll_whose_probabilities_the_learner_reproduces(
         actors={"envsPerActor": 17, "inference": "central"},
         stop={"envSteps": 900},
     )
-    assert result.reason == "BudgetSpent", result.message
+    assert result.reason == "NotTrained", result.message
     assert 2 in waiting
     assert len(checked[-1].observation[0].unique(dim=0)) == 17
     assert result.episodes == sum(int(unroll.terminated.sum()) for unroll in checked) > 0

@@ -47,9 +47,9 @@ def lottery(folder, steps, target, **spec):
 def test_short_episodes_that_end_first_do_not_reach_a_target(tmp_path, actors):
     result = lottery(tmp_path, 24_000, 0.5, actors=actors)
     assert result.reason == "TargetNotReached"
-    assert result.mean_return == pytest.approx(0.25, abs=0.13)
+    assert result.mean_return == pytest.approx(0.25, abs=0.1)
     last = runs.ProgressReader(tmp_path).new_rows()[-1]
-    assert last["unbiased_return"] == pytest.approx(result.mean_return)
+    assert last["unbiased_return"] == pytest.approx(0.25, abs=0.1)
 
 
 def test_a_target_that_is_truly_met_is_reached_once_the_first_episodes_have_all_ended(tmp_path):
@@ -58,17 +58,17 @@ def test_a_target_that_is_truly_met_is_reached_once_the_first_episodes_have_all_
     assert 19 * 512 < result.env_steps < 25 * 512
 
 
-def test_a_run_too_short_to_judge_says_so_and_still_gives_its_training_return(tmp_path):
+def test_a_run_that_saw_only_short_episodes_reports_what_all_earn(tmp_path):
     result = lottery(tmp_path, 2000, 0.5, actors={"envsPerActor": 512})
-    assert "before the first 100 episodes to begin had all ended" in result.message
-    assert summary(result).endswith("; training return 1")
+    assert (result.training_return, result.mean_return) == (1, pytest.approx(0.25, abs=0.1))
+    assert result.message.endswith("short of the target 0.5")
 
 
 def test_the_closing_line_labels_both_returns_and_the_policy_says_its_step(tmp_path):
     result = lottery(tmp_path, 4000, 2, evaluation={"episodes": 4, "intervalEnvSteps": 1000})
     assert f"; training return {result.training_return:.3g}; best evaluation" in summary(result)
     notes = runs.policy_notes(tmp_path)
-    assert float(notes["evaluatedReturn"]) == result.evaluation_return == result.mean_return
+    assert float(notes["evaluatedReturn"]) == result.evaluation_return != result.mean_return
     assert 1000 <= int(notes["envSteps"]) <= result.env_steps
 
 

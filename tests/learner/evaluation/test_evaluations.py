@@ -3,12 +3,12 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rljob import Policy
-from rljob.rollout.episodes import Episodes
 from rljob_actor.actor import Actor
-from rljob_learner.evaluation import evaluator
+from rljob_learner.evaluation import evaluator, tester
 from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.evaluation.scores import RETURN
 from rljob_proto.messages import Evaluate
-from tests.support import job, train
+from tests.support import train
 
 
 class Aim(gym.Env):
@@ -48,9 +48,9 @@ def test_the_saved_policy_is_the_one_that_reached_the_target_without_exploring(t
 def test_the_best_policy_is_kept_when_training_goes_downhill(tmp_path, monkeypatch):
     evaluated, add = [], EpisodeStats.add_evaluation
 
-    def spy(self, each, env_steps):
-        evaluated.append(each["default"].returns.mean())
-        return add(self, each, env_steps)
+    def spy(self, scores, env_steps):
+        evaluated.append(np.mean(scores[RETURN]))
+        return add(self, scores, env_steps)
 
     monkeypatch.setattr(EpisodeStats, "add_evaluation", spy)
     # Evaluation's environments take too few steps to turn.
@@ -65,20 +65,16 @@ def test_the_last_weights_are_evaluated_even_when_no_interval_has_passed(tmp_pat
     assert result.reason == "TargetReached"
 
 
-def test_training_episodes_do_not_reach_a_target_that_evaluation_judges():
-    spec = job(evaluation={}, stop={"envSteps": 1, "meanReturn": 1, "window": 1}).spec
-    stats = EpisodeStats(spec, ["default"])
-    stats.add({"default": Episodes(np.full(5, 9.0), np.ones(5), np.empty((5, 0)))})
-    assert stats.result_on_target() is None
-
-
 def test_a_last_evaluation_that_never_ends_does_not_keep_the_run_open(tmp_path, monkeypatch):
     receive = Actor.receive
     monkeypatch.setattr(
         Actor, "receive", lambda self, m, to: isinstance(m, Evaluate) or receive(self, m, to)
     )
     monkeypatch.setattr(evaluator, "_LEAST_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(tester, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(tester, "_LEAST_SECONDS", 0)
     result = train_aim(tmp_path, {"envSteps": 100, "meanReturn": -100})
     assert result.reason == "TargetNotReached"
-    assert "before any evaluation did" in result.message
+    assert "is not tested, since an actor hung" in result.message
+    assert (result.mean_return, result.is_tested) == (None, False)
     assert (tmp_path / "policy").exists()

@@ -1,11 +1,8 @@
 """Evaluations on an environment of their own, and info metrics over whole episodes."""
 
-import numpy as np
 import pytest
 
-from rljob.rollout.episodes import Episodes
 from rljob.storage import runs
-from rljob_learner.evaluation.episode_stats import EpisodeStats
 from tests.learner.experiment.support import DIAL, ROUNDS, rows
 from tests.support import job, train
 
@@ -26,9 +23,9 @@ def test_training_and_evaluations_each_report_their_own_environment(tmp_path, ac
     assert last["evaluation_return"] == 8
 
 
-def test_a_misspelt_key_has_no_sum(tmp_path, caplog):
+def test_a_sum_that_is_always_zero_may_be_of_a_misspelt_key(tmp_path, caplog):
     train(tmp_path, DIAL | {"infoMetrics": ["sum(cots)"]}, **ROUNDS, stop={"envSteps": 40})
-    assert "info/sum(cots)" not in rows(tmp_path)[-1]
+    assert rows(tmp_path)[-1]["info/sum(cots)"] == 0
     assert "'sum(cots)'" in caplog.text
 
 
@@ -49,20 +46,6 @@ def test_a_wrong_environment_is_refused_before_training(tmp_path, own, words):
     assert (result.reason, result.env_steps) == ("InvalidJob", 0)
     assert result.message.startswith("spec.evaluation.environment: ")
     assert words in result.message
-
-
-@pytest.mark.parametrize(("minimize", "best"), [(False, 10), (True, 20)])
-def test_the_metric_picks_the_best_and_the_target_judges_that_ones_return(minimize, best):
-    evaluation = {"metric": "cost", "minimize": minimize}
-    spec = job(DIAL | {"infoMetrics": ["cost"]}, evaluation=evaluation).spec
-    stats = EpisodeStats(spec, ["default"])
-    for achieved, cost in ((10, 9), (20, 1), (99, np.nan), (30, 5)):
-        played = Episodes(np.array([achieved]), np.ones(1), np.array([[cost]]))
-        stats.add_evaluation({"default": played}, 0)
-    resumed = EpisodeStats(spec, ["default"])
-    assert resumed.adopt_best(stats.best_notes())
-    assert stats.judged_return == resumed.judged_return == best
-    assert not resumed.add_evaluation({"default": played}, 0)
 
 
 def test_the_best_of_other_settings_is_no_bar_after_a_resume(tmp_path):

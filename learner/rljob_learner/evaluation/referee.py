@@ -1,0 +1,163 @@
+"""Deciding when a policy is tested, and so how a run ends."""
+
+import sys
+from typing import NamedTuple
+
+from rljob.algorithms import Update
+from rljob.spec.experiment import split_targets
+from rljob.spec.job import Spec
+from rljob.spec.outcome import Result
+from rljob_learner.evaluation import verdicts
+from rljob_learner.evaluation.best_policy import BestPolicy, Candidate
+from rljob_learner.evaluation.episode_stats import EpisodeStats
+from rljob_learner.evaluation.evaluator import Evaluator, Finished
+from rljob_learner.evaluation.examiner import Examiner
+from rljob_learner.evaluation.remarks import remarks
+from rljob_learner.evaluation.scores import means_of
+from rljob_learner.evaluation.target import Target
+from rljob_learner.evaluation.tester import Test, Waiting
+from rljob_learner.trainer import Trainer
+
+# After a test that failed, training goes on for this share of its steps before another.
+_SPACING = 0.1
+
+
+class Judged(NamedTuple):
+    """What the referee decides about."""
+
+    stats: EpisodeStats
+    target: Target
+    best: BestPolicy
+
+
+class Referee:
+    """A hook of the leader's loop. Training episodes and evaluations only suggest a test."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        trainer: Trainer,
+        judged: Judged,
+        examiner: Examiner,
+        evaluator: Evaluator | None,
+    ) -> None:
+        self._spec, self._trainer, self._budget = spec, trainer, trainer.budget
+        self._stats, self._target, self._best = judged
+        self._examiner, self._evaluator = examiner, evaluator
+        self.result: Result | None = None
+        self._work: Waiting[None] | None = None
+        self._next_try = self._episodes_seen = 0
+        self._easy_episodes: int | None = None
+        """How many had ended when a schedule was last seen short of its final task."""
+
+    @property
+    def is_testing(self) -> bool:
+        return self._work is not None
+
+    def after(self, update: Update | None) -> None:
+        self._work = self._work or self._next_work()
+        if self._work and next(self._work, self) is self:
+            self._work = None
+
+    def _next_work(self) -> Waiting[None] | None:
+        evaluator, trainer = self._evaluator, self._trainer
+        if evaluator and (finished := evaluator.take()) and (work := self._judge(finished)):
+            return work
+        if trainer.idle and self._budget.spent and (evaluator is None or evaluator.finished):
+            return self._end_of_budget()
+        if evaluator and trainer.wants_data:
+            evaluator.start_if_due()
+        elif not evaluator and trainer.wants_data and self._training_suggests_test():
+            return self._try(self._best.latest(trainer))
+        return None
+
+    def _judge(self, finished: Finished) -> Waiting[None] | None:
+        target, means = self._target, self._with_rating(means_of(finished.scores))
+        candidate = self._best.evaluated(self._best.candidate(*finished.policy), means)
+        is_best = self._best.consider(candidate)
+        # The best so far may only have been lucky, but a metric has the last word.
+        assert self._spec.evaluation is not None
+        may_win = is_best or self._spec.stop.self_play_targets or not self._spec.evaluation.metric
+        if not (may_win and self._may_test()):
+            return None
+        if target.is_met_by(means):
+            return self._try(candidate, finished.episode_steps)
+        if self._needs_exploring(candidate, target.is_refuted_by(finished.scores)):
+            return self._try(candidate.exploring())
+        return None
+
+    def _training_suggests_test(self) -> bool:
+        if not self._target.goals or self._episodes_seen == self._stats.episodes:
+            return False
+        self._episodes_seen = self._stats.episodes
+        is_due = self._is_on_final_task() and self._budget.env_steps >= self._next_try
+        return is_due and self._may_test() and self._target.is_met_by(self._stats.training_means())
+
+    def _is_on_final_task(self) -> bool:
+        """No episode of an earlier stage of a curriculum is left in the window."""
+        now, last = map(self._trainer.schedules.values, (self._budget.env_steps, sys.maxsize))
+        if split_targets(now)[1] != split_targets(last)[1]:
+            self._easy_episodes = self._stats.episodes
+        easy = self._easy_episodes
+        return easy is None or self._stats.episodes - easy >= 2 * self._spec.stop.window
+
+    def _may_test(self) -> bool:
+        budget = self._budget
+        affordable = budget.spent or self._target.affords_test(budget.env_steps, budget.seconds)
+        return budget.updates > 0 and affordable
+
+    def _needs_exploring(self, candidate: Candidate, is_refuted: bool) -> bool:
+        """The best actions are clearly short of a target that the drawn ones of training reach."""
+        is_free = self._examiner.may_explore and not candidate.explores
+        return is_free and is_refuted and self._target.is_met_by(self._stats.training_means())
+
+    def _try(self, candidate: Candidate, episode_steps: float | None = None) -> Waiting[None]:
+        examiner = self._examiner
+        test = yield from examiner.confirm(candidate, episode_steps)
+        is_refuted = self._target.is_refuted_by(test.scores)
+        if self._needs_exploring(candidate, is_refuted):
+            test = yield from examiner.confirm(candidate.exploring())
+        if test.is_passed:
+            self._best.keep(test.candidate)
+            self._budget.close()
+            final = yield from examiner.measure(test.candidate, test)
+            self._end(verdicts.reached(self._target, test), final)
+        elif is_refuted:
+            examiner.explain(test)
+        self._next_try = int((1 + _SPACING) * self._budget.env_steps)
+
+    def _end_of_budget(self) -> Waiting[None]:
+        budget, target, best = self._budget, self._target, self._best
+        budget.close()
+        if not budget.updates:
+            return self._end(verdicts.untrained(target, budget), None)
+        best.latest(self._trainer)
+        best.save_latest()
+        if self._spec.environment is None:
+            return self._end(verdicts.at_the_end(target, budget, {}), None)
+        assert best.saved is not None
+        final = yield from self._examiner.measure_better_way(best.saved)
+        best.keep(final.candidate)
+        means = self._with_rating(means_of(final.scores))
+        if target.is_met_by(means) and (shortfall := self._short_in_curriculum()):
+            return self._end(verdicts.missed(budget, f"training's {shortfall}"), final)
+        if target.is_met_by(means):
+            test = yield from self._examiner.confirm(final.candidate, final.episode_steps)
+            if test.is_passed:
+                return self._end(verdicts.reached(target, test), final)
+        return self._end(verdicts.at_the_end(target, budget, means), final)
+
+    def _short_in_curriculum(self) -> str | None:
+        """Without `evaluation`, nobody has said that a new environment is at the hardest stage."""
+        if self._evaluator or not split_targets(self._trainer.scheduled())[1]:
+            return None
+        shortfall = self._target.shortfall(self._stats.training_means())
+        return shortfall and shortfall.removeprefix("the ")
+
+    def _with_rating(self, means: dict[str, float | None]) -> dict[str, float | None]:
+        return means | ({"rating": self._stats.standings.rating} if self._stats.standings else {})
+
+    def _end(self, verdict: Result, final: Test | None) -> None:
+        message = "; ".join([verdict.message, *remarks(self._spec, self._stats, final)])
+        measured = verdicts.measured(self._spec, self._stats, final) if final else {}
+        self.result = verdict.model_copy(update={"message": message, **measured})
