@@ -109,8 +109,10 @@ class PpoLearning(ActorCriticLearning):
 
     def _values(self, unroll: Unroll) -> tuple[Tensor, Any]:
         """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
-        all_rows, all_lanes = (torch.arange(n, device=self.device) for n in unroll.first.shape)
         at_once = self.buffer.steps_at_once
+        if not self.network.backbone.core and unroll.first.numel() <= at_once:
+            return self.network.values(unroll.inputs())
+        all_rows, all_lanes = (torch.arange(n, device=self.device) for n in unroll.first.shape)
         span = self.buffer.length if self.network.backbone.core else min(len(all_rows), at_once)
         values, states = [], []
         for lanes in all_lanes.split(max(1, at_once // span)):
