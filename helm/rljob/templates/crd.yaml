@@ -296,8 +296,15 @@ spec:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                     default: {}
-                    description: Keyword arguments of the environment.
+                    description: Keyword arguments of the environment. `${env:NAME}` in a text is that
+                      variable's value.
                     type: object
+                  secretName:
+                    description: A Secret whose keys become variables of the actors and the learner. Cluster
+                      only.
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
                   wrappers:
                     default: []
                     description: Wrappers around each environment, innermost first.
@@ -351,8 +358,8 @@ spec:
                 type: object
                 properties:
                   uri:
-                    description: A Minari dataset's folder, or Parquet or CSV files, as a path, a pattern
-                      or an fsspec URI.
+                    description: 'A Minari dataset''s folder, or CSV, JSON Lines or Parquet files: a path,
+                      pattern or URI.'
                     maxLength: 4096
                     minLength: 1
                     type: string
@@ -362,6 +369,13 @@ spec:
                     default: {}
                     description: The column or list of columns for each field, such as `reward`, that
                       has another name.
+                    type: object
+                  categories:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "For each column of names, such as `left` and `right`, the list of them\
+                      \ in their order.\n\nWith no environment it may be left out, and the run's `job.yaml`\
+                      \ then lists them."
                     type: object
                   decimal:
                     default: .
@@ -2188,7 +2202,7 @@ spec:
                     - bfloat16
                     type: string
               evaluation:
-                description: Plays one fixed set of weights without exploration, and keeps the best policy.
+                description: Plays one fixed set of weights from time to time, and keeps the best policy.
                 type: object
                 x-kubernetes-validations:
                 - message: minimize needs a metric
@@ -2196,7 +2210,7 @@ spec:
                 properties:
                   episodes:
                     default: 10
-                    description: Episodes in one evaluation.
+                    description: Episodes in one evaluation, and the fewest in a test of the saved policy.
                     maximum: 10000
                     minimum: 1
                     type: integer
@@ -2213,6 +2227,11 @@ spec:
                     maximum: 9007199254740992
                     minimum: 1
                     type: integer
+                  explore:
+                    description: "Whether evaluations and the saved policy draw their actions, or take\
+                      \ the best ones.\n\nUnless set, they take the best, and the saved policy draws if\
+                      \ a test shows that it must."
+                    type: boolean
                   environment:
                     description: Takes the place of the same fields of `spec.environment`, except that
                       `kwargs` are merged.
@@ -2410,7 +2429,8 @@ spec:
                     minimum: 0
                     type: number
                   meanReturn:
-                    description: The target. A job whose budget ends short of it has failed.
+                    description: The target, which a test of the saved policy must confirm, or the job
+                      has failed.
                     type: number
                   rating:
                     description: With `selfPlay`, a target for the rating. Every target that is set must
@@ -2427,8 +2447,8 @@ spec:
                     type: object
                   window:
                     default: 100
-                    description: The latest training episodes that are averaged. The target needs a full
-                      window.
+                    description: The latest training episodes that are averaged. A full window at the
+                      target starts a test.
                     maximum: 1000000
                     minimum: 1
                     type: integer
@@ -2502,7 +2522,9 @@ spec:
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                     type: string
                   size:
-                    description: 'Size of the claim that the operator makes: 1Gi unless set.'
+                    description: "Size of the claim that the operator makes.\n\nUnless set, it is 1Gi.\
+                      \ An algorithm with a replay adds each learner's memory limit, or without\none 8\
+                      \ KiB for each step of `capacity`."
                     maxLength: 32
                     pattern: ^([1-9][0-9]*(\.[0-9]+)?[MGTP]i?)$
                     type: string
@@ -2649,9 +2671,40 @@ spec:
                     type: string
                   meanReturn:
                     description: "That of the last evaluation, or without any, of the latest training\
-                      \ episodes.\n\nOnce the learner has ended the job, it is the return that was held\
-                      \ against the target."
+                      \ episodes.\n\nOnce there are `testEpisodes`, it is what the saved policy earned\
+                      \ in them."
                     type: number
+                  interval:
+                    description: The 95% confidence interval of `meanReturn` in the test.
+                    items:
+                      type: number
+                    type: array
+                  testEpisodes:
+                    description: The new episodes in which the saved policy was tested, once the job has
+                      ended.
+                    type: integer
+                  metric:
+                    description: '`spec.evaluation.metric` in the test of the saved policy.'
+                    required:
+                    - name
+                    - minimize
+                    - mean
+                    type: object
+                    properties:
+                      name:
+                        description: As in the spec.
+                        type: string
+                      minimize:
+                        description: Less is better.
+                        type: boolean
+                      mean:
+                        description: Over the test's episodes.
+                        type: number
+                      interval:
+                        description: The 95% confidence interval of the mean.
+                        items:
+                          type: number
+                        type: array
                   rating:
                     description: In self-play, how far the policy stands above its first snapshot, on
                       Elo's scale.

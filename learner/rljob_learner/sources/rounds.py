@@ -88,8 +88,7 @@ class RoundSource(Source):
         self._changes = pool.changes
         for session in current.awaited.keys() - pool.slots.keys():
             del current.awaited[session]
-            # After an evaluation in its only environment, an actor comes straight back.
-            current.size -= not (session is pool.evaluator and pool.lends_environments)
+            current.size -= 1
         busy = {*current.awaited, *self._late, *(each.session for _, each in current.arrived)}
         free = [session for session in pool.slots if session not in busy]
         if free and not (current.awaited or current.arrived):
