@@ -268,7 +268,7 @@ def test_the_best_policy_outlives_a_checkpoint_that_is_older(tmp_path):
     policy_specs, weights = policy_files.load(tmp_path / "policy")
     notes = {"evaluatedPolicy": "default", "evaluatedReturn": "499.5"}
     policy_files.save(tmp_path / "policy", policy_specs, weights, notes)
-    assert train(tmp_path, **small("impala", 600, **judged)).mean_return == 499.5
+    assert train(tmp_path, **small("impala", 600, **judged)).evaluation_return == 499.5
     assert_same(policy_files.load(tmp_path / "policy")[1], weights)
 
 
