@@ -9,19 +9,27 @@ from pathlib import Path
 
 from rljob.errors import InputError
 from rljob_cli.api.jobs import BuiltJob
+from rljob_cli.api.new_process import differences
 from rljob_cli.run.launch import Launcher
 from rljob_cli.run.processes import Children
 
+_MOST_NAMES = 3
+
 
 def launcher_for(built: BuiltJob, single_process: bool, quiet: bool) -> Launcher:
-    if names := ", ".join(built.only_here()):
-        why = f"no other process can import {names}"
-        if built.job.spec.learner.replicas > 1:
-            raise InputError(f"several learners need processes, and {why}: move that to a module")
-        if not (single_process or quiet):
-            print(f"Training in one process, since {why}. From a module, it could use all cores.")
-    modules = tuple(Path(folder).absolute() for folder in sys.path)
-    return Launcher(single_process or bool(names), Children(modules=modules))
+    """Uses other processes only if they would train the same job as this one."""
+    children = Children(modules=tuple(Path(folder).absolute() for folder in sys.path))
+    why = None
+    if names := built.only_here():
+        why = f"no other process can import {', '.join(names)}"
+    elif not single_process and (names := differences(built.job, children.environment(1))):
+        more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+        why = f"no other process would have this one's {', '.join(names[:_MOST_NAMES])}{more}"
+    if why and built.job.spec.learner.replicas > 1:
+        raise InputError(f"several learners need processes, and {why}: move that to a module")
+    if why and not (single_process or quiet):
+        print(f"Training in one process, since {why}. From a module, it could use all cores.")
+    return Launcher(single_process or bool(why), children)
 
 
 @contextlib.contextmanager
