@@ -15,7 +15,10 @@ _OPEN, _APPLY = "_rljob_open", "_rljob_apply"
 
 def layers(env: Any) -> Iterator[Any]:
     """Outermost first. Gymnasium's and PettingZoo's wrappers hold theirs under these names."""
-    while env is not None:
+    # A simulator's helper may point back at it under one of them.
+    seen = set()
+    while env is not None and id(env) not in seen:
+        seen.add(id(env))
         yield env
         own = getattr(env, "__dict__", {})
         env = next((own[key] for key in ("env", "aec_env", "_env") if key in own), None)

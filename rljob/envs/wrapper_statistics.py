@@ -26,10 +26,6 @@ def keeps_statistics(layer: Any) -> bool:
     return "obs_rms" in own and hasattr(type(layer), "update_running_mean")
 
 
-def normalizers(env: Any) -> Any:
-    return env if running([env]) else None
-
-
 def running(simulators: Iterable[Any]) -> list[Any]:
     """Those environments or vectors in which such a wrapper is at work."""
     return [env for env in simulators if _held(env) or any(on_members(innermost(env), _held))]

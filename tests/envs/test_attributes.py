@@ -33,6 +33,13 @@ def test_it_reaches_each_member_of_a_vector(mode):
     assert vector.get_attr("level") == (3, 3)
 
 
+def test_a_simulator_that_points_back_at_its_wrapper_is_searched_once():
+    env = gym.Wrapper(Dial())
+    env.unwrapped._env = env
+    with pytest.raises(InputError, match="no such attribute"):
+        assigned(env, "absent", 1.0)
+
+
 def test_it_reaches_through_pettingzoos_conversions():
     env = make_one(Environment(factory="mpe2.simple_v3:parallel_env"))
     assert assigned(env, "max_cycles", 2.0).unwrapped.max_cycles == 2
@@ -59,7 +66,7 @@ class Shift(gym.Env):
     """One step, which pays the wage."""
 
     observation_space = action_space = gym.spaces.Discrete(2)
-    wage, paid = 2, set()  # noqa: RUF012
+    wage, paid = 2, set()
 
     def reset(self, *, seed=None, options=None):
         return 0, {}
