@@ -10,7 +10,7 @@ from pathlib import Path
 # `add_options(parser)`.
 SUBJECTS = {
     "speed": ("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
-    "costs": ("memory", "replay", "feed", "streams", "overhead", "experiment"),
+    "costs": ("memory", "replay", "saving", "feed", "streams", "overhead", "experiment"),
     "learning": ("ppo", "continuous", "games", "offline", "search", "resume", "world"),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }

@@ -5,6 +5,7 @@ import math
 import os
 import posixpath
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from rljob.storage.fence import Fence
 
 Location = str | os.PathLike[str]
 PARTIAL = ".partial"
+_LARGE_BYTES = 4 * 2**20
 
 
 class Folder:
@@ -147,6 +149,9 @@ def _replace(path: Path, content: bytes, fence: Fence | None) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+            # The next large file reuses these pages of the cache, which is faster than new ones.
+            if len(content) > _LARGE_BYTES and sys.platform == "linux":
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         if fence:
             fence.check()
             path.parent.mkdir(parents=True, exist_ok=True)

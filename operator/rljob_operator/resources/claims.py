@@ -27,7 +27,7 @@ _GIB = 2**30
 _USUAL_STEP_BYTES = 8 * 2**10
 
 
-def claim(run: Run, settings: Settings = Settings("", "", "")) -> Object:
+def claim(run: Run, settings: Settings) -> Object:
     storage, own = run.job.spec.storage, metadata(run, names.claim(run.name))
     own["labels"] = {k: v for k, v in own["labels"].items() if not k.startswith(_TRACKING_LABELS)}
     own["annotations"] = dict(_PROTECTION)

@@ -111,7 +111,7 @@ def _fill(replay: Replay, part: Part, arrays: Mapping[str, np.ndarray]) -> None:
     for span in spans(range(part.start, part.stop), ring, ring):
         for key, view in replay.store.contents(span).items():
             end = len(arrays[key]) - (part.stop - span.stop) * view[0].nbytes
-            saved = torch.from_numpy(arrays[key][end - view.nbytes : end])
+            saved = torch.tensor(arrays[key][end - view.nbytes : end])
             view.copy_(saved.view(view.dtype).reshape(view.shape))
 
 
