@@ -14,6 +14,7 @@ from rljob.algorithms.impala import Impala
 from rljob.algorithms.impala.learning import ImpalaLearning
 from rljob.spec import dump_job
 from rljob.spec.algorithms import Algorithm, Impala as ImpalaSettings
+from rljob_cli.analysis import estimates
 from rljob_cli.display import number
 from rljob_cli.run import single_process
 from rljob_cli.test import presets, series
@@ -74,7 +75,7 @@ def test_a_scored_trial_spends_its_budget_and_the_table_has_the_mean_of_its_seed
     def run(trial, watch):
         result = single_process.train(trial.job, tmp_path / trial.title, [], lambda: None)
         results.append(result)
-        standing = Standing(result.env_steps, result.mean_return)
+        standing = Standing(result.env_steps, tested=estimates.tested_return(result))
         return Outcome(trial, verdict_of(result.reason, standing, False), standing, 1, "", "")
 
     monkeypatch.setattr(series, "caught_signals", list)
@@ -86,8 +87,9 @@ def test_a_scored_trial_spends_its_budget_and_the_table_has_the_mean_of_its_seed
     options = series.Options(1, False, False, None, scored=True)
     assert series.run_all([trial.scored_at_the_end() for trial in trials], run, options) == 0
     assert min(result.env_steps for result in results) >= 200
-    first, second = (result.evaluation_return for result in results)
-    row = f"easy 200 {number((first + second) / 2)} 1 {number(first)}; {number(second)}"
+    first, second = (result.mean_return for result in results)
+    mean = f"{number((first + second) / 2)} ± {number(12.7062 * abs(first - second) / 2)}"
+    row = f"easy 200 {mean} 1 {number(first)}; {number(second)}"
     assert row in " ".join(capsys.readouterr().out.split())
 
 

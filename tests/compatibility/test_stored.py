@@ -46,11 +46,16 @@ def test_a_search_that_a_release_stored_keeps_its_trials_and_takes_more(tmp_path
         job(**small("ppo", 128, checkpoint={"keep": 1})),
         search={"algorithm.ppo.learningRate": "log:1e-4:1e-2"},
         trials=4,
-        seeds=0,
+        seeds=1,
         out=folder,
     )
     assert found.score >= 23.2
     assert (folder / "trial-003/result.json").exists()
-    for name in ("trial-000", "trial-001", "trial-002"):
+    # The stored check of the winner had no test, so it is not reported.
+    assert (folder / "trial-000-seed-1" not in found.fresh_runs, bool(found.interval)) == (
+        True,
+        True,
+    )
+    for name in ("trial-000-seed-1", "trial-000", "trial-001", "trial-002"):
         kept, then = ((each / name / "result.json").read_text() for each in (folder, stored))
         assert kept == then

@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from statistics import fmean
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from rich.table import Table
 from rich.text import Text
 
+from rljob.spec.outcome import Estimate
 from rljob_cli import outputs
+from rljob_cli.analysis.estimates import over_seeds, spelled
 from rljob_cli.display import last_line, number
 from rljob_cli.test.presets import Trial
 
@@ -24,6 +25,9 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 class Standing(NamedTuple):
     env_steps: int = 0
     mean_return: float | None = None
+    """The latest while it trains."""
+    tested: Estimate | None = None
+    """The saved policy's return, once the run has ended."""
 
 
 class Outcome(NamedTuple):
@@ -55,12 +59,12 @@ def verdict_of(reason: str | None, standing: Standing, out_of_time: bool) -> Ver
 
 def table(outcomes: Sequence[Outcome]) -> Table:
     rows = Table("Preset", "Seed", "Result", "Return", "Target", "Env steps", "Seconds", box=None)
-    for trial, verdict, (env_steps, achieved), seconds, *_ in outcomes:
+    for trial, verdict, (env_steps, _, tested), seconds, *_ in outcomes:
         rows.add_row(
             Text(trial.name),
             str(trial.job.spec.seed),
             Text(verdict, "green" if verdict == "passed" else "red"),
-            number(achieved),
+            spelled(tested),
             f"{trial.job.spec.stop.mean_return:g}",
             f"{env_steps:,}",
             f"{seconds:.0f}",
@@ -72,16 +76,15 @@ def scores(outcomes: Sequence[Outcome]) -> Table:
     """A row for each preset, over the seeds that were scored."""
     rows = Table("Preset", "Env steps", "Mean", "Target", "Each seed", box=None)
     for name, each in groupby(outcomes, key=lambda outcome: outcome.trial.name):
-        scored = [o for o in each if o.verdict in ("passed", "return too low")]
-        if returns := [r for o in scored if (r := o.standing.mean_return) is not None]:
+        scored = [o for o in each if o.standing.tested]
+        if mean := over_seeds((o.trial.job.spec.seed, o.standing.tested) for o in scored):
             stop = scored[0].trial.job.spec.stop
-            reached = fmean(returns) >= (stop.mean_return or 0)
             rows.add_row(
                 Text(name),
                 f"{stop.env_steps or scored[0].standing.env_steps:,}",
-                Text(number(fmean(returns)), "green" if reached else "red"),
+                Text(spelled(mean), "green" if mean.mean >= (stop.mean_return or 0) else "red"),
                 f"{stop.mean_return:g}",
-                "; ".join(map(number, returns)),
+                "; ".join(number(o.standing.tested.mean) for o in scored if o.standing.tested),
             )
     return rows
 

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from rljob.errors import InputError
+from rljob.spec.outcome import Estimate
+from rljob.spec.status import TrainingProgress
 from rljob.storage import runs
+from rljob_cli.analysis.estimates import tested_return
 from rljob_cli.run import processes
 from rljob_cli.test.outcomes import Outcome, Standing, verdict_of
 from rljob_cli.test.presets import Trial
@@ -51,7 +54,7 @@ def here(trial: Trial, watch: Watch) -> Outcome:
         log.seek(0)
         text = log.read().decode(errors="replace")
     if result.env_steps:
-        standing = Standing(result.env_steps, result.mean_return)
+        standing = Standing(result.env_steps, tested=tested_return(result))
     late = bool(stops) and result.phase == "Suspended"
     message = f"stopped after {watch.timeout:g} s" if late else result.message
     verdict = verdict_of(result.reason, standing, late)
@@ -76,7 +79,7 @@ def on_cluster(cluster: "Cluster", trial: Trial, watch: Watch) -> Outcome:
         while True:
             status = cluster.status(name)
             if status.progress:
-                standing = Standing(status.progress.env_steps, status.progress.mean_return)
+                standing = _standing(status.progress)
                 watch.show(standing)
             late = not status.completion_time and time.monotonic() - start > watch.timeout
             if status.completion_time or late or watch.signals:
@@ -89,6 +92,13 @@ def on_cluster(cluster: "Cluster", trial: Trial, watch: Watch) -> Outcome:
     message = status.message or "the operator has not seen the job"
     message = f"stopped after {watch.timeout:g} s; {message}" if late else message
     return Outcome(trial, verdict, standing, time.monotonic() - start, message, log)
+
+
+def _standing(progress: TrainingProgress) -> Standing:
+    if progress.mean_return is None or not progress.test_episodes:
+        return Standing(progress.env_steps, progress.mean_return)
+    tested = Estimate(mean=progress.mean_return, interval=progress.interval)
+    return Standing(progress.env_steps, tested=tested)
 
 
 def _log(cluster: "Cluster", name: str) -> str:

@@ -1,18 +1,22 @@
 """One trial, on this machine or as an RLJob. Either carries on with a trial that was cut short."""
 
+import contextlib
+import errno
 import signal
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from rljob._runtime.imports import explain
+from rljob.errors import StorageError
 from rljob.spec import RLJob
 from rljob.spec.outcome import Result
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.run import out_folder
 from rljob_cli.run.launch import Launcher
+from rljob_cli.warnings import warn
 
 if TYPE_CHECKING:
     from rljob_cli.cluster import Cluster
@@ -24,24 +28,36 @@ Runner = Callable[[RLJob, Path, Watch, list[int]], Result]
 
 _READ_SECONDS = 0.1
 _CLUSTER_POLL_SECONDS = 2
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+LEAST_FREE_BYTES = 2**20
 LOGS = "logs"
 
 
-def log_of(trial: Path) -> IO[bytes]:
+@contextlib.contextmanager
+def log_of(trial: Path) -> Iterator[IO[bytes]]:
     """It lies outside the trial's folder, which a run that never begins does not leave."""
-    (trial.parent / LOGS).mkdir(exist_ok=True)
-    return (trial.parent / LOGS / f"{trial.name}.log").open("ab")
+    path = trial.parent / LOGS / f"{trial.name}.log"
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as log:
+            yield log
+    except OSError as error:
+        raise StorageError(f"cannot write {error.filename or path}: {error.strerror}") from None
 
 
 def here(launcher: Launcher, job: RLJob, folder: Path, watch: Watch, signals: list[int]) -> Result:
     reader, stops, read_at = runs.ProgressReader(folder), list[int](), 0.0
+    files, full = Folder(folder), False
 
     def refresh() -> None:
-        nonlocal read_at
+        nonlocal read_at, full
         if not stops and time.monotonic() - read_at >= _READ_SECONDS:
             read_at = time.monotonic()
             if signals or not all(map(watch, reader.new_rows())):
                 stops.append(signal.SIGTERM)
+            # The learner says so too, but to a log on that disk.
+            if not full and (full := files.free_bytes() < LEAST_FREE_BYTES):
+                warn(f"the disk is full, and {folder} cannot end until there is room")
 
     with log_of(folder) as log:
         launcher = launcher._replace(children=launcher.children._replace(log=log))
@@ -49,6 +65,8 @@ def here(launcher: Launcher, job: RLJob, folder: Path, watch: Watch, signals: li
             return launcher.train(job, folder, out_folder.has_begun(folder), stops, refresh)
         # In this process, a lack of memory is raised, where it would end a process of its own.
         except Exception as error:
+            if isinstance(error, StorageError) or getattr(error, "errno", None) in _NO_ROOM:
+                raise
             return Result.of_error(explain(error), invalid_job=False)
 
 

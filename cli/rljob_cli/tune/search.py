@@ -1,5 +1,6 @@
 """Running a study's trials, and checking its winner on fresh seeds."""
 
+import itertools
 import signal
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -8,20 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from rljob.errors import InputError, TrainingError
+from rljob.errors import InputError, StorageError, TrainingError
 from rljob.spec import RLJob, load_job
-from rljob.spec.outcome import Result
+from rljob.spec.outcome import Estimate, Result
 from rljob.spec.parsing.documents import write_document
 from rljob.spec.parsing.overrides import apply_override, read_override
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli import sweep
-from rljob_cli.analysis.intervals import spelled
+from rljob_cli.analysis.estimates import over_seeds, spelled, tested_return
 from rljob_cli.cluster.jobs import as_written
 from rljob_cli.display import last_line, number, share_spent
 from rljob_cli.run import out_folder
 from rljob_cli.tune.ranges import Range
-from rljob_cli.tune.runners import LOGS, Runner, Watch, log_of
+from rljob_cli.tune.runners import LEAST_FREE_BYTES, LOGS, Runner, Watch, log_of
 
 if TYPE_CHECKING:
     import optuna
@@ -31,6 +32,7 @@ BEST = "best.yaml"
 _PARTS = 8
 # One failure may be due to a trial's own values.
 _ALIKE_FAILURES = 3
+_NO_TARGETS = dict.fromkeys(("mean_return", "rating", "win_rates"))
 
 
 class Plan(NamedTuple):
@@ -44,7 +46,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    """What a search found. A score is a return, or the mean of `evaluation.metric`."""
+    """What a search found. A score is a tested policy's return, or its `evaluation.metric`."""
 
     folder: Path
     """It holds `best.yaml`, and a run's folder for each trial."""
@@ -53,13 +55,17 @@ class Search:
     settings: dict[str, object]
     """The winner's values of the searched settings, by their paths."""
     score: float
-    """The winner's in the search, which has its luck in it."""
+    """The winner's in the search. It is biased, since the winner was chosen for it."""
     fresh_scores: list[float]
     """The winner's on other seeds."""
     fresh_runs: list[Path]
     """The folders of those runs."""
     env_steps: int
     """Of all the trials and those runs."""
+    mean_return: float | None = None
+    """What the policies of those runs earn. With no fresh seeds, it is not known."""
+    interval: tuple[float, float] | None = None
+    """The 95% confidence interval of `mean_return`."""
 
 
 def search(
@@ -67,7 +73,12 @@ def search(
 ) -> Search | None:
     """Returns None if a signal has stopped it. Called again, it carries on."""
     with out_folder.shared(folder):
-        return _Searcher(plan, folder, runner, signals, say).run()
+        try:
+            return _Searcher(plan, folder, runner, signals, say).run()
+        except StorageError as error:
+            raise StorageError(
+                f"{error}; once that is mended, the same search carries on"
+            ) from None
 
 
 class _Searcher:
@@ -106,23 +117,41 @@ class _Searcher:
             self._give_up()
         index, point = best.user_attrs["number"], best.user_attrs["point"]
         score = self._sign * float(best.value or 0)
-        self._say(f"Trial {index} is the best, with {number(score)}: {sweep.spelled(point)}")
+        self._say(f"Trial {index} is the best: {sweep.spelled(point)}")
         checks = self._check(index, point)
         if self._signals:
             return None
-        scores = {folder: self._score(folder, result) for folder, result in checks.items()}
-        fresh = {folder: each for folder, each in scores.items() if each is not None}
-        if checks:
-            each = "; ".join(map(number, scores.values()))
-            self._say(
-                f"On {len(checks)} fresh seeds it scores {spelled([*fresh.values()])} ({each})."
-            )
+        fresh = {seed: r for seed, r in checks.items() if self._score(r)}
+        achieved = over_seeds((seed, tested_return(result)) for seed, result in fresh.items())
+        self._say(self._verdict(score, checks, achieved))
         env_steps = sum(trial.user_attrs["env_steps"] for trial in self._study.ended)
         env_steps += sum(result.env_steps for result in checks.values())
         self._say(f"The search took {env_steps:,} env steps. The manifest is {self._folder / BEST}")
         settings = dict(read_override(f"{path}={value}") for path, value in point.items())
-        found = (load_job(self._folder / BEST), settings, score)
-        return Search(self._folder, *found, [*fresh.values()], [*fresh], env_steps)
+        return Search(
+            self._folder,
+            load_job(self._folder / BEST),
+            settings,
+            score,
+            [each.mean for each in map(self._score, fresh.values()) if each],
+            [self._fresh_folder(index, seed) for seed in fresh],
+            env_steps,
+            achieved.mean if achieved else None,
+            achieved.interval if achieved else None,
+        )
+
+    def _verdict(
+        self, biased: float, checks: Mapping[int, Result], achieved: Estimate | None
+    ) -> str:
+        scores = {seed: self._score(result) for seed, result in checks.items()}
+        if not (score := over_seeds(scores.items())):
+            failure = next((last_line(result.message) for result in checks.values()), "")
+            lack = f"no fresh seed gave one: {failure}" if checks else "use --seeds for a true one"
+            return f"Its score of {number(biased)} is biased, since it was chosen for it; {lack}"
+        each = "; ".join(number(own.mean) if own else "failed" for own in scores.values())
+        seeds = f"{len(checks)} fresh seed{'s' * (len(checks) > 1)}"
+        also = f", with a return of {spelled(achieved)}" if self._metric else ""
+        return f"On {seeds} it scores {spelled(score)} ({each}){also}."
 
     def _run_trials(self) -> None:
         while not (self._signals or self._hopeless) and (
@@ -162,36 +191,44 @@ class _Searcher:
         pruned &= result.phase == "Suspended"
         if result.phase == "Suspended" and self._signals and not pruned:
             return
-        score = self._score(folder, result)
+        score = self._score(result)
         message = (
             last_line(result.message)
             if result.phase != "Succeeded"
-            else f"it has no {self._column}"
+            else f"its policy's test gave no {self._metric or 'return'}"
         )
         self._study.tell(
             trial,
-            None if score is None else self._sign * score,
+            self._sign * score.mean if score else None,
             pruned,
             env_steps=result.env_steps,
             failure="" if pruned or score is not None else message,
             refused=result.reason == "InvalidJob",
         )
         outcome = f"stopped early at {result.env_steps:,} steps" if pruned else f"failed: {message}"
-        outcome = outcome if score is None else f"scored {number(score)}"
+        outcome = outcome if score is None else f"scored {spelled(score)}"
         self._say(f"Trial {index} {outcome} ({sweep.spelled(point)})")
 
-    def _check(self, winner: int, point: dict[str, str]) -> dict[Path, Result]:
-        results: dict[Path, Result] = {}
+    def _check(self, winner: int, point: dict[str, str]) -> dict[int, Result]:
+        """By their seeds. One is passed over if its run has ended, but with no test."""
+        results: dict[int, Result] = {}
+
+        def is_usable(seed: int) -> bool:
+            result = runs.result_of(Folder(self._fresh_folder(winner, seed)))
+            return result is None or result.phase != "Succeeded" or result.is_tested
 
         def check(seed: int) -> None:
-            folder = self._folder / f"trial-{winner:03}-seed-{seed}"
             if not self._signals:
                 name, own = f"{winner}-{seed - self._spec.seed}", point | {"seed": str(seed)}
-                results[folder] = self._train(name, own, folder, lambda _: True)
+                folder = self._fresh_folder(winner, seed)
+                results[seed] = self._train(name, own, folder, lambda _: True)
 
-        seeds = range(self._spec.seed + 1, self._spec.seed + 1 + self._plan.seeds)
-        self._in_parallel([partial(check, seed) for seed in seeds])
+        seeds = filter(is_usable, itertools.count(self._spec.seed + 1))
+        self._in_parallel([partial(check, s) for s in itertools.islice(seeds, self._plan.seeds)])
         return dict(sorted(results.items()))
+
+    def _fresh_folder(self, winner: int, seed: int) -> Path:
+        return self._folder / f"trial-{winner:03}-seed-{seed}"
 
     def _train(self, suffix: str, point: dict[str, str], folder: Path, watch: Watch) -> Result:
         if (result := runs.result_of(Folder(folder))) and result.phase != "Suspended":
@@ -202,26 +239,42 @@ class _Searcher:
         except InputError as error:
             return Result.of_error(str(error), invalid_job=False)
         # A trial that stopped at a target would score as all others that reach it.
-        stop = job.spec.stop.model_copy(update={"mean_return": None})
+        stop = job.spec.stop.model_copy(update=_NO_TARGETS)
         job = job.model_copy(update={"spec": job.spec.model_copy(update={"stop": stop})})
         result = self._runner(job, folder, watch, self._signals)
         if result.phase == "Failed":
+            self._check_the_disk(folder)
             with log_of(folder) as log:
                 log.write(f"{result.message}\n".encode())
         return result
 
-    def _score(self, folder: Path, result: Result) -> float | None:
+    def _check_the_disk(self, failed: Path) -> None:
+        """A trial that fails on a full disk says nothing of its settings, and is to be resumed."""
+        files, name = Folder(self._folder), f".probe-{failed.name}"
+        try:
+            files.write(name, bytes(LEAST_FREE_BYTES))
+            files.remove(name)
+        except StorageError as error:
+            Folder(failed).remove(runs.RESULT)
+            raise StorageError(f"{failed} has failed for lack of room: {error}") from None
+
+    def _score(self, result: Result) -> Estimate | None:
         if result.phase != "Succeeded":
             return None
-        if self._spec.evaluation:
-            return runs.best_evaluation(folder, self._spec.evaluation)[bool(self._metric)]
-        return result.training_return
+        return result.metric if self._metric else tested_return(result)
 
     def _write_best(self, point: Mapping[str, str]) -> None:
-        manifest = as_written(self._plan.base)
+        """An earlier one is kept, since it may have been edited or trained with."""
+        manifest, files = as_written(self._plan.base), Folder(self._folder)
         for path, value in point.items():
             apply_override(manifest, f"{path}={value}")
-        Folder(self._folder).write(BEST, write_document(manifest).encode())
+        content, before = write_document(manifest).encode(), files.read(BEST)
+        if before is not None and before != content:
+            names = (f"best-{count}.yaml" for count in itertools.count(1))
+            files.write(name := next(n for n in names if files.read(n) in (None, before)), before)
+            self._say(f"The earlier {BEST} is now {self._folder / name}")
+        if before != content:
+            files.write(BEST, content)
 
     def _in_parallel(self, tasks: list[Callable[[], None]]) -> None:
         def guarded(task: Callable[[], None]) -> None:

@@ -41,11 +41,12 @@ class Study:
                 f"{folder} is already there, and is no search: choose another with --out"
             )
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        # A killed search may leave it behind, and Optuna would wait for it.
-        (folder / f"{JOURNAL}.lock").unlink(missing_ok=True)
-        backend = import_module("optuna.storages.journal").JournalFileBackend(str(self._path))
+        # It imports Optuna, whose absence has been explained by now.
+        from rljob_cli.tune.journal import Journal
+
+        journal = Journal(self._path)
         try:
-            storage = optuna.storages.JournalStorage(backend)
+            storage = optuna.storages.JournalStorage(journal)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self._path} is damaged: {error}") from None
         pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2)
@@ -68,7 +69,7 @@ class Study:
         settings = settings_of(base.spec.model_copy(update={"algorithm": algorithm}))
         self._own = {path: each.parameter(settings.get(path)) for path, each in ranges.items()}
         """The manifest's own values, where the ranges hold them."""
-        if not study.trials:
+        if not (self._begun() or study.get_trials(states=[_State.WAITING])):
             study.enqueue_trial({k: value for k, value in self._own.items() if value is not None})
         study_id = storage.get_study_id_from_name(_NAME)
         self._unfinished = [

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import rljob
+from rljob.errors import StorageError
 from rljob.spec import dump_job, load_job
 from rljob.spec.outcome import Result
 from rljob_cli.tune.ranges import read_ranges
 from rljob_cli.tune.search import Plan, search
+from tests.cli.test_full_disk import files_end_at
 from tests.learner.experiment.support import DIAL, ROUNDS, Dial
 from tests.support import job
 
@@ -40,7 +42,8 @@ class Known:
             achieved = -abs(level - 7) + (steps - 800) / 100
             if signals or not watch({"env_steps": steps, "seconds": 1, "mean_return": achieved}):
                 return Result(phase="Suspended", reason="Interrupted", message="", env_steps=steps)
-        ended = {"training_return": achieved - job.spec.seed, "env_steps": 800}
+        ended = {"mean_return": achieved - job.spec.seed, "test_episodes": 9, "env_steps": 800}
+        ended |= {"training_return": level, "evaluation_return": level}
         return Result(phase="Succeeded", reason="BudgetSpent", message="", **ended)
 
 
@@ -58,6 +61,10 @@ def test_it_finds_the_peak_stops_bad_trials_outlasts_failed_ones_and_checks(tmp_
     found, lines = searched(tmp_path, runner := Known(), parallel=parallel)
     assert found.settings[LEVEL] == pytest.approx(7, abs=0.6)
     assert found.fresh_scores == pytest.approx([found.score - 1, found.score - 2])
+    mean = found.score - 1.5
+    assert (found.mean_return, *found.interval) == pytest.approx(
+        (mean, mean - 6.353, mean + 6.353), abs=0.01
+    )
     assert len(runner.jobs) == 32
     assert min(2, parallel) <= runner.most <= parallel
     assert found.env_steps < 0.75 * 32 * 800
@@ -86,6 +93,50 @@ def test_it_carries_on_with_the_trial_that_was_cut_and_only_with_the_same_search
         searched(tmp_path, runner, level="uniform:0:9")
     with pytest.raises(rljob.InputError, match="is no search"):
         searched(tmp_path.parent, runner)
+
+
+def test_a_disk_that_fills_within_a_record_costs_the_search_nothing(tmp_path):
+    runner = Known()
+    searched(tmp_path, runner, trials=3)
+    for room in (30, 300, 900):
+        size = (tmp_path / "study.log").stat().st_size + room
+        with pytest.raises(StorageError, match="the same search carries on"), files_end_at(size):
+            searched(tmp_path, runner, trials=6)
+    _, lines = searched(tmp_path, runner, trials=6)
+    assert [line.split()[1] for line in lines[1:4]] == ["3", "4", "5"]
+
+
+def test_a_journal_that_went_on_after_half_a_record_opens(tmp_path):
+    found, _ = searched(tmp_path, Known(), trials=3)
+    *earlier, last = (tmp_path / "study.log").read_bytes().splitlines(keepends=True)
+    (tmp_path / "study.log").write_bytes(b"".join([*earlier, last[:25], last]))
+    assert searched(tmp_path, Known(), trials=3)[0] == found
+
+
+def test_a_trial_that_fails_on_a_full_disk_is_tried_again(tmp_path):
+    with pytest.raises(StorageError, match="trial-000 has failed"), files_end_at(10**5):
+        searched(tmp_path, lambda *_: Result.of_error("a learner exited with 1", False))
+    _, lines = searched(tmp_path, Known(), trials=2)
+    assert lines[0].startswith("Trial 0 failed: ZeroDivisionError")
+
+
+def test_a_repeated_search_keeps_a_manifest_that_it_would_have_replaced(tmp_path):
+    for _ in range(2):
+        searched(tmp_path, Known(), trials=3)
+    assert [path.name for path in tmp_path.glob("best*")] == ["best.yaml"]
+    (tmp_path / "best.yaml").write_text("edited")
+    _, lines = searched(tmp_path, Known(), trials=3)
+    assert (tmp_path / "best-1.yaml").read_text() == "edited"
+    assert f"The earlier best.yaml is now {tmp_path / 'best-1.yaml'}" in lines
+
+
+def test_trials_have_no_target_of_any_kind(tmp_path):
+    stop = {"envSteps": 800, "winRates": {"random": 0.9}, "rating": 100}
+    game = {"selfPlay": {"opponents": [{"name": "random"}]}}
+    base = job(DIAL | {"kwargs": {"level": 7}}, stop=stop, **game)
+    plan = Plan(base, read_ranges(base, [f"{LEVEL}=6,7"]), 2, 1, 1)
+    assert search(plan, tmp_path, runner := Known(), [], print).best.spec.stop == base.spec.stop
+    assert [each.spec.stop.self_play_targets for each in runner.jobs] == [{}] * 3
 
 
 def test_no_combination_is_tried_twice(tmp_path):
