@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from rljob._runtime import trust
 from rljob.errors import InputError
 from rljob.spec import RLJob, load_job
-from rljob.spec.job import Evaluation, Spec
+from rljob.spec.job import Spec
 from rljob.spec.outcome import Result
 from rljob.storage import named_code
 from rljob.storage.folders import Folder
@@ -125,14 +125,6 @@ def make_env(path: str | os.PathLike[str], **kwargs: Any) -> Any:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         policy = json.loads((folder / POLICY / "policy.json").read_bytes())["policies"][0]
     return normalizers.for_play(env, policy, policy_notes(folder).get(wrapper_statistics.NOTE, ""))
-
-
-def best_evaluation(folder: Path, settings: Evaluation) -> tuple[float | None, float | None]:
-    """The saved policy's mean return, and its mean of `evaluation.metric`."""
-    notes = policy_notes(folder)
-    achieved, score = (notes.get(key) for key in ("evaluatedReturn", "evaluatedScore"))
-    sign = -1 if settings.minimizes else 1
-    return float(achieved) if achieved else None, sign * float(score) if score else None
 
 
 def policy_notes(folder: Path) -> dict[str, str]:
