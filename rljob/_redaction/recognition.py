@@ -31,9 +31,9 @@ _OWNERS = (
 )
 _NAMES = {
     _Hint.SURE: rf"(.*pass(word|wd|phrase)|(.*_)?(({_OWNERS})_?(key|token|secret)|credential))s?"
-    r"|(.*_)?(authorization|cookie)",
-    _Hint.FAIR: r"(.*_)?(token|secrets?|auth|pass|pwd?|jwt|sig|signature)",
-    _Hint.WEAK: r"(.*_)?key",
+    r"|(.*_)?authorization",
+    _Hint.FAIR: r"(.*_)?(token|secrets?|auth|cookie|pwd?|jwt)|((db|user|admin)_)?pass",
+    _Hint.WEAK: r"(.*_)?(key|sig|signature)",
 }
 _WORD_ENDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 _ORDINARY = re.compile(r".{0,5}|[A-Za-z]{1,8}|[<\[].*[>\]]|[-+.0-9]{1,10}")

@@ -1,9 +1,11 @@
 """A credential reaches the code that needs it, and no file or message."""
 
 import base64
+import inspect
 import json
 import logging
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -76,6 +78,7 @@ def files_with(text, folder):
         {"database": f"Server=here;Password={KEY};User=ann"},
         {"database": f"host=here password='a {KEY}'"},
         {"url": f"http://127.0.0.1/level?size=3&access_token={KEY}"},
+        {"url": f"http://127.0.0.1/level?sv=1&sig={KEY}%2Fa"},
         {"url": f"https://{'a4711' * 5}@127.0.0.1/level"},
         {"command": ["sim", "--password", KEY, f"--api-key={KEY}"]},
     ],
@@ -91,6 +94,7 @@ def test_settings_that_only_sound_like_credentials_stay_as_they_are():
     kwargs = {
         **{"key": "action_mask", "image_key": "robot0_eye_in_hand_image", "obs_keys": ["a1", "b"]},
         **{"token": "X", "pad_token": "<|endoftext|>", "max_tokens": 4096, "secret": "crane"},
+        **{"render_pass": "depth_only", "signature": "unit_step"},
         **{"secret_length": 4, "password": "", "use_auth": True, "monkey": "level-12345678"},
         **{"credentials": "/etc/sim/account.json", "template": "${HOME} $(date) a=b"},
         **{"url": "http://127.0.0.1:8080/a@b?level=3", "store": "abfs://logs@account/steps"},
@@ -133,6 +137,17 @@ def test_a_run_stores_no_credential_and_says_which_to_supply(command, another_pr
     assert f"set the variable {VARIABLE}" in command("eval", "run").refusal()
     os.environ[VARIABLE] = KEY
     assert command("eval", "run", "--episodes=1").status == 0
+
+
+@pytest.mark.slow
+def test_processes_get_a_credential_from_the_command_line_and_the_tracker_does_not():
+    Path("sim.py").write_text(inspect.getsource(licensed))
+    write_job(**spec(environment={"factory": "sim:licensed"}, tracking={"wandb": {}}))
+    words = ["run", "job.yaml", "--out=run", f"--set=environment.kwargs.api_key={KEY}"]
+    os.environ["WANDB_MODE"] = "offline"
+    subprocess.run([sys.executable, "-m", "rljob_cli", *words], check=True, timeout=120)
+    assert files_with("environment.kwargs.api_key", "run/wandb")
+    assert not files_with(KEY, "run")
 
 
 def test_a_run_that_once_stored_its_credential_carries_on_with_another(another_process):

@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import rljob
 from rljob._runtime import trust
 from rljob.storage.folders import Folder
 from rljob_learner.checkpoints.files import CheckpointFiles, freeze
+from tests.cli.serve.support import serving
 from tests.learner.small import small
 from tests.support import train
 
@@ -152,6 +154,28 @@ def test_every_way_into_a_policy_refuses_it(command, run):
         ]
     ):
         assert "rljob trust builtins:print@" in train(Path(f"{index}"), **tiny(**spec)).message
+
+
+@pytest.mark.slow
+def test_a_server_keeps_its_policy_until_the_user_agrees_to_the_newer_ones_code(run):
+    def await_reload(outcome):
+        deadline = time.monotonic() + 30
+        while not server.metric("rljob_serve_reloads_total", outcome=outcome):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    write_module("theirs/sim.py", f"{MODULE}\ndef same(x): return x")
+    [stored] = json.loads((run / "policy/policy.json").read_text())["policies"]
+    connectors = stored["connectors"]
+    connectors["action"].append(
+        {"name": "MapActions", "parameters": {"function": "theirs.sim:same"}}
+    )
+    with serving(run, "--reload-seconds=0.05") as server:
+        rewrite_policy(run, connectors=connectors)
+        await_reload("refused")
+        assert not Path("imported").exists()
+        rljob.trust("theirs.sim:same")
+        await_reload("loaded")
 
 
 def test_a_strangers_checkpoint_is_judged_as_a_policy_is(run):
