@@ -3,23 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rljob.spec.job import RLJob, Spec
+from rljob.spec.job import RLJob
 
 _BYTES = ("memory", "ephemeral-storage", "sizeLimit", "size")
 
 
 def doubts(job: RLJob) -> list[str]:
     """One line for each."""
-    return [*_millibytes(job.spec.to_dict()), *_target_on_a_curriculum(job.spec)]
-
-
-def _target_on_a_curriculum(spec: Spec) -> Iterator[str]:
-    changed = any(each.target.startswith("environment.") for each in spec.schedules or ())
-    if changed and spec.stop.mean_return is not None and not spec.evaluation:
-        yield (
-            "stop.meanReturn is judged on training episodes, so an easy part of the schedule may "
-            "reach it: add spec.evaluation, which no schedule changes"
-        )
+    return _millibytes(job.spec.to_dict())
 
 
 def _millibytes(spec: dict[str, Any]) -> list[str]:
