@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -46,6 +46,11 @@ class Updates:
 
 class TracedLearning(Learning):
     """One call of `update` makes all the updates that are `due`, up to `most_updates`."""
+
+    no_dropout: ClassVar[str] = ""
+    """Why a model must give the same features in training as when it acts, if it must."""
+    no_batch_norm: ClassVar[str] = ""
+    """Why a model cannot have batch normalisation, if it cannot."""
 
     def __init__(self, network: Any, settings: Any, executor: Executor | None = None) -> None:
         super().__init__(network, settings)

@@ -3,8 +3,9 @@
 torch's own classes import its compiler, and take a step for each tensor.
 """
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -23,12 +24,14 @@ _MOMENTS: dict[str, dict[str, float]] = {
 }
 # The moments of a weight with no gradient decay to denormal numbers, on which a CPU is very slow.
 _NEGLIGIBLE = 1e-30
+# In a vector of factors, it marks the weights that have none of their own.
+_OTHER = -1.0
 
 
 class Optimizer:
     """`factors` multiplies the learning rate of the submodules of those names.
 
-    `other_factor` multiplies that of all others, and may change between steps.
+    `other_factors` multiply that of all others, and may change between steps.
     """
 
     def __init__(
@@ -38,16 +41,17 @@ class Optimizer:
         max_gradient_norm: float = math.inf,
         factors: Mapping[str, float] = {},
         epsilon: float | None = None,
-        other_factor: Tensor | None = None,
+        other_factors: Sequence[Tensor] = (),
     ) -> None:
         self._kind, self._max_norm, self._epsilon = kind, max_gradient_norm, epsilon or _EPSILON
         self.flat = flat = FlatParameters({k: p for k, p in named.items() if p.requires_grad})
         self._moments = {name: torch.zeros_like(flat.vector) for name in _MOMENTS[kind]}
         self._steps = flat.vector.new_zeros(())
-        self._other_factor, self._factors = other_factor, None
-        others = 1.0 if other_factor is None else -1.0
-        own = [factors.get(name.partition(".")[0], others) for name in flat.named]
-        if set(own) != {1}:
+        own = [factors.get(name.partition(".")[0], _OTHER) for name in flat.named]
+        self._other_factors = other_factors if _OTHER in own else ()
+        own = own if self._other_factors else [abs(each) for each in own]
+        self._factors = None
+        if set(own) not in ({1}, {_OTHER}):
             self._factors = flat.join(map(torch.full_like, flat.parameters, own))
 
     def step(self, loss: Tensor, learning_rate: Tensor | float, go: Tensor | None = None) -> Tensor:
@@ -84,11 +88,11 @@ class Optimizer:
         return norm
 
     def _scaled(self, direction: Tensor) -> Tensor:
-        if (factors := self._factors) is None:
-            return direction
-        if self._other_factor is not None:
-            factors = torch.where(factors < 0, self._other_factor, factors)
-        return direction.mul_(factors)
+        factors = self._factors
+        if self._other_factors:
+            other = functools.reduce(torch.mul, self._other_factors)
+            factors = other if factors is None else torch.where(factors < 0, other, factors)
+        return direction if factors is None else direction.mul_(factors)
 
     def state_dict(self) -> dict[str, Any]:
         """By the parameters' names, and without the settings, which a resumed run may change."""

@@ -4,9 +4,9 @@ from typing import Any, ClassVar, SupportsFloat
 import torch
 from torch import Tensor
 
+from rljob.algorithms.actor_critic.annealing import Annealing
 from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, Moments, VTrace, moments, vtrace
 from rljob.algorithms.actor_critic.network import ActorCritic
-from rljob.algorithms.actor_critic.rate_decay import ConstantRewardDecay
 from rljob.algorithms.diagnostics import Deferred, explained_variance
 from rljob.algorithms.traced import TracedLearning
 from rljob.data.unroll import Unroll
@@ -29,14 +29,16 @@ class ActorCriticLearning(TracedLearning):
         "approx_kl",
         "explained_variance",
         "action_deviation",
+        "rate_factor",
     )
     advice: ClassVar[Mapping[str, str]] = {
         "entropy": "raise entropyWeight, or lower learningRate",
-        "critic": "lower discount, or raise criticRateFactor",
+        "critic": "raise criticRateFactor, or set model.core if observations hide the state",
         "bounds": "lower entropyWeight, learningRate or model.initialDeviation",
         "lag": "raise batchSize, or lower learner.queueSize and learner.maxWeightsAge",
         "evaluation": "lower entropyWeight, or set model.core if observations hide the state",
     }
+    no_dropout = "divides each action's probability by the one that it had when the policy acted"
     network: ActorCritic
     settings: spec.PolicyGradient
 
@@ -45,11 +47,12 @@ class ActorCriticLearning(TracedLearning):
     ) -> None:
         super().__init__(network, settings, executor)
         self.warmup = critic_warmup(settings.critic_warmup_updates, self.device)
-        self.rate_decay = ConstantRewardDecay(self.device) if network.revision else None
-        self.deviation: dict[str, SupportsFloat] = {}
-        """A metric, if there are continuous actions."""
+        self.annealing = Annealing(settings.min_rate_factor, self.device)
+        self.deferred: dict[str, SupportsFloat] = {"rate_factor": self.annealing.policy_factor}
+        """The metrics that no update computes."""
+        self.deviation = self.deferred
         if network.policy.log_deviations:
-            self.deviation["action_deviation"] = Deferred(network.policy.deviation)
+            self.deferred["action_deviation"] = Deferred(network.policy.deviation)
 
     def optimizer_of(self, named: Iterable[tuple[str, Tensor]]) -> Optimizer:
         settings = self.settings
@@ -60,30 +63,26 @@ class ActorCriticLearning(TracedLearning):
             # A policy that outruns its critic climbs the critic's errors.
             dict.fromkeys(CRITIC, settings.critic_rate_factor),
             settings.optimizer_epsilon,
-            self.warmup.policy_factor if self.warmup else None,
+            [each.policy_factor for each in (self.annealing, self.warmup) if each],
         )
 
     def moving_settings(self, budget_spent: float) -> dict[str, float]:
         return {"learningRate": self.falling_rate(budget_spent)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict({"rate_decay": {}, **state})
-
-    def decay(self, outcomes: Moments, new_steps: float) -> Tensor | float:
-        """A factor of the learning rate. A run of the first release goes on without it."""
-        return self.rate_decay.factor(outcomes, new_steps) if self.rate_decay else 1.0
+        super().load_state_dict({"annealing": self.annealing.state_dict(), **state})
 
     def take_stock(
         self, unroll: Unroll, values: Tensor, targets: Tensor, new_steps: float
-    ) -> tuple[Tensor | float, Tensor]:
-        """Scales the critic to a round's targets. Gives its `decay` and its explained variance."""
-        series = torch.stack([targets, targets - values, unroll.reward, unroll.terminated])
+    ) -> tuple[float, Tensor]:
+        """Scales the critic to a round's targets. Gives a rate factor and explained variance."""
+        series = torch.stack([targets, unroll.reward, unroll.terminated, targets - values])
         counts, means, variances = moments(
             series.flatten(1), unroll.valid[:-1].flatten().expand(4, -1)
         )
         self.network.value.follow(means[0], variances[0])
-        decay = self.decay(Moments(counts[2:], means[2:], variances[2:]), new_steps)
-        return decay, explained_variance(variances[1], variances[0])
+        self.annealing.observe(Moments(counts[:3], means[:3], variances[:3]), new_steps)
+        return 1.0, explained_variance(variances[3], variances[0])
 
 
 def predict(network: ActorCritic, batch: Unroll) -> tuple[ActionDistribution, Tensor, Tensor]:

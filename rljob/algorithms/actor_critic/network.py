@@ -24,7 +24,6 @@ class _WithoutState(Backbone):
 class ActorCritic(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.revision = spec.revision
         central = spec.model.central_critic
         self.backbone = _WithoutState(spec) if central else Backbone(spec)
         self.policy = ActionHead(

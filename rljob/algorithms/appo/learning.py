@@ -16,8 +16,6 @@ from rljob.data.unroll import Unroll
 from rljob.execution import Executor
 from rljob.spec import algorithms as spec
 
-# More epochs follow the critic's errors further, so the learning rate then decays sooner.
-_PATIENT_EPOCHS = 4
 _OF_EACH_UPDATE = (*ActorCriticLearning.metrics[:5], "clip_fraction")
 
 
@@ -55,7 +53,7 @@ class AppoLearning(ActorCriticLearning):
         metrics: dict[str, SupportsFloat] = self._recent.add(results)
         metrics["explained_variance"] = self._explained
         # A learner with fewer steps than the others still takes part in their updates.
-        return Update(int(steps.clip(min=1).sum()), metrics | self.deviation, count)
+        return Update(int(steps.clip(min=1).sum()), metrics | self.deferred, count)
 
     @torch.no_grad()
     def begin_round(self, budget_spent: float) -> None:
@@ -74,9 +72,9 @@ class AppoLearning(ActorCriticLearning):
         targets, advantages = vtrace_of(unroll, values, log_ratios, settings)
         buffer.keep(Estimates(values[:-1], targets, advantages, unroll.state))
 
-        steps = buffer.minibatches * settings.batch_size * max(1, settings.epochs / _PATIENT_EPOCHS)
-        decay, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
-        self._rate = decay * self.falling_rate(budget_spent)
+        steps = buffer.minibatches * settings.batch_size
+        _, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
+        self._rate = self.falling_rate(budget_spent)
         self._recent = RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
 
     def _update(self, hand: Hand, settings: spec.Appo) -> Tensor:

@@ -41,7 +41,7 @@ class ImpalaLearning(ActorCriticLearning):
         rates = self.falling_rate(self.spent_at_each(budget_spent, count))
         results = self.updates(count, stacked(lanes, count), learning_rate=rates)
         metrics = dict(zip(self.metrics, results[-1], strict=False))
-        return Update(lanes.steps, metrics | self.deviation, count)
+        return Update(lanes.steps, metrics | self.deferred, count)
 
     def _update(self, batch: Unroll, settings: spec.Impala) -> Tensor:
         valid = batch.valid[:-1]
@@ -49,13 +49,13 @@ class ImpalaLearning(ActorCriticLearning):
         policy, log_ratios, values = predict(self.network, batch)
         with torch.no_grad():
             targets, advantages = vtrace_of(batch, values, log_ratios, settings)
-            masks = torch.stack([valid, chosen, valid, valid, valid])
-            series = [targets, advantages, targets - values[:-1], batch.reward, batch.terminated]
+            masks = torch.stack([valid, valid, valid, valid, chosen])
+            series = [targets, batch.reward, batch.terminated, targets - values[:-1], advantages]
             counts, means, variances = moments(torch.stack(series).flatten(1), masks.flatten(1))
-            each_valid, each_chosen = valid / counts[0], chosen / counts[1]
-            decay = self.decay(Moments(counts[3:], means[3:], variances[3:]), valid.numel())
+            each_valid, each_chosen = valid / counts[0], chosen / counts[4]
+            self.annealing.observe(Moments(counts[:3], means[:3], variances[:3]), valid.numel())
             if settings.normalize_advantages:
-                advantages = (advantages - means[1]) / (variances[1].sqrt() + 1e-8)
+                advantages = (advantages - means[4]) / (variances[4].sqrt() + 1e-8)
 
         errors = (values[:-1] - targets) / self.network.value.scale
         value_loss = (errors.square() * each_valid).sum() / 2
@@ -66,8 +66,8 @@ class ImpalaLearning(ActorCriticLearning):
 
         if self.warmup:
             self.warmup.count_update()
-        norm = self.optimizer.step(loss, decay * settings.learning_rate)
+        norm = self.optimizer.step(loss, settings.learning_rate)
         self.network.value.follow(means[0], variances[0])
         divergence = approximate_kl(log_ratios.detach(), each_chosen)
-        explained = explained_variance(variances[2], variances[0])
+        explained = explained_variance(variances[3], variances[0])
         return torch.stack([policy_loss, value_loss, entropy, norm, divergence, explained]).detach()

@@ -76,7 +76,7 @@ class SoftLearning(TracedLearning):
             dict(network.policy.named_parameters()),
             "adam",
             settings.max_gradient_norm,
-            other_factor=warmup.policy_factor if warmup else None,
+            other_factors=[warmup.policy_factor] if warmup else [],
         )
         self.critic_optimizer = Optimizer(dict(network.critics.named_parameters()), "adam")
         self.target = Target(network.critics, self.critic_optimizer.flat)

@@ -17,6 +17,8 @@ class PolicyGradient(Settings):
     """Multiplies the learning rate of the layers that serve the value estimate alone."""
     learning_rate_schedule: Literal["linear", "constant"] = "linear"
     """`linear` lowers the learning rate to zero over the budget in `stop`."""
+    min_rate_factor: float = Field(0.1, gt=0, le=1)
+    """As a task is solved, the policy's learning rate falls to this share. At 1 it stays."""
     optimizer: OptimizerName = "adam"
     """The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop` one of 0.95."""
     optimizer_epsilon: OptimizerEpsilon | None = None

@@ -1,0 +1,57 @@
+"""Lowering the policy's learning rate as experience stops telling good states from bad ones."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from rljob.algorithms.actor_critic.losses import Moments
+
+_RECENT_STEPS = 10_000
+# A peak must last this many batches, so that a rare reward or a glitch does not set one.
+_PEAK_BATCHES = 4
+# The variance of value targets moves this far in tasks that are still being learned.
+_USUAL_FALL = 10
+# Of a variance that is computed from sums in double precision.
+_ROUNDING = 1e-10
+
+
+class Annealing:
+    """A policy that no longer fails shows its critic no bad state, and the critic forgets them.
+
+    Advantages are then the critic's errors. They are tiny, but standardising them and Adam each
+    restore their size, so the policy follows them at full speed until it fails. The rate therefore
+    falls with two variances, each as a share of its peak, and the larger share counts.
+
+    That of the value targets stays high while the critic has something to pass back. That of the
+    outcomes, which are rewards and terminations, has no peak before a first reward is found, and
+    does not see a critic that is only catching up with a constant.
+    """
+
+    def __init__(self, least_factor: float, device: torch.device) -> None:
+        self._least = least_factor
+        self._last = torch.zeros(_PEAK_BATCHES, 2, device=device)
+        self._recent, self._peak = torch.zeros(2, device=device), torch.zeros(2, device=device)
+        self.policy_factor = torch.ones((), device=device)
+        """Multiplies the policy's learning rate. The critic keeps its own, to stay ahead."""
+
+    def observe(self, batch: Moments, steps: float) -> None:
+        """Takes the moments of new value targets, rewards and terminations, in that order."""
+        (value, reward, _), (of_targets, of_rewards, of_ends) = batch.means, batch.variances
+        of_outcomes = of_rewards + of_ends * value.square() + _ROUNDING * reward.square()
+        variances = torch.stack([of_targets, of_outcomes])
+        self._last.copy_(torch.cat([self._last[1:], variances[None]]))
+        lasting = self._last.amin(0)
+        recent = self._recent.lerp(variances, steps / (steps + _RECENT_STEPS))
+        self._recent.copy_(torch.maximum(recent, lasting))
+        self._peak.copy_(torch.maximum(self._peak, lasting))
+        shares = torch.where(self._peak > 0, self._recent / self._peak, 1)
+        larger = torch.maximum(_USUAL_FALL * shares[0], shares[1])
+        self.policy_factor.copy_(larger.clamp(self._least, 1))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"last": self._last, "recent": self._recent, "peak": self._peak}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        for name, own in self.state_dict().items():
+            own.copy_(state[name])
