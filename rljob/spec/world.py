@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rljob.spec.section import IMPORT_PATH, MAX_COUNT, Form, Rule, Section
 
+NEVER = "never"
 TERMINATIONS = (
     "ant",
     "hopper",
@@ -18,9 +19,9 @@ Termination = Annotated[
     str,
     Field(max_length=256),
     Form(
-        "|".join((*TERMINATIONS, IMPORT_PATH)),
-        f"{', '.join(TERMINATIONS)} or module:function",
-        TERMINATIONS,
+        "|".join((*TERMINATIONS, NEVER, IMPORT_PATH)),
+        f"{', '.join(TERMINATIONS)}, {NEVER} or module:function",
+        (*TERMINATIONS, NEVER),
     ),
 ]
 
@@ -29,7 +30,10 @@ class World(Section):
     """The rollout model and the gradient model. Each is an ensemble with these settings."""
 
     termination: Termination | None = None
-    """Says which imagined steps end an episode: a MuJoCo task's name, or `module:function`."""
+    """Says which imagined steps end an episode: a MuJoCo task, `module:function` or `never`.
+
+    An environment that terminates needs it.
+    """
     members: int = Field(5, ge=1, le=256)
     """Networks in an ensemble."""
     elites: int = Field(3, ge=1, le=256)

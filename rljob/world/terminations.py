@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rljob._runtime.imports import call, import_object
 from rljob.errors import InputError
+from rljob.spec.world import NEVER
 
 Termination = Callable[[Tensor, Tensor, Tensor], Any]
 """From states [B, S], actions [B, A] and next states [B, S] to booleans [B]."""
@@ -46,7 +47,7 @@ def resolve(
     termination: str | Termination | None, state_size: int, action_size: int
 ) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
     """The function that a name stands for, tried once and checked at every call."""
-    if termination is None:
+    if termination in (None, NEVER):
         return lambda states, *_: torch.zeros(len(states), dtype=torch.bool, device=states.device)
     if isinstance(termination, str) and termination in _TASKS:
         sizes, healthy = _TASKS[termination]

@@ -187,26 +187,33 @@ def test_reports_and_a_stop_get_through_a_refit_that_would_never_end(tmp_path, m
     assert len(seconds) > 4
 
 
+def train_on_endings(folder, termination):
+    world = {"maxEpochs": 1, "termination": termination}
+    algorithm = settings("ddppo", world, updatesPerStep=0.05)
+    task = environment("Countdown", terminates=True)
+    return train(folder, task, algorithm=algorithm, stop={"envSteps": 400})
+
+
 @pytest.mark.parametrize(
-    ("world", "warning"),
+    ("termination", "cause"),
     [
-        ({}, "set algorithm.ddppo.worldModel.termination"),
-        ({"termination": "tests.algorithms.test_soft_learning:never"}, "never is wrong on"),
+        (None, "name a function in algorithm.ddppo.worldModel.termination"),
+        (f"{__name__}:never", "never finds 0 of the"),
+        (f"{__name__}:always", "steps that went on"),
     ],
 )
-def test_terminations_that_the_world_model_would_miss_get_one_warning(
-    tmp_path, caplog, world, warning
-):
-    algorithm = settings(
-        "ddppo", world | {"maxEpochs": 1}, rolloutRefitSteps=1, updatesPerStep=0.05
-    )
-    train(
-        tmp_path,
-        environment("Countdown", terminates=True),
-        algorithm=algorithm,
-        stop={"envSteps": 400},
-    )
-    assert [warning in record.message for record in caplog.records] == [True]
+def test_ddppo_makes_no_update_on_episodes_that_end_unlike_real_ones(tmp_path, termination, cause):
+    result = train_on_endings(tmp_path, termination)
+    assert (result.reason, result.updates) == ("InvalidJob", 0)
+    assert cause in result.message
+
+
+def test_ddppo_trains_if_it_is_told_that_nothing_causes_the_endings(tmp_path):
+    assert train_on_endings(tmp_path, "never").updates > 0
+
+
+def always(states, actions, next_states):
+    return ~never(states, actions, next_states)
 
 
 def never(states, actions, next_states):

@@ -24,6 +24,7 @@ class DdppoLearning(SoftLearning):
         "derivative_loss",
         "refit_seconds",
     )
+    no_batch_norm = "needs each imagined state's own gradient, which a batch's statistics distort"
     settings: spec.Ddppo
 
     def __init__(

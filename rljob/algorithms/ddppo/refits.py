@@ -1,17 +1,19 @@
 """Refitting the world model on schedule, a slice at a time."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from torch import Tensor
 
+from rljob.errors import InputError
 from rljob.execution import Executor
 from rljob.spec import algorithms as spec
+from rljob.spec.world import NEVER
 from rljob.world import Dynamics, WorldModel
 
-log = logging.getLogger(__name__)
+# A function may round otherwise than the simulator on the very edge of a limit.
+_FEW_STEPS = 4
 
 Data = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 """States, actions, rewards, next states and terminations."""
@@ -31,7 +33,6 @@ class Refits:
         }
         self._due = dict.fromkeys(self._models, 0)
         self._underway: Iterator[None] | None = None
-        self._warned = False
         self._metrics: dict[str, float] = {"refit_seconds": 0.0}
 
     @property
@@ -82,18 +83,18 @@ class Refits:
             self._metrics["derivative_loss"] = float(model.derivative_errors[model.elites].mean())
 
     def _check_terminations(self, real: Tensor, predicted: Tensor) -> None:
-        if self._warned or (real != predicted).sum() <= (real & predicted).sum():
-            return
-        self._warned = True
-        if name := self._settings.world_model.termination:
-            log.warning(
-                "the termination function %s is wrong on %d replayed steps, of which %d terminated",
-                name,
-                (real != predicted).sum(),
-                (real & ~predicted).sum(),
+        """Imagined episodes that end otherwise than real ones teach the policy another task."""
+        name = self._settings.world_model.termination
+        setting = "algorithm.ddppo.worldModel.termination"
+        pairs = (real & predicted, real & ~predicted, predicted & ~real)
+        found, missed, invented = (int(each.sum()) for each in pairs)
+        if name is None and missed:
+            raise InputError(
+                "the environment terminates, but imagined episodes never would: name a function "
+                f"in {setting}, or set it to never if no state or action causes an ending"
             )
-        else:
-            log.warning(
-                "the environment terminates, but imagined episodes never will: "
-                "set algorithm.ddppo.worldModel.termination"
+        if name != NEVER and max(0 if found else missed, invented) > max(found, _FEW_STEPS):
+            raise InputError(
+                f"{setting}: {name} finds {found} of the {found + missed} terminations in the "
+                f"replay, and ends {invented} steps that went on"
             )
