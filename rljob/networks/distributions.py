@@ -14,6 +14,7 @@ from gymnasium.spaces import Box, MultiBinary
 from torch import Tensor, nn
 
 from rljob import spaces
+from rljob.connectors.masks import allowed
 from rljob.networks.dense import linear
 from rljob.spaces import Tree
 
@@ -66,8 +67,8 @@ class _Choices:
         return _total([logs.gather(0, value[None, ..., i])[0] for i, logs in enumerate(self._logs)])
 
     def smoothed_log_prob(self, value: Tensor, smoothing: float) -> Tensor:
-        allowed = [logs > _FORBIDDEN / 2 for logs in self._logs]
-        means = [(logs * a).sum(0) / a.sum(0) for logs, a in zip(self._logs, allowed, strict=True)]
+        possible = [logs > _FORBIDDEN / 2 for logs in self._logs]
+        means = [(logs * p).sum(0) / p.sum(0) for logs, p in zip(self._logs, possible, strict=True)]
         return self.log_prob(value).lerp(_total(means), smoothing)
 
     def entropy(self) -> Tensor:
@@ -164,6 +165,9 @@ class ActionHead(nn.Module):
     `tanh_mean`, its mean stays between -1 and 1.
     """
 
+    _free_choices_are_learned = True
+    """If not, a choice whose mask is all zeros is random, and its mode is the first value."""
+
     def __init__(
         self,
         size: int,
@@ -207,9 +211,18 @@ class ActionHead(nn.Module):
                 parts.append(_Switches(output))
             else:
                 if mask is not None:
-                    output = torch.where(next(masks), output, _FORBIDDEN)
+                    own = next(masks)
+                    own = allowed(own, sizes) if self._free_choices_are_learned else own
+                    output = torch.where(own, output, _FORBIDDEN)
                 parts.append(_Choices(output, sizes))
         return ActionDistribution(parts, self._shapes, self._structure)
+
+
+def keep_masks_of(revision: int, network: nn.Module) -> None:
+    """A stored policy never trained its outputs for free choices, so it goes on without them."""
+    for head in network.modules():
+        if isinstance(head, ActionHead):
+            head._free_choices_are_learned = revision >= 2
 
 
 def _split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:

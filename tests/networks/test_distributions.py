@@ -64,9 +64,8 @@ def test_samples_come_as_often_as_their_probabilities_say(head, mask):
     torch.testing.assert_close(standard.T.cov(), torch.eye(2), atol=0.03, rtol=0)
 
 
-@pytest.mark.parametrize("mask", [MASK, torch.zeros_like(MASK)], ids=["some", "all"])
-def test_forbidden_choices_leave_gradients_finite(head, mask):
-    distribution = head(100 * torch.randn(8, 5), mask)
+def test_forbidden_choices_leave_gradients_finite(head):
+    distribution = head(100 * torch.randn(8, 5), MASK)
     (distribution.entropy() + distribution.log_prob(distribution.sample())).sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in head.parameters())
     assert not head.outputs.bias.grad[[0, 2, -1]].any()

@@ -13,12 +13,13 @@ from rljob import spaces
 from rljob._runtime.imports import explain, import_object
 from rljob._runtime.isolation import single_precision
 from rljob.connectors import Inputs
+from rljob.connectors.masks import allowed, choice_sizes
 from rljob.connectors.pipelines import ACTION_MASK
 from rljob.data.datasets.checks import BadValue, check_masks
 from rljob.envs.batched.base import as_list
 from rljob.envs.games.base import Game, Row
 from rljob.envs.games.extras import Extender
-from rljob.errors import InputError, TrainingError
+from rljob.errors import TrainingError
 from rljob.rollout.acts import Act
 from rljob.rollout.memories import Memories
 from rljob.spec.self_play import Opponent
@@ -127,17 +128,27 @@ def _is_list(value: Any) -> bool:
 
 def random_action(space: Space, observation: Any) -> Any:
     """One that the mask allows, from NumPy's global generator, which is seeded for simulators."""
-    masked = isinstance(observation, Mapping) and ACTION_MASK in observation
-    if masked and isinstance(space, Discrete):
-        [allowed] = np.asarray(observation[ACTION_MASK]).ravel().nonzero()
-        return int(space.start) + allowed.item(int(np.random.random() * len(allowed)))
-    space.seed(np.random.randint(2**31))
-    if not masked:
+    if not (isinstance(observation, Mapping) and ACTION_MASK in observation):
+        space.seed(np.random.randint(2**31))
         return space.sample()
-    if not isinstance(space, MultiDiscrete) or space.nvec.ndim > 1:
-        raise InputError(f"a random opponent cannot apply a mask to {space}: give it a function")
-    mask = np.concatenate(optree.tree_leaves(observation[ACTION_MASK]), axis=None).astype(np.int8)
-    return space.sample(tuple(np.split(mask, np.cumsum(spaces.choices(space))[:-1])))
+    leaves, sizes = optree.tree_leaves(observation[ACTION_MASK]), choice_sizes(space)
+    mask = allowed(np.concatenate(leaves, axis=None) != 0, sizes)
+    drawn = (_any_of(mask[a:b]) for a, b in itertools.pairwise([0, *itertools.accumulate(sizes)]))
+
+    def of(part: Any) -> Any:
+        if isinstance(part, Discrete):
+            return int(part.start) + next(drawn)
+        if isinstance(part, MultiDiscrete):
+            chosen = np.fromiter(drawn, part.dtype, part.nvec.size)
+            return part.start + chosen.reshape(part.shape)
+        return random_action(part, None)
+
+    return optree.tree_map(of, spaces.as_tree(space))
+
+
+def _any_of(mask: np.ndarray) -> int:
+    [values] = mask.nonzero()
+    return int(values[int(np.random.random() * len(values))])
 
 
 class Opponents:
