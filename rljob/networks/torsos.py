@@ -62,10 +62,11 @@ class Torso(nn.Module):
 
     def __init__(self, model: Model, space: Space) -> None:
         super().__init__()
+        self.space, self.is_users = space, ":" in model.torso
         self.parts: nn.Module
         if model.layer_norm and model.torso not in images.NETWORKS:
             raise InputError(f"model.layerNorm is for an image network, not for {model.torso}")
-        if ":" in model.torso:
+        if self.is_users:
             self.parts, size = _users(model, space)
         elif model.kwargs:
             raise InputError(f"model.kwargs are for a torso of your own, not for {model.torso}")
@@ -142,8 +143,11 @@ def picture_parts(torso: str, parts: list[Any]) -> list[int]:
 def _users(model: Model, space: Space) -> tuple[nn.Module, int]:
     kind = import_subclass(model.torso, nn.Module, "torch.nn.Module")
     module = call(f"the torso {model.torso}", kind, space, kwargs=model.kwargs)
+    as_built = {each: each.training for each in module.modules()}
     with torch.no_grad():
         features = module.eval()(optree.tree_map(torch.from_numpy, spaces.zeros(space, 2)))
+    for each, training in as_built.items():
+        each.training = training
     if not (isinstance(features, Tensor) and features.ndim == 2 and len(features) == 2):
         gave = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
         raise InputError(
