@@ -105,8 +105,8 @@ def trust(*entries: str) -> None:
     An entry is what a refusal shows, or a plain `module:name`, which then may have any arguments.
     """
     for entry in entries:
-        if not (isinstance(entry, str) and entry and entry.isprintable()):
-            raise InputError(f"{entry!r:.80} is not an entry that a refusal has shown")
+        if not (isinstance(entry, str) and re.fullmatch(r"[^\s:@]*[:@]\S+", entry)):
+            raise InputError(f"{entry!r:.80} is neither module:name nor the entry of a refusal")
     try:
         _record(entries)
     except OSError as error:

@@ -101,7 +101,8 @@ def test_nothing_of_a_strangers_manifest_is_called_or_imported(command, run, spe
     write_module("theirs/run/sim.py")
     rewrite_job(run, **spec)
     assert "rljob trust" in command("eval", run).refusal()
-    assert not (MARK.exists() or Path("imported").exists())
+    assert not MARK.exists()
+    assert not Path("imported").exists()
 
 
 def test_every_way_into_a_manifest_refuses_it_and_reading_it_does_not(command, run):
@@ -191,6 +192,7 @@ def test_a_strangers_checkpoint_is_judged_as_a_policy_is(run):
 def test_agreeing_to_a_refusal_allows_that_call_and_no_other(command, run, another_process):
     rewrite_job(run, environment={"factory": "gymnasium:make", "kwargs": {"id": "CartPole-v1"}})
     words = shlex.split(command("eval", run).refusal().partition("run rljob ")[2])
+    assert "neither module:name" in command("trust", run).refusal()
     assert command(*words).status == 0
     another_process()
     assert command("eval", run, "--episodes=1").status == 0
