@@ -50,6 +50,12 @@ def test_only_tested_returns_count_and_a_repeated_seed_counts_once(tmp_path, cap
     assert said.index("10.0 ± 1") < said.index("1 (1 unfinished) - 88.0")
 
 
+def test_seeds_that_agree_by_chance_keep_the_doubt_of_their_episodes(tmp_path):
+    for seed in range(4):
+        ended(tmp_path / str(seed), 10, seed=seed)
+    assert rljob.compare(tmp_path)[0]["interval"] == (9.5, 10.5)
+
+
 @pytest.mark.parametrize(("minimize", "order"), [(True, [1, 2, 3]), (False, [3, 2, 1])])
 def test_the_jobs_metric_ranks_the_groups_in_its_own_direction(tmp_path, minimize, order):
     for cost, achieved in ((1, 20), (2, 30), (3, 10)):

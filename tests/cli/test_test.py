@@ -88,7 +88,7 @@ def test_a_scored_trial_spends_its_budget_and_the_table_has_the_mean_of_its_seed
     assert series.run_all([trial.scored_at_the_end() for trial in trials], run, options) == 0
     assert min(result.env_steps for result in results) >= 200
     first, second = (result.mean_return for result in results)
-    mean = f"{number((first + second) / 2)} ± {number(12.7062 * abs(first - second) / 2)}"
+    mean = estimates.spelled(estimates.over_seeds(enumerate(map(estimates.tested_return, results))))
     row = f"easy 200 {mean} 1 {number(first)}; {number(second)}"
     assert row in " ".join(capsys.readouterr().out.split())
 

@@ -83,7 +83,7 @@ def show(summaries: Sequence[Summary]) -> None:
     console.width = console.width if console.is_terminal else 120
     console.print(table)
     if any(each["interval"] for each in summaries):
-        print("± is half of the 95% interval over the seeds, or over the episodes of a lone seed.")
+        print("± is half of the 95% confidence interval of the mean.")
     if untested:
         print("A return is that of the test at the end of a run. Without one, use rljob eval.")
 

@@ -1,5 +1,6 @@
 """What tested policies earn, over the seeds that they were trained with."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
@@ -16,9 +17,10 @@ def tested_return(result: Result | None) -> Estimate | None:
 
 
 def over_seeds(runs: Iterable[tuple[int, Estimate | None]]) -> Estimate | None:
-    """Takes each run's seed and estimate. One seed has only the interval of its own episodes.
+    """Takes each run's seed and estimate. Runs of one seed count once, as they may be copies.
 
-    Runs of one seed count once, since they may be copies of each other.
+    The interval is Student's over the seeds. A few seeds may agree by chance, so it is never
+    narrower than the runs' own episodes allow, which are all that a lone seed has.
     """
     by_seed = defaultdict[int, list[Estimate]](list)
     for seed, estimate in runs:
@@ -26,12 +28,10 @@ def over_seeds(runs: Iterable[tuple[int, Estimate | None]]) -> Estimate | None:
             by_seed[seed].append(estimate)
     if not (means := [fmean(each.mean for each in own) for own in by_seed.values()]):
         return None
-    if len(means) > 1:
-        return Estimate(mean=fmean(means), interval=interval(means))
-    [own] = by_seed.values()
-    bounds = [each.interval for each in own if each.interval]
-    around = (min(low for low, _ in bounds), max(high for _, high in bounds)) if bounds else None
-    return Estimate(mean=means[0], interval=around)
+    halves = [max(_half(each.interval) for each in own) for own in by_seed.values()]
+    mean, half = fmean(means), max(_half(interval(means)), math.hypot(*halves) / len(means))
+    is_known = len(means) > 1 or any(each.interval for own in by_seed.values() for each in own)
+    return Estimate(mean=mean, interval=(mean - half, mean + half) if is_known else None)
 
 
 def spelled(estimate: Estimate | None) -> str:
@@ -39,4 +39,8 @@ def spelled(estimate: Estimate | None) -> str:
     if estimate is None:
         return "-"
     bounds = estimate.interval
-    return number(estimate.mean) + (f" ± {number((bounds[1] - bounds[0]) / 2)}" if bounds else "")
+    return number(estimate.mean) + (f" ± {number(_half(bounds))}" if bounds else "")
+
+
+def _half(bounds: tuple[float, float] | None) -> float:
+    return (bounds[1] - bounds[0]) / 2 if bounds else 0
