@@ -80,7 +80,7 @@ def _play(
     spec: Spec, folder: Path, episodes: int, first_seed: int, video: Path | None
 ) -> dict[str, Episodes]:
     policies, notes = load_torch_policies(folder / runs.POLICY), runs.policy_notes(folder)
-    environment = spec.simulator.with_late_rewards(runs.LATE_REWARDS in notes)
+    environment = spec.simulator.with_late_rewards(True)
     groups = {name: policy.group for name, policy in policies.items()}
     seed, isolation = np.random.SeedSequence([first_seed, _SEED_STREAM]), Isolation()
     isolation.seed(seeds(seed, 1)[0])
