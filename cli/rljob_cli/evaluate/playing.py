@@ -83,9 +83,10 @@ def _play(
     environment = spec.simulator.with_late_rewards(True)
     groups = {name: policy.group for name, policy in policies.items()}
     seed, isolation = np.random.SeedSequence([first_seed, _SEED_STREAM]), Isolation()
-    isolation.seed(seeds(seed, 1)[0])
     trained = {agent: group[1:] for group in groups.values() for agent in group.agents}
     isolation.call(check_spaces, environment, trained)
+    # After the check, which plays a trial episode only the first time in a process.
+    isolation.seed(seeds(seed, 1)[0])
     opponents = spec.self_play and isolation.call(_opponents, spec.self_play, *policies.values())
     episodes *= opponents.evaluate() if opponents else 1
 
