@@ -35,6 +35,9 @@ Trained = Annotated[
 PolicyName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which policy, if the run has several.")
 ]
+Wrapped = Annotated[
+    bool, typer.Option("--wrapped", help="Callers will normalise as the training's wrappers did.")
+]
 Runs = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs, or folders of runs.")]
 
 
@@ -138,12 +141,13 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A name that ends in .onnx.")],
     policy: PolicyName = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    wrapped: Wrapped = False,
 ) -> None:
     """Write a policy as one ONNX file, from raw observations to ready actions."""
     trust.check_working_folder(Path(folder))
     from rljob_cli.export import export
 
-    export(folder, out, policy, force)
+    export(folder, out, policy, force, wrapped)
 
 
 @app.command()
@@ -176,13 +180,14 @@ def serve(
     max_request_mib: Annotated[
         int, typer.Option(metavar="N", min=1, max=1024, help="The largest request.")
     ] = 16,
+    wrapped: Wrapped = False,
 ) -> None:
     """Answer requests for actions, in the Open Inference Protocol over HTTP and gRPC."""
     trust.check_working_folder(Path(folder))
     from rljob_cli.serve.command import Options, serve
 
     limits = (max_sequences, sequence_seconds, max_request_mib)
-    serve(folder, Options(host, port, grpc_port, policy, reload_seconds, *limits))
+    serve(folder, Options(host, port, grpc_port, policy, reload_seconds, *limits, wrapped))
 
 
 @app.command("trust")
