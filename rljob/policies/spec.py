@@ -15,9 +15,9 @@ REVISION = 2
 """Counts changes to the defaults, and to what a network does with a given `model`.
 
 1. Observations of any scale, tables in an image's shape, and actions with one bound are learned.
-   Policy gradients lower their learning rate while all rewards are alike.
    APPO trains a small MLP for more epochs.
 2. A policy does the work of a `NormalizeObservation` wrapper, and takes raw observations.
+   Dropout and batch normalisation are trained, and so is a choice whose mask is all zeros.
 """
 
 

@@ -61,7 +61,7 @@ class Environment(Section):  # type: ignore[no-redef]
     late_rewards: bool | None = None
     """In a parallel game, a step earns rewards until its agent acts again or the game ends.
 
-    Unless set, it is switched on when a game first rewards an agent after its last step.
+    Unless set, it is switched on as soon as an agent leaves a game that goes on.
     """
 
     rules = (exactly_one_of("id", "factory"),)
