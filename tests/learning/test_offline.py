@@ -1,5 +1,4 @@
 import csv
-import json
 import math
 import shutil
 
@@ -248,17 +247,6 @@ def test_minari_loads_what_is_recorded_and_so_does_a_job(tmp_path, monkeypatch):
     assert result.updates == 2, result.message
     with pytest.raises(rljob.InputError, match="exists"):
         record(tmp_path / "run", tmp_path / "jumble-v3", 1, None, False)
-
-
-def test_a_minari_folder_cannot_make_the_learner_run_its_environment(cloned, tmp_path):
-    shutil.copytree(cloned[2]["dataset"]["uri"], tmp_path / "log")
-    path = tmp_path / "log/data/metadata.json"
-    described = json.loads(path.read_text())
-    del described["action_space"]
-    path.write_text(json.dumps(described | {"env_spec": gym.spec("CartPole-v1").to_json()}))
-    dataset = {"uri": str(tmp_path / "log")}
-    result = train(tmp_path / "run", None, dataset=dataset, algorithm=BC)
-    assert "is damaged: it has no 'action_space'" in result.message
 
 
 def test_actors_only_evaluate_and_with_no_environment_there_are_none():

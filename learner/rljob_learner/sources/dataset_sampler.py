@@ -20,6 +20,7 @@ CONNECTOR_HISTORY = 64
 _HELD_OUT_STEPS, _HELD_OUT_BYTES = 8192, 2**24
 _CHUNK_BYTES = 2**22
 _MOST_BATCHES = 32
+_REMEMBERING = (StackFrames, AddPreviousAction, RememberState)
 
 
 class Sampler:
@@ -37,6 +38,7 @@ class Sampler:
         self._drawn: tuple[int, Unroll] | None = None
         if file.held_out_steps == file.steps:
             raise InputError("dataset.heldOut leaves no step to train on")
+        check_history(file, policy)
 
     def learn_statistics(self) -> None:
         """Shows the connectors each step that is trained on."""
@@ -121,6 +123,16 @@ class Sampler:
         return Inputs(*optree.tree_map(lambda *leaves: np.stack(leaves), *each[self._history :]))
 
 
+def check_history(file: StepFile, policy: TorchPolicy) -> None:
+    """Shuffled transitions serve any policy but one that remembers."""
+    built_in = (c for c in policy.agent_pipeline.connectors if type(c) in _REMEMBERING)
+    if file.disorder and (policy.spec.model.recurrent or any(map(_history, built_in))):
+        raise InputError(
+            "the policy remembers earlier steps, but most rows of the dataset do not follow from "
+            f"the row before: {file.disorder}"
+        )
+
+
 def model_actions(policy: TorchPolicy, actions: Tree) -> Tree:
     """Logged actions [T, B, ...] in the model's units."""
     axes = optree.tree_leaves(actions)[0].shape[:2]
@@ -140,6 +152,6 @@ def _history(connector: object) -> int:
     """How many earlier rows its result depends on."""
     if type(connector) is StackFrames:
         return int(max(optree.tree_leaves(connector.depths))) - 1
-    if type(connector) in (AddPreviousAction, RememberState):
+    if type(connector) in _REMEMBERING:
         return 1
     return 0 if type(connector) in FORGETFUL else CONNECTOR_HISTORY

@@ -21,7 +21,7 @@ from rljob.rollout.acts import Pending
 from rljob.rollout.collector import Collector, Surroundings, lanes_for
 from rljob.rollout.local_act import LocalAct
 from rljob.spaces import Tree
-from rljob_learner.sources.dataset_sampler import model_actions
+from rljob_learner.sources.dataset_sampler import check_history, model_actions
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ def prefill(
     """It gives up at once if a replay that an earlier learner saved turns out to be there."""
     if (replay := learning.replay) is None:
         raise InputError(f"{policy.spec.algorithm.name} has no replay for the dataset to fill")
+    check_history(file, policy)
     steps = 0
     for unroll in _unrolls(policy, file, min(file.rows, replay.capacity)):
         learning.add_logged(unroll, "dataset")

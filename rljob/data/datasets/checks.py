@@ -30,21 +30,25 @@ def conform(part: Any, values: np.ndarray, bounded: bool = True) -> np.ndarray:
         return values
     flat = values.reshape(len(values), -1)
     _require(np.isfinite(flat), flat, "which is not finite")
-    if isinstance(part, Box):
-        low, high = part.low.ravel().astype(float), part.high.ravel().astype(float)
-    elif isinstance(part, MultiBinary):
-        low, high = np.zeros(1), np.ones(1)
-    else:
-        low = np.ravel(part.start)
-        high = low + spaces.choices(part) - 1
+    low, high = bounds(part)
     if part.dtype.kind == "f":
         _require(abs(flat) <= np.finfo(part.dtype).max, flat, f"which does not fit {part.dtype}")
         low, high = low - _ROUNDING * (1 + abs(low)), high + _ROUNDING * (1 + abs(high))
-    else:
+    elif flat.dtype.kind == "f":
         _require(flat % 1 == 0, flat, f"which is not whole, as {part} needs")
-    if bounded or part.dtype.kind != "f":
+    if (bounded or part.dtype.kind != "f") and not np.isinf([low, high]).all():
         _require((flat >= low) & (flat <= high), flat, f"outside {part}")
     return flat.astype(part.dtype).reshape(len(flat), *part.shape)
+
+
+def bounds(part: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each element."""
+    if isinstance(part, Box):
+        return part.low.ravel().astype(float), part.high.ravel().astype(float)
+    if isinstance(part, MultiBinary):
+        return np.zeros(1), np.ones(1)
+    low = np.ravel(part.start)
+    return low, low + spaces.choices(part) - 1
 
 
 def check_masks(space: Space, observation: Tree, action: Tree) -> None:

@@ -10,51 +10,133 @@ from typing import Any
 
 import numpy as np
 import optree
-from gymnasium.spaces import Text
+from gymnasium.spaces import Box, Dict, Text, Tuple
 
 from rljob import spaces
 from rljob._runtime.deferring_file import DeferringFile
 from rljob._runtime.imports import import_module
-from rljob.data.datasets import checks
+from rljob.data.datasets import checks, stores
+from rljob.data.datasets.inference import ActionRange
 from rljob.data.datasets.step_file import NUMBER, Steps
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError
 
 EXTRA = "datasets need rljob's extra 'offline'"
-METADATA = "metadata.json"
+METADATA, _HDF5 = "metadata.json", "main_data.hdf5"
+_UNDECLARED = "the dataset stores no spaces, and its arrays do not show them: give an environment"
+
+
+def find(store: Any, root: str) -> str | None:
+    """The folder that holds `METADATA`. A folder of tables may have a file of that name too."""
+    for folder in (root, f"{root}/data"):
+        path = f"{folder}/{METADATA}"
+        if store.isfile(f"{folder}/{_HDF5}"):
+            return folder
+        if store.isfile(path) and b'"data_format"' in store.cat_file(path):
+            return folder
+    return None
 
 
 @contextlib.contextmanager
 def read(
-    files: Any, folder: str, wanted: AgentSpaces | None
+    store: Any, folder: str, wanted: AgentSpaces | None, actions: str | None
 ) -> Iterator[tuple[AgentSpaces, Iterator[Steps]]]:
-    """`folder` holds `METADATA`. Minari reads only a disk, so another store's files are copied."""
-    storages = import_module("minari.dataset.minari_storage", EXTRA).MinariStorage
-    with tempfile.TemporaryDirectory() as copy:
-        local = folder
-        if "file" not in files.protocol:
-            files.get(f"{folder}/", f"{copy}/", recursive=True)
-            local = copy
-        try:
-            # Without them, Minari would import and run whatever the file names as its environment.
-            itemgetter("observation_space", "action_space")(storages.read_raw_metadata(local))
-            storage = storages.read(local)
-        except (KeyError, ValueError, TypeError, AssertionError, NotImplementedError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise InputError(f"{folder}/{METADATA} is damaged: {cause}") from None
-        own = AgentSpaces(*map(spaces.canonical, (storage.observation_space, storage.action_space)))
-        for kind, theirs, ours in zip(own._fields, own, wanted or own, strict=True):
-            if _shapes(theirs) != _shapes(ours):
-                raise InputError(f"{folder} has the {kind} space {theirs}, and the job {ours}")
-        yield wanted or own, _episodes(storage, wanted or own, folder)
+    """`actions` is the kind that they are of, if neither the dataset nor the job declares it."""
+    formats = import_module("minari.dataset._storages", EXTRA)
+    deserialize = import_module("minari.serialization", EXTRA).deserialize_space
+    with tempfile.TemporaryDirectory() as scratch:
+        stores.bring(store, folder, local := Path(scratch, "data"))
+        with _blaming(f"{folder}/{METADATA}"):
+            if not (local / METADATA).exists():
+                raise InputError(f"{folder} has no {METADATA}, which Minari has written since 0.5")
+            described = json.loads((local / METADATA).read_bytes())
+            storages = formats.get_minari_storage(described["data_format"])
+            keys = [f"{kind}_space" for kind in AgentSpaces._fields]
+            stored = [deserialize(described[key]) if described.get(key) else None for key in keys]
+        for kind, theirs, ours in zip(AgentSpaces._fields, stored, wanted or (), strict=False):
+            if theirs is not None and not _are_alike(spaces.canonical(theirs), ours):
+                raise InputError(
+                    f"{folder} has the {kind} space {theirs}, and the job {ours}, so their "
+                    f"{kind}s may be in other units: give the job the environment and the "
+                    "wrappers that the dataset was recorded with"
+                )
+        with _blaming(folder):
+            # Minari would import and run what the file names as its environment, to find them.
+            known = [
+                space if space is not None else wanted[i] if wanted else _as_stored(local, i)
+                for i, space in enumerate(stored)
+            ]
+            storage = storages(local, *known, bool(described.get("jpeg_encoding", True)))
+            own = wanted or AgentSpaces(*map(spaces.canonical, known))
+        if not wanted and stored[1] is None:
+            seen = ActionRange(actions)
+            for steps in _episodes(storage, own, folder):
+                seen.observe(steps.action)
+            own = own._replace(action=seen.space(spaces.as_tree(own.action), own.observation))
+        yield own, _episodes(storage, own, folder)
 
 
-def _shapes(space: Any) -> Any:
-    return optree.tree_map(lambda part: str(part.shape), spaces.as_tree(space))
+def _are_alike(theirs: Any, ours: Any) -> bool:
+    """Their types of number may differ, and a huge bound is as good as none."""
+
+    def alike(one: Any, other: Any) -> bool:
+        if isinstance(one, Text) or isinstance(other, Text):
+            return isinstance(one, Text) and isinstance(other, Text)
+        if one.shape != other.shape:
+            return False
+        pairs = zip(checks.bounds(one), checks.bounds(other), strict=True)
+        return all(np.allclose(*(each.clip(-1e30, 1e30) for each in pair)) for pair in pairs)
+
+    (these, structure), (those, wanted) = (
+        optree.tree_flatten(spaces.as_tree(space)) for space in (theirs, ours)
+    )
+    return structure == wanted and all(map(alike, these, those))
+
+
+def _as_stored(local: Path, index: int) -> Any:
+    """The widest space of the first episode's observations, or for the index 1 of its actions."""
+    h5py = import_module("h5py", EXTRA)
+
+    def space(node: Any) -> Any:
+        if isinstance(node, h5py.Group):
+            if all(key.startswith("_index_") for key in node):
+                return Tuple(space(node[f"_index_{i}"]) for i in range(len(node)))
+            return Dict({key: space(inner) for key, inner in node.items()})
+        if node.dtype.kind not in "biuf":
+            raise InputError(_UNDECLARED)
+        if node.dtype == np.uint8 and not index:
+            return Box(0, 255, node.shape[1:], np.uint8)
+        return Box(-np.inf, np.inf, node.shape[1:], np.float32)
+
+    if not (local / _HDF5).exists():
+        raise InputError(_UNDECLARED)
+    with h5py.File(local / _HDF5) as file:
+        return space(file["episode_0"][("observations", "actions")[index]])
+
+
+@contextlib.contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except ImportError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    # Minari, HDF5 and Arrow meet damage with errors of nearly any type.
+    except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged: {cause!s:.300}") from None
+
+
+def _stored_episodes(storage: Any, folder: str) -> Iterator[Any]:
+    with _blaming(folder):
+        yield from storage.get_episodes(range(storage.total_episodes))
 
 
 def _episodes(storage: Any, agent: AgentSpaces, folder: str) -> Iterator[Steps]:
-    for index, episode in enumerate(storage.get_episodes(range(storage.total_episodes))):
+    for index, episode in enumerate(_stored_episodes(storage, folder)):
         if not (count := len(episode["rewards"])):
             continue
         field = "observation"

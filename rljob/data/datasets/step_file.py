@@ -62,12 +62,15 @@ class StepFile:
         self.spaces, self._share = agent, held_out
         seen, acted = map(spaces.as_tree, agent)
         self._layout = RecordLayout(Rows(seen, acted, NUMBER, FLAG, FLAG, FLAG, FLAG, FLAG))
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self.rows = self.steps = self.episodes = self.held_out_steps = 0
         self._rewarded = self._rewarded_with_outcome = 0
         self._digest = hashlib.sha256()
         self.categories: dict[str, list[str]] = {}
         """`dataset.categories`, with those that were found in the table."""
+        self.disorder: str | None = None
+        """What to do about it, if most steps have lost the steps that came before them."""
+        self.terminations, self.total_reward = 0, 0.0
         self.row_bytes = self._layout.dtype.itemsize
         self._age, self._reward, self._pieces = 0, 0.0, 0
         """Of the episode that goes on: its steps so far, and its last reward."""
@@ -102,12 +105,15 @@ class StepFile:
         # Which steps are held out is a setting, and no part of the data.
         self._digest.update(records.view(np.uint8).data)
         records[records.dtype.names[-1]] = np.insert(held_out, ends, False)
-        records.tofile(self._file)
+        self._file.write(records.view(np.uint8).data)
+        self._file.flush()
 
         self._age, self._reward = (0 if last[-1] else int(ages[-1]) + 1), steps.reward[-1]
         self._pieces = int(pieces[-1])
         self.rows, self.steps = self.rows + count + len(closing), self.steps + count
         self.episodes += len(closing)
+        self.terminations += int(steps.terminated.sum())
+        self.total_reward += float(steps.reward.sum())
         self._rewarded += int(np.count_nonzero(steps.reward))
         self._rewarded_with_outcome += int(np.count_nonzero(steps.reward[rows.has_outcome]))
         self.held_out_steps += int(held_out.sum())

@@ -5,41 +5,16 @@ from operator import itemgetter
 
 import fsspec
 import numpy as np
-import optree
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text
 
-from rljob.data.datasets import tables
-from rljob.data.datasets.loading import load
+from rljob.data.datasets.tables import sorting
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError
-from rljob.spec.dataset import Dataset
-
-SPACES = AgentSpaces(Box(0, 9, (2,)), Discrete(3, start=1))
-HEADER = "episode,step,observation_0,observation_1,action,reward,terminated"
-LINES = [
-    "a,0,0.5,1,1,10,false",
-    "a,1,1.5,2,2,20,false",
-    "a,2,2.5,3,3,30,true",
-    "b,9,3.5,4,1,40,false",
-    "b,10,4.5,5,2,50,false",
-]
-CLEAN = "\n".join([HEADER, *LINES, ""])
-
-
-def read(path, agent=SPACES, **settings):
-    file = load(Dataset(uri=str(path), **settings), agent)
-    rows = optree.tree_map(lambda leaf: leaf[:, 0].tolist(), file.read(np.array([0]), file.rows))
-    file.close()
-    return rows, file.spaces
-
-
-def read_text(folder, text, agent=SPACES, **settings):
-    (folder / "log.csv").write_bytes(text.encode())
-    return read(folder / "log.csv", agent, **settings)
+from tests.data.datasets.support import CLEAN, HEADER, LINES, read, read_text
 
 
 def test_each_episode_ends_in_a_row_of_its_own(tmp_path):
@@ -65,6 +40,10 @@ def test_each_episode_ends_in_a_row_of_its_own(tmp_path):
         re.sub(r"(\d\.5),(\d)", r'"[np.float32(\1), \2]"', CLEAN).replace("_0,observation_1", ""),
         "\ufeff" + CLEAN,
         "Orders, spring 2026\n\n" + CLEAN,
+        "Orders,,,,,,\n,,,,,,\n" + CLEAN,
+        "Orders, spring\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("false", "f").replace("true", "t"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         re.sub("[^,\n]+", r'"\g<0>"', CLEAN),
         CLEAN.replace(HEADER, HEADER.title()).replace("false", "FALSE").replace("true", "Yes"),
@@ -97,12 +76,17 @@ def test_a_decimal_comma_is_a_setting(tmp_path):
         ("b,10", "b,9", "row 6: the episode b has the same step at .*row 5"),
         ("b,10", "b,01/02/2026", "row 6: step is '01/02/2026', .* nor a date"),
         ("b,", "a,", "row 5: the episode a goes on, although it ended at .*row 4"),
-        ("40,false", "40", "Row #5: Expected 7 columns"),
+        ("40,false", "40", "row 5: it has fewer cells than the header's 7"),
+        ("40,false", "40,false,1", "Line: 5; Original Line: b,9"),
+        ("b,9,3.5", '"a",3,1,1,1,1,0\n,"9,3.5', "row 6"),
+        (",30,", ",f,", "row 4: reward is 'f', which is not a number"),
+        (",10,false", ",(10),false", r"row 2: reward is '\(10\)', which is not"),
+        ("0.5,1,1", "[0.5 ... 1],1,1", "row 2: observation_0 is a list that was cut short"),
         ("reward", "profit", "no column holds reward: .* The columns are episode, step"),
         ("observation_1", "action", "two columns are named action"),
         ("observation_1", "other", r"observation has 1 numbers in 1 column, and Box.* needs 2"),
         (CLEAN, HEADER + "\n", "has no steps"),
-        ("terminated", "Done", "the column Done may be terminated"),
+        ("terminated", "Done", "terminated could be in Done"),
         ("observation_1", "observation_2", "skip the number 1"),
         (
             CLEAN,
@@ -121,7 +105,7 @@ def test_without_ids_an_episode_ends_at_its_flag_and_disorder_is_refused(tmp_pat
     without = CLEAN.replace("episode,", "shop,")
     assert read_text(tmp_path, without) == read_text(tmp_path, CLEAN)
     with pytest.raises(InputError, match=r"row 6: its step is not after .*columns\.episode"):
-        read_text(tmp_path, without.replace("b,10", "c,0"))
+        read_text(tmp_path, without.replace("b,10", "c,1"))
 
 
 def test_nested_spaces_take_a_field_for_each_part(tmp_path):
@@ -153,7 +137,7 @@ def test_with_no_environment_the_spaces_follow_from_the_values(tmp_path, setting
 
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_in_any_order_and_any_files_give_the_logged_episodes(seed, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_BYTES", 1000 * seed + 1)
+    monkeypatch.setattr(sorting, "_CHUNK_BYTES", 1000 * seed + 1)
     dice = random.Random(seed)
     lengths = [dice.randint(1, 9) for _ in range(10)]
     steps = [

@@ -1,0 +1,161 @@
+"""Whether a column that no field takes could hold a field that is missing, by its values.
+
+To pass over such a column would join episodes, shuffle them, or hide their endings, in silence.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from rljob.data.datasets.tables.episodes import Order
+from rljob.data.datasets.tables.sample import Column, Rows
+
+# Seconds since 1970 have been more than this since 2001.
+EPOCH = 1e9
+
+
+class Doubts:
+    def __init__(self, sample: Rows, order: Order, rows: int, episodes: Callable[[], int]) -> None:
+        """`rows` and `episodes` count those of the whole table."""
+        self._sample, self._order, self._inside = sample, order, sample.inside
+        self._share, self._count_episodes = len(sample.step) / rows, episodes
+        self._has_ids = "episode" in order.fields
+        # A count that starts again in each episode vouches for where they end.
+        firsts = sample.step[1:][~self._inside]
+        restarts = "step" in order.fields and len(firsts) > 0 and np.ptp(firsts) == 0
+        self._divided = self._has_ids or (restarts and not order.clock)
+
+    def candidates(self, field: str) -> list[str]:
+        could_hold = {
+            "terminated": self._terminated,
+            "truncated": self._truncated,
+            "episode": self._episode,
+            "step": self._step,
+        }.get(field, self._next_observation)
+        return [column.name for column in self._sample.columns if could_hold(column)]
+
+    def separating_ties(self) -> list[str]:
+        """If most times occur twice in an episode, two of them may share its id."""
+        sample = self._sample
+        tied = self._inside & (np.diff(sample.step) == 0)
+        if not (self._has_ids and "step" in self._order.fields and tied.mean() > 0.45):
+            return []
+        moment = np.r_[0, np.cumsum(~tied)]
+        return [
+            column.name
+            for column in sample.columns
+            if _distinct(moment, column.values) == len(moment)
+            and _distinct(sample.episode, column.values) * (moment[-1] + 1)
+            <= 1.1 * len(moment) * _distinct(sample.episode)
+        ]
+
+    @cached_property
+    def _episodes(self) -> int:
+        return self._count_episodes()
+
+    def _terminated(self, column: Column) -> bool:
+        """It has a value that only an episode's last row has, and no more than two others."""
+        counts = column.counts
+        if len(counts) < 2:
+            return 1 in counts and (not self._inside.any() or not self._divided)
+        if not self._divided:
+            return _is_flag(column) or column.kind == "text"
+        # Whole transitions may come in any order, so a row that is not last may still end.
+        ordered = "step" in self._order.fields or not self._order.whole
+        midway = np.nan_to_num(column.values[:-1][self._inside], nan=-np.inf) if ordered else []
+        marks = [value for value in counts.keys() - set(np.unique(midway)) if value != -np.inf]
+        if self._has_ids:
+            marks = [value for value in marks if counts[value] <= self._episodes]
+        if len(marks) == len(counts):
+            return _is_flag(column) or column.kind == "text"
+        return bool(marks) and len(counts) - len(marks) <= 2
+
+    def _truncated(self, column: Column) -> bool:
+        """It singles out rows that end no episode as the table is read now."""
+        if self._divided or self._order.whole or len(column.counts) < 2:
+            return False
+        if not (_is_flag(column) or column.kind == "text"):
+            return False
+        values = np.nan_to_num(column.values, nan=-np.inf)
+        at_ends = dict(zip(*np.unique(values[self._sample.ended], return_counts=True), strict=True))
+        elsewhere = sorted(
+            count - at_ends.get(v, 0) / self._share for v, count in column.counts.items()
+        )
+        seen_midway = len(np.unique(values[~self._sample.ended])) > 1
+        return (seen_midway or not at_ends) and elsewhere[-2] >= 1 + (column.kind == "text")
+
+    def _episode(self, column: Column) -> bool:
+        """It is a label that changes within what is now read as one episode."""
+        values = column.values
+        if self._divided or column.kind == "list" or np.isnan(values).any() or (values % 1).any():
+            return False
+        change = np.diff(values)
+        if not change[self._inside].any() or (change[self._inside] > 0).all():
+            return False
+        _, counts = np.unique(values, return_counts=True)
+        in_runs = np.count_nonzero(change) + 1 == len(counts) < len(values)
+        # In a sample of shuffled rows, fewer share an episode than in the table.
+        repeats = len(values) - len(counts) >= 0.5 * self._share * len(values)
+        return bool(in_runs or (repeats and counts.max() <= 0.9 * len(values)))
+
+    def _step(self, column: Column) -> bool:
+        """It looks like a count or a clock, and does not agree with the order of the rows."""
+        values, episode, inside = column.values, self._sample.episode, self._inside
+        if column.kind == "list" or not np.isfinite(values).all():
+            return False
+        change = np.diff(values)[inside]
+        if not (change < 0).any():
+            return False
+        if column.kind != "number":
+            return column.kind == "time"
+        if values.min() >= EPOCH and values.max() <= 1.5 * values.min():
+            return True
+        if not self._has_ids:
+            # A count that starts again, where nothing says that an episode has ended.
+            rises = change[change > 0]
+            if 2 * len(rises) >= len(change) and _is_even(rises):
+                return True
+        rising = values[np.lexsort((values, episode))]
+        rises = np.diff(rising)[inside]
+        if not rises.all():
+            return False
+        starts = np.flatnonzero(np.r_[True, ~inside])
+        least, most = rising[starts], np.maximum.reduceat(values, starts)
+        ended, ended_midway = self._sample.ended, self._sample.ended[:-1][inside].any()
+        if ended_midway:
+            return bool((values == most[np.r_[0, np.cumsum(~inside)]])[ended].all())
+        if (change < 0).all():
+            # Newest first, unless the endings show that the rows are in order.
+            return not ended[1:][inside].any()
+        by_start = np.argsort(least)
+        apart = (least[by_start][1:] > most[by_start][:-1]).all()
+        dense = not (values % 1).any() and np.ptp(values) < 2 * len(values) / self._share
+        dense = dense and len(np.unique(values)) == len(values)
+        return _is_even(rises) or dense or (len(starts) > 2 and bool(apart or np.ptp(least) == 0))
+
+    def _next_observation(self, column: Column) -> bool:
+        """Its values are the observations of other rows."""
+        seen = self._sample.observation
+        if self._divided or column.kind not in ("number", "list") or seen.dtype == object:
+            return False
+        with np.errstate(over="ignore"):
+            values, seen = column.values.astype(np.float32), seen.astype(np.float32)
+        if len(np.unique(values)) < 2 or (values == seen).all():
+            return False
+        if (values[:-1] == seen[1:])[self._inside].all():
+            return False
+        return bool(np.isin(values, seen).mean() >= 0.5 * self._share)
+
+
+def _is_flag(column: Column) -> bool:
+    return column.counts.keys() <= {0, 1, -np.inf} and 1 in column.counts
+
+
+def _is_even(rises: np.ndarray) -> bool:
+    """Nearly all are the same, as a log may lack some rows."""
+    return bool(np.isclose(rises, np.median(rises), 0.01, 0).mean() >= 0.8)
+
+
+def _distinct(*columns: np.ndarray) -> int:
+    return len(np.unique(np.column_stack(columns), axis=0))
