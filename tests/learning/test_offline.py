@@ -1,4 +1,5 @@
 import csv
+import json
 import math
 import shutil
 
@@ -10,6 +11,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 import rljob
+from rljob.spec import load_job
 from rljob_cli.record import record
 from tests.learning.envs import Guess, Jumble, Recall
 from tests.learning.logs import write_log
@@ -247,6 +249,40 @@ def test_minari_loads_what_is_recorded_and_so_does_a_job(tmp_path, monkeypatch):
     assert result.updates == 2, result.message
     with pytest.raises(rljob.InputError, match="exists"):
         record(tmp_path / "run", tmp_path / "jumble-v3", 1, None, False)
+
+
+def write_turns(path, count=40, **more):
+    """Turning right at a red light pays, and so does turning left at a green one."""
+    rows = [
+        {"observation": ("red", "green")[i % 2], "action": ("right", "left")[i % 2], "reward": 1}
+        | {"terminated": True}
+        | more
+        for i in range(count)
+    ]
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return {"uri": str(path)}
+
+
+def test_a_run_reports_its_dataset_and_resumes_only_on_the_same(tmp_path):
+    spec = {"dataset": write_turns(tmp_path / "log.jsonl"), "algorithm": BC}
+    train(run := tmp_path / "run", None, stop={"updates": 100}, **spec)
+    assert json.loads((run / "result.json").read_text())["datasetSteps"] == 40
+    names = load_job(run / "job.yaml").spec.dataset.categories
+    turn = rljob.Policy.load(run / "policy").act(names["observation"].index("red"))
+    assert names["action"][turn] == "right"
+
+    write_turns(tmp_path / "log.jsonl", 42)
+    result = train(run, None, stop={"updates": 110}, **spec)
+    assert (result.reason, "had 40 steps, and has 42" in result.message) == ("InvalidJob", True)
+    spec["dataset"] = write_turns(tmp_path / "moved.jsonl")
+    assert train(run, None, stop={"updates": 110}, **spec).updates == 110
+
+
+def test_a_policy_with_memory_refuses_transitions_that_are_out_of_order(tmp_path):
+    dataset = write_turns(tmp_path / "log.jsonl", terminated=False, next_observation="amber")
+    model = {"core": {"type": "lstm", "size": 8}}
+    result = train(tmp_path, None, dataset=dataset, algorithm=BC, model=model, stop={"updates": 1})
+    assert "do not follow from the row before" in result.message
 
 
 def test_actors_only_evaluate_and_with_no_environment_there_are_none():

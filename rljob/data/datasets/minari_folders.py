@@ -85,7 +85,7 @@ def _are_alike(theirs: Any, ours: Any) -> bool:
         if one.shape != other.shape:
             return False
         pairs = zip(checks.bounds(one), checks.bounds(other), strict=True)
-        return all(np.allclose(*(each.clip(-1e30, 1e30) for each in pair)) for pair in pairs)
+        return all(np.allclose(a.clip(-1e30, 1e30), b.clip(-1e30, 1e30)) for a, b in pairs)
 
     (these, structure), (those, wanted) = (
         optree.tree_flatten(spaces.as_tree(space)) for space in (theirs, ours)

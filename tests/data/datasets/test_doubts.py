@@ -42,6 +42,7 @@ def clock(e, t, last, dice):
         ("episode", "", lambda e, *_: e * 7919, True),
         ("step", "episode", lambda e, t, *_: t, True),
         ("step", "episode", clock, True),
+        ("step", "episode", lambda e, t, *_: f"{t + 1}/01/2026", True),
         ("step", "episode", lambda e, t, _, dice: 1.8e9 + t + dice.random(), True),
         ("step", "episode", lambda e, t, _, dice: 20 * e + t + dice.random(), True),
         ("step", "episode", lambda e, t, _, dice: -t - dice.random(), False),

@@ -17,6 +17,7 @@ WORDS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
 _LIST = re.compile(r"[\[{]|\(.*[, ]|(array|tensor|np\.\w+)\(")
 # Arrow reads ISO 8601. These are the forms of databases, of Java and of Python's logging.
 _TIME_FORMS = (
+    (r"^(\d{4})/(\d\d)/", r"\1-\2-"),
     (r"\[[\w/+-]+\]$", ""),
     (r" ?(UTC|GMT)$", "Z"),
     (r" ([+-]\d\d)", r"\1"),
@@ -60,7 +61,7 @@ def labels(column: Any) -> Any:
 def is_time(column: Any) -> bool:
     """By its first cell, if it is text."""
     if is_text(column):
-        return bool(pc.match_substring_regex(column[:1], r"^\d{4}-\d\d-\d\d")[0].as_py())
+        return bool(pc.match_substring_regex(column[:1], r"^\d{4}[-/]\d\d[-/]\d\d")[0].as_py())
     return bool(pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type))
 
 

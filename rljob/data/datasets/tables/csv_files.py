@@ -117,7 +117,7 @@ def _chosen(raw: Batch, header: _Header, choice: Choice, quoted: bool) -> Batch:
         lacking = pa.concat_arrays([each.filter(pa.array(short)) for each in columns])
         filled = ~cells.blank(pc.utf8_trim_whitespace(lacking)).reshape(len(columns), -1)
         problem = f"it has fewer cells than the header's {len(columns)}, or an unclosed quote"
-        raw._replace(columns={}).only(short).refuse(filled.any(axis=0), problem)
+        raw._replace(columns={}).only(short).refuse(filled.sum(axis=0) > 0, problem)
     wanted = {*choice.needed, *choice.watched}
     pairs = zip(header.names, columns, strict=True)
     named = {name: pc.utf8_trim_whitespace(column) for name, column in pairs if name in wanted}

@@ -102,12 +102,12 @@ class Doubts:
     def _step(self, column: Column) -> bool:
         """It looks like a count or a clock, and does not agree with the order of the rows."""
         values, episode, inside = column.values, self._sample.episode, self._inside
-        if column.kind == "list" or not np.isfinite(values).all():
-            return False
         change = np.diff(values)[inside]
+        if column.kind == "unread time":
+            return bool((change != 0).any())
         if not (change < 0).any():
             return False
-        if column.kind != "number":
+        if column.kind != "number" or not np.isfinite(values).all():
             return column.kind == "time"
         if values.min() >= EPOCH and values.max() <= 1.5 * values.min():
             return True

@@ -101,7 +101,8 @@ def _flat(names: Sequence[str], types: Sequence[Any], sql: str) -> Iterator[tupl
             name = stem
         own = sql.format(index + 1)
         if kind.id == "struct":
-            inner = _flat(*zip(*kind.children, strict=True), f"struct_extract_at({own}, {{}})")
+            fields, kinds = zip(*kind.children, strict=True)
+            inner = _flat(fields, kinds, f"struct_extract_at({own}, {{}})")
             yield from ((f"{name}.{field}", each) for field, each in inner)
         elif str(kind).startswith("JSON"):
             # A column whose values are of several types is read as if it stood in a CSV file.

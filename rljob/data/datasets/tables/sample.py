@@ -1,5 +1,6 @@
 """What is kept of a table to judge its order, and the columns that no field takes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -16,8 +17,12 @@ from rljob.data.datasets.tables.decoding import Logged
 
 _MOST_EPISODES, _MOST_ROWS, _MOST_CELLS = 2000, 100_000, 2_000_000
 _FEW_VALUES = 6
+_ANY_TIME = re.compile(
+    r"\d[/:.]\d\d?[/:.]\d|\d:\d\d|\d[ -][A-Z][a-z]{2}[ -]\d|[A-Z][a-z]{2} \d\d?, \d"
+)
 
-Kind = Literal["number", "time", "text", "list"]
+Kind = Literal["number", "time", "unread time", "text", "list"]
+_TEXTS = ("unread time", "text")
 
 
 class Column(NamedTuple):
@@ -113,12 +118,14 @@ class Sample:
         try:
             if cells.is_time(column):
                 kind, values[filled] = "time", cells.positions(column, self._decimal)
-            elif kind != "text":
+            elif kind not in _TEXTS:
                 numbers = cells.numbers(column, self._decimal)
                 kind, values[filled] = "list" if numbers.shape[1] > 1 else kind, numbers[:, 0]
+                values[np.isinf(values)] = np.nan
         except BadValue:
-            kind = "text"
-        if kind == "text" and not pa.types.is_nested(column.type):
+            timed = cells.is_text(column) and _ANY_TIME.search(column[0].as_py()[:32])
+            kind = "unread time" if timed else "text"
+        if kind in _TEXTS and not pa.types.is_nested(column.type):
             distinct = pc.dictionary_encode(column)
             hashes = np.array([hash(str(text).casefold()) % 2**52 for text in distinct.dictionary])
             values[filled] = hashes[distinct.indices.to_numpy()]

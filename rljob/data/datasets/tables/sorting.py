@@ -45,7 +45,7 @@ class Sorter:
         """Each begins with the last row of the one before, which so is seen with its successor."""
         self._spool.flush()
         query = self._query().order("episode, step, place") if by_episode else self._query()
-        size, held = max(1, _CHUNK_BYTES // self._layout.dtype.itemsize), []
+        size, held = max(1, _CHUNK_BYTES // self._layout.dtype.itemsize), list[Any]()
         for keys in query.project("episode, place").to_arrow_reader(_KEYS_AT_ONCE):
             keys = pa.concat_batches([*held, keys])
             for start in range(0, len(keys) - 1, size):
