@@ -38,7 +38,9 @@ def with_progress(
     # An operator that was away cannot know what happened meanwhile.
     written = status.update_time and datetime.fromisoformat(status.update_time)
     was_away = not observed.readings and written and now - written > 1.5 * REFRESH
-    if new.last_progress_time and before == after and not was_away:
+    # A test of the policy has a time limit of its own.
+    is_testing = bool(observed.readings) and observed.readings[-1].progress.testing
+    if new.last_progress_time and before == after and not (was_away or is_testing):
         return new
     return changed(new, last_progress_time=timestamp(now))
 

@@ -1,11 +1,13 @@
 """Playing a fixed number of episodes."""
 
 import contextlib
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
+import optree
 
 from rljob.envs.batched.base import EnvBatch
 from rljob.rollout.acts import Act
@@ -14,7 +16,7 @@ from rljob.rollout.episodes import Episodes
 
 # Making environments may take this much longer than playing in them.
 _MAKING_SECONDS = 2
-_EPISODES_TO_DIFFER = 10
+_EPISODES_TO_DIFFER, _SEEDS_TO_DIFFER = 10, 3
 
 
 class _OutOfTime(Exception):
@@ -52,6 +54,8 @@ def play_test(
     """
     envs, waves, making = make_envs(), list[dict[str, Episodes]](), 0.0
     started = time.monotonic()
+    # One that ignores its seed, and goes through a list of cases, varies only if it is kept.
+    repeats: bool | None = None
 
     def heartbeat() -> None:
         surroundings.heartbeat()
@@ -63,7 +67,9 @@ def play_test(
         for playing, wave_seed in _waves(envs.count, episodes, seed):
             now = time.monotonic()
             affordable = making < now - started - making + _MAKING_SECONDS
-            if waves and affordable and not _are_alike(waves):
+            if waves and affordable and not repeats:
+                if repeats is None and _are_alike(waves):
+                    repeats = _ignores_seed(make_envs, wave_seed, surroundings)
                 envs = make_envs()
                 making += time.monotonic() - now
             collector = _collector(envs, acts, wave_seed, timed)
@@ -86,11 +92,20 @@ def _collector(
 
 
 def _are_alike(waves: Sequence[Mapping[str, Episodes]]) -> bool:
-    """An environment that ignores its seed, and goes through a list, varies only if it is kept."""
     returns: list[float] = []
     for wave in waves[:_EPISODES_TO_DIFFER]:
         returns += next(iter(wave.values())).returns.tolist()
     return len(returns) >= _EPISODES_TO_DIFFER and len(set(returns[:_EPISODES_TO_DIFFER])) == 1
+
+
+def _ignores_seed(
+    make_envs: Callable[[], EnvBatch], seed: np.random.SeedSequence, around: Surroundings
+) -> bool:
+    starts = []
+    for own in seed.spawn(_SEEDS_TO_DIFFER):
+        steps = around.isolation.call(make_envs().reset, own).values()
+        starts.append(copy.deepcopy(optree.tree_leaves([each.observation for each in steps])))
+    return all(all(map(np.array_equal, starts[0], other)) for other in starts[1:])
 
 
 def _joined(

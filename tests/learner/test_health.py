@@ -11,8 +11,9 @@ from rljob.rollout.episodes import Episodes
 from rljob.storage import runs
 from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.scores import RETURN
-from rljob_learner.telemetry import progress
+from rljob_learner.telemetry import health, progress
 from rljob_learner.telemetry.health import HealthMonitor
+from tests.learner.evaluation.worlds import train_in
 from tests.learner.small import small
 from tests.support import job, train
 
@@ -131,3 +132,12 @@ def test_the_share_of_actions_at_a_bound_goes_by_the_real_bounds(tmp_path, devia
     train(tmp_path, **small("ppo", 400, {"unrollLength": 100, "batchSize": 400}, **own))
     row = runs.ProgressReader(tmp_path).new_rows()[-1]
     assert row["actions_at_bound"] == pytest.approx(share, abs=0.05)
+
+
+def test_a_run_without_rewards_or_endings_is_warned_of_once(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(health, "_LEAST_ENV_STEPS", 100)
+    monkeypatch.setattr(health, "_LONG_EPISODE", 10)
+    monkeypatch.setattr(progress, "_EARLY_REPORT_SECONDS", 0)
+    train_in(tmp_path, "Endless", evaluation={"maxEpisodeSteps": 2}, stop={"envSteps": 400})
+    for finding in ("every reward has been zero", "no episode has ended"):
+        assert caplog.text.count(finding) == 1

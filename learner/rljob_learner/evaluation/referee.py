@@ -13,13 +13,15 @@ from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.evaluator import Evaluator, Finished
 from rljob_learner.evaluation.examiner import Examiner
 from rljob_learner.evaluation.remarks import remarks
-from rljob_learner.evaluation.scores import means_of
+from rljob_learner.evaluation.scores import RETURN, is_clearly_below, means_of
 from rljob_learner.evaluation.target import Target
 from rljob_learner.evaluation.tester import Test, Waiting
 from rljob_learner.trainer import Trainer
 
 # After a test that failed, training goes on for this share of its steps before another.
 _SPACING = 0.1
+# An actor may hold credit for these when a schedule moves on.
+_UNROLLS_UNDERWAY = 5
 
 
 class Judged(NamedTuple):
@@ -47,8 +49,8 @@ class Referee:
         self.result: Result | None = None
         self._work: Waiting[None] | None = None
         self._next_try = self._episodes_seen = 0
-        self._easy_episodes: int | None = None
-        """How many had ended when a schedule was last seen short of its final task."""
+        self._easy_steps = self._easy_episodes = 0
+        """Until then, training may hold episodes from before a schedule's final stage."""
 
     @property
     def is_testing(self) -> bool:
@@ -82,7 +84,7 @@ class Referee:
             return None
         if target.is_met_by(means):
             return self._try(candidate, finished.episode_steps)
-        if self._needs_exploring(candidate, target.is_refuted_by(finished.scores)):
+        if target.is_refuted_by(finished.scores) and self._may_explore(candidate):
             return self._try(candidate.exploring())
         return None
 
@@ -95,27 +97,32 @@ class Referee:
 
     def _is_on_final_task(self) -> bool:
         """No episode of an earlier stage of a curriculum is left in the window."""
-        now, last = map(self._trainer.schedules.values, (self._budget.env_steps, sys.maxsize))
+        env_steps, actors = self._budget.env_steps, self._spec.actors
+        now, last = map(self._trainer.schedules.values, (env_steps, sys.maxsize))
         if split_targets(now)[1] != split_targets(last)[1]:
-            self._easy_episodes = self._stats.episodes
-        easy = self._easy_episodes
-        return easy is None or self._stats.episodes - easy >= 2 * self._spec.stop.window
+            unroll = (actors.envs_per_actor or 1) * self._spec.algorithm.settings.unroll_length
+            self._easy_steps = env_steps + _UNROLLS_UNDERWAY * actors.replicas * unroll
+        if env_steps <= self._easy_steps:
+            self._easy_episodes = self._stats.episodes + 2 * self._spec.stop.window
+        return self._stats.episodes >= self._easy_episodes
 
     def _may_test(self) -> bool:
         budget = self._budget
         affordable = budget.spent or self._target.affords_test(budget.env_steps, budget.seconds)
         return budget.updates > 0 and affordable
 
-    def _needs_exploring(self, candidate: Candidate, is_refuted: bool) -> bool:
-        """The best actions are clearly short of a target that the drawn ones of training reach."""
+    def _may_explore(self, candidate: Candidate) -> bool:
+        """It takes the best actions, and the drawn ones of training reach the target."""
         is_free = self._examiner.may_explore and not candidate.explores
-        return is_free and is_refuted and self._target.is_met_by(self._stats.training_means())
+        return is_free and self._target.is_met_by(self._stats.training_means())
 
     def _try(self, candidate: Candidate, episode_steps: float | None = None) -> Waiting[None]:
         examiner = self._examiner
         test = yield from examiner.confirm(candidate, episode_steps)
+        trained = list(self._stats.returns(self._stats.judged))
         is_refuted = self._target.is_refuted_by(test.scores)
-        if self._needs_exploring(candidate, is_refuted):
+        is_worse = is_refuted or is_clearly_below(test.scores[RETURN], trained)
+        if not test.is_passed and is_worse and self._may_explore(candidate):
             test = yield from examiner.confirm(candidate.exploring())
         if test.is_passed:
             self._best.keep(test.candidate)

@@ -9,21 +9,18 @@ from rljob_learner.evaluation.episode_stats import EpisodeStats
 from rljob_learner.evaluation.scores import RETURN, is_clearly_below
 from rljob_learner.evaluation.tester import Test
 
-NO_REWARD = "every reward was zero, so there was nothing to learn from"
-NO_EPISODE = "no episode ever ended in training"
-
 
 def remarks(spec: Spec, stats: EpisodeStats, final: Test | None) -> Iterator[str]:
     if final is None:
         return
     if not spec.algorithm.is_offline:
         if not stats.rewarded:
-            yield NO_REWARD
+            yield "every reward was zero in training, so there was nothing to learn from"
         if is_endless(spec, stats, final):
             yield "no episode ever ended, so there is no return: give the environment a time limit"
             return
         if not stats.episodes:
-            yield NO_EPISODE
+            yield "no episode ever ended in training"
     if not final.scores[RETURN]:
         yield f"the saved policy is not tested, since {final.trouble or 'it never had to act'}"
         return

@@ -22,6 +22,7 @@ _REPORTS = 3
 _LEAST_ENV_STEPS, _LEAST_UPDATES = 20_000, 100
 _LEAST_EPISODES = 10
 _POOR_EVALUATIONS = 3
+_LONG_EPISODE = 5000
 
 
 class _Onset(NamedTuple):
@@ -76,6 +77,8 @@ class HealthMonitor:
             bool(spec.environment) and spec.evaluation_environment == spec.environment
         )
         self._attributes: dict[str, float] = {}
+        envs = spec.actors.replicas * (spec.actors.envs_per_actor or 1)
+        self._lanes, self._said = 0 if spec.algorithm.is_offline else envs, set[str]()
         self.symptoms: frozenset[str] = frozenset()
         """Those that have been reported. Replaced whole, so that the HTTP thread can read it."""
 
@@ -103,6 +106,21 @@ class HealthMonitor:
                     self._report(name, symptom, f"the return is not rising, and {finding}")
         if self._evaluates_alike and not attributes:
             self._check_evaluation()
+        self._check_signal()
+
+    def _check_signal(self) -> None:
+        stats, env_steps = self._stats, self._trainer.budget.env_steps
+        if not self._lanes or env_steps < _LEAST_ENV_STEPS:
+            return
+        is_long = env_steps >= _LONG_EPISODE * self._lanes
+        has_played = is_long or stats.episodes >= self._window
+        found = {
+            "every reward has been zero": not stats.rewarded and has_played,
+            "no episode has ended": not stats.episodes and is_long,
+        }
+        for finding in (each for each, holds in found.items() if holds and each not in self._said):
+            self._said.add(finding)
+            log.warning("in %s env steps, %s: check the environment", f"{env_steps:,}", finding)
 
     def _check_evaluation(self) -> None:
         stats = self._stats

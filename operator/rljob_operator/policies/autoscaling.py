@@ -139,7 +139,7 @@ def _measure(state: Autoscaler, readings: Sequence[Reading]) -> _Measure | None:
         # With many actors on spot machines, a few are always missing.
         whole = abs(progress.actors - state.replicas) <= state.replicas // 20
         training = progress.updates > 0 and progress.env_steps_per_second > 0
-        return reading.time > since and whole and training
+        return reading.time > since and whole and training and not progress.testing
 
     steady = [r.progress for r in takewhile(is_steady, reversed(readings))][:-_MIXED_READINGS]
     if len(steady) < _FEWEST_READINGS:

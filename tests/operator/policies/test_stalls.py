@@ -26,3 +26,8 @@ def test_a_running_jobs_status_is_dated_anew_each_minute():
 def test_an_operator_that_was_away_does_not_take_that_for_a_stall():
     life = training().settle(readings=read(env_steps=5)).later(600)
     assert life.settle().state() == ("Running", "Training")
+
+
+def test_a_job_whose_policy_is_being_tested_is_not_stalled():
+    life = training().settle(readings=read(env_steps=5)).later(130)
+    assert life.settle(readings=read(env_steps=5, testing=True)).state() == ("Running", "Training")
