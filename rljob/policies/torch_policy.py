@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import optree
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rljob._runtime.isolation import single_precision
 from rljob.algorithms import base as algorithms
@@ -15,6 +15,8 @@ from rljob.data.transfers import Download
 from rljob.errors import InputError
 from rljob.execution import Executor
 from rljob.networks import NetworkSpec
+from rljob.networks.distributions import keep_masks_of
+from rljob.networks.modes import Modes
 from rljob.networks.precision import Precision, set_precision
 from rljob.policies.acting_steps import ActingSteps, can_trace
 from rljob.policies.connectors import PolicyConnectors
@@ -40,8 +42,10 @@ class TorchPolicy(PolicyConnectors):
         self.algorithm = algorithms.load(policy_spec.algorithm)
         self.algorithm.check_actions(self.group.action_space)
         with single_precision():
-            self.network = _repeatable(self.algorithm.make_network(self.network_spec))
+            self.network = self.algorithm.make_network(self.network_spec)
             """The `torch.nn.Module` that the algorithm made."""
+        self.modes = Modes(self.network)
+        keep_masks_of(self.network_spec.revision, self.network)
         self.acting = self.algorithm.acting(self.network, self.algorithm.settings)
         self.device = torch.device("cpu")
         self.precision: Precision = "float32"
@@ -139,15 +143,6 @@ def weights_of(policies: Mapping[str, TorchPolicy]) -> Weights:
     return {
         f"{name}/{k}": v for name, policy in policies.items() for k, v in policy.weights().items()
     }
-
-
-def _repeatable(network: nn.Module) -> nn.Module:
-    """Dropout or batch statistics would make the learner's outputs differ from the actor's."""
-    for module in network.eval().modules():
-        # cuDNN differentiates a recurrent layer only in training mode.
-        if isinstance(module, nn.RNNBase):
-            module.train().dropout = 0.0
-    return network
 
 
 def _with_time(array: np.ndarray) -> Any:

@@ -68,6 +68,8 @@ class EnvBatch(ABC):
         """The environments whose episode ended at the last step."""
         self.due: np.ndarray | None = None
         """Where agents take turns, the environments that the next step advances. Write into it."""
+        self.left_early = False
+        """A game has gone on after an agent's last step, whose later rewards would be lost."""
         self.dropped_rewards = False
         """A game has rewarded an agent after its last step."""
         self.normalizers: list[Any] = []

@@ -84,6 +84,7 @@ class ParallelBatch(GameBatch):
 
     def _gather(self, games: list[Rows], sent: Mapping[str, Tree]) -> dict[str, Step]:
         self._rows, self.ended[:] = games, [game.over for game in self._games]
+        self.left_early = any(game.left_early for game in self._games)
         self.dropped_rewards = any(game.dropped_rewards for game in self._games)
         return {
             policy: self._step_of(

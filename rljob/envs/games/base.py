@@ -36,6 +36,8 @@ class Game(ABC):
     def __init__(self, name: str, env: Any, with_state: bool) -> None:
         self.env, self._name, self._with_state = env, name, with_state
         self.over = False
+        self.left_early = False
+        """An agent's episode has been closed while the game went on, and might still reward it."""
         self.dropped_rewards = False
         """An agent has been rewarded after its last step."""
         self.returns: defaultdict[Any, float] = defaultdict(float)

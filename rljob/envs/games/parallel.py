@@ -50,6 +50,7 @@ class ParallelGame(Game):
             a: self._at_end(a, observations.get(a), terminations.get(a), infos.get(a), state)
             for a in self._begun.difference(acting)
         }
+        self.left_early |= bool(rows) and not self.over
         self.dropped_rewards |= self.over and any(self._owed.values())
         return rows
 
@@ -71,19 +72,20 @@ class LateRewardsGame(ParallelGame):
 
     def _start(self, seed: int | None) -> Rows:
         self._deferred, self._left = {}, dict[Any, tuple[Any, ...]]()
-        self._time, self._left_at = 0, dict[Any, int]()
+        self._time, self._acted_at = 0, dict[Any, int]()
         return super()._start(seed)
 
     def _leave(self, acting: list[Any], result: Sequence[Mapping[Any, Any]], state: Any) -> Rows:
         observations, _, terminations, truncations, infos = result
         self._time += 1
-        for agent in self._begun.difference(acting, self._left):
-            if self.over or terminations.get(agent) or truncations.get(agent):
-                last = (observations.get(agent), terminations.get(agent), infos.get(agent), state)
-                self._left[agent] = last if self.over else copy.deepcopy(last)
-                self._left_at[agent] = self._time
+        self._acted_at |= dict.fromkeys(acting, self._time)
         long_ago = self._time - _LONGEST_WAIT
-        closing = [a for a in self._left if self.over or a in acting or self._left_at[a] < long_ago]
+        due = {a for a in self._begun if self.over or self._acted_at[a] < long_ago}
+        for agent in self._begun.difference(acting, self._left):
+            if agent in due or terminations.get(agent) or truncations.get(agent):
+                last = (observations.get(agent), terminations.get(agent), infos.get(agent), state)
+                self._left[agent] = last if agent in due else copy.deepcopy(last)
+        closing = [agent for agent in self._left if agent in due or agent in acting]
         return {agent: self._at_end(agent, *self._left.pop(agent)) for agent in closing}
 
     def _together(self, ended: Rows, moves: Rows) -> Rows:
