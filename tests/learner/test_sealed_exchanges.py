@@ -54,7 +54,7 @@ def test_every_learner_gets_the_same_mean_of_any_number_of_values(joined, size):
         own = torch.randn(size, count, generator=generator, dtype=dtype)
         mean = own.mean(0)
         each_of(groups, lambda group, own=own: group.average(own[group.rank]))
-        torch.testing.assert_close(own[0], mean)
+        assert torch.allclose(own[0], mean, atol=1e-6)
         assert (own == own[0]).all()
 
 

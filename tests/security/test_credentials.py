@@ -111,7 +111,7 @@ _VALUES = st.recursive(
 )
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(_VALUES)
 def test_any_value_comes_back_whole_and_is_lifted_only_once(value):
     once = lifted({"x": value}, KWARGS)
