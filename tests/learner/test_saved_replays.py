@@ -19,7 +19,9 @@ from rljob.storage.folders import Folder
 from rljob.storage.replays import parts as replay_parts
 from rljob_cli.run import single_process
 from rljob_learner.checkpoints import replay_files
+from rljob_learner.checkpoints.manager import CheckpointManager
 from rljob_learner.checkpoints.replay_files import ReplaySaver
+from rljob_learner.storage.writer import Writer
 from tests.learner.small import small
 from tests.replay.support import Stream, origin
 from tests.support import train
@@ -218,15 +220,17 @@ def test_a_grace_period_that_is_too_short_saves_the_newest_steps(folder, monkeyp
     assert len(run.items()) > len(before) / 5
 
 
-def test_a_replay_of_many_parts_is_saved_while_the_run_goes_on(tmp_path, monkeypatch):
-    rarely, often = {"replayRatio": 0.01}, {"intervalSeconds": 0.05}
-    monkeypatch.setattr(replay_files, "_PART_BYTES", 8000)
-    with monkeypatch.context() as killed:
-        killed.setattr(ReplaySaver, "finish", lambda s, *_: s._writer.wait(["index.json"], bool))
-        train(tmp_path, **small("apex", 1, rarely, checkpoint=often, stop={"seconds": 0.6}))
+def test_a_replay_of_over_32_mib_is_saved_while_the_run_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay_files, "_PART_BYTES", 16 * 2**20)
+    monkeypatch.setattr(Writer, "submit", lambda _, name, write: write())
+    monkeypatch.setattr(CheckpointManager, "save_replays", lambda *_: None)
+    settings = {"replayRatio": 0.01, "unrollLength": 128, "capacity": 20_000}
+    wide = {"environment": {"factory": "benchmarks.costs.saving:Noise"}}
+    often = {"actors": {"envsPerActor": 24}, "checkpoint": {"intervalSeconds": 1e-6}}
+    train(tmp_path, **small("dqn", 9000, settings, **wide, **often))
     index = json.loads((tmp_path / "checkpoints/replay-0-default/index.json").read_text())
-    assert len(index["parts"]) > 2
-    assert index["envSteps"] > 300
+    assert index["envSteps"] >= 9000
+    assert sum(size for *_, size in index["parts"]) > 32 * 2**20
 
 
 @pytest.mark.parametrize("stored", ["format-1/r2d2", "format-1-revision-1/r2d2"])

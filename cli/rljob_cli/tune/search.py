@@ -146,7 +146,7 @@ class _Searcher:
         scores = {seed: self._score(result) for seed, result in checks.items()}
         if not (score := over_seeds(scores.items())):
             failure = next((last_line(result.message) for result in checks.values()), "")
-            lack = f"no fresh seed gave one: {failure}" if checks else "use --seeds for a true one"
+            lack = f"no fresh seed gave one: {failure}" if checks else "fresh seeds would give a true one"
             return f"Its score of {number(biased)} is biased, since it was chosen for it; {lack}"
         each = "; ".join(number(own.mean) if own else "failed" for own in scores.values())
         seeds = f"{len(checks)} fresh seed{'s' * (len(checks) > 1)}"
@@ -242,21 +242,22 @@ class _Searcher:
         stop = job.spec.stop.model_copy(update=_NO_TARGETS)
         job = job.model_copy(update={"spec": job.spec.model_copy(update={"stop": stop})})
         result = self._runner(job, folder, watch, self._signals)
-        if result.phase == "Failed":
+        if result.phase != "Succeeded" and not self._signals:
             self._check_the_disk(folder)
+        if result.phase == "Failed":
             with log_of(folder) as log:
                 log.write(f"{result.message}\n".encode())
         return result
 
     def _check_the_disk(self, failed: Path) -> None:
-        """A trial that fails on a full disk says nothing of its settings, and is to be resumed."""
+        """A trial that ends on a full disk says nothing of its settings, and is to be resumed."""
         files, name = Folder(self._folder), f".probe-{failed.name}"
         try:
             files.write(name, bytes(LEAST_FREE_BYTES))
             files.remove(name)
         except StorageError as error:
             Folder(failed).remove(runs.RESULT)
-            raise StorageError(f"{failed} has failed for lack of room: {error}") from None
+            raise StorageError(f"{failed} has stopped for lack of room: {error}") from None
 
     def _score(self, result: Result) -> Estimate | None:
         if result.phase != "Succeeded":

@@ -6,7 +6,7 @@ priorities keep changing, so they have a part of their own, which is written wit
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ def spans(blocks: range, ring: int, longest: int) -> Iterator[range]:
 
 def encode(contents: Contents) -> tuple[str, bytes]:
     """A part's name and content. Other threads can run for nearly all the time that it takes."""
-    packed = {key: _through(lz4.compress_block, each.numpy()) for key, each in contents.items()}
+    packed = {key: _compressed(each.numpy()) for key, each in contents.items()}
     content = safetensors.numpy.save(packed)
     return f"{checksum(content)}.safetensors", content
 
@@ -117,12 +117,19 @@ def _fill(replay: Replay, part: Part, arrays: Mapping[str, np.ndarray]) -> None:
 
 def _decode(folder: Folder, name: str) -> dict[str, np.ndarray]:
     packed = safetensors.numpy.load(_read(folder, name))
-    return {key: _through(lz4.decompress_block, each) for key, each in packed.items()}
+    return {key: _decompressed(each) for key, each in packed.items()}
 
 
-def _through(codec: Callable[[Any], Any], array: np.ndarray) -> np.ndarray:
-    """From bytes to bytes."""
-    return np.frombuffer(codec(array.reshape(-1).view(np.uint8)), np.uint8)
+def _compressed(array: np.ndarray) -> np.ndarray:
+    """Into a buffer of its own, which for numbers that do not compress is five times as fast."""
+    source: Any = array.reshape(-1).view(np.uint8)
+    target: Any = np.empty(lz4.compress_block_bound(source), np.uint8)
+    return np.asarray(target[: lz4.compress_block_into(source, target)])
+
+
+def _decompressed(packed: Any) -> np.ndarray:
+    content: Any = lz4.decompress_block(packed)
+    return np.frombuffer(content, np.uint8)
 
 
 def _read(folder: Folder, name: str) -> bytes:

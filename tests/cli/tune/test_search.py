@@ -113,9 +113,11 @@ def test_a_journal_that_went_on_after_half_a_record_opens(tmp_path):
     assert searched(tmp_path, Known(), trials=3)[0] == found
 
 
-def test_a_trial_that_fails_on_a_full_disk_is_tried_again(tmp_path):
-    with pytest.raises(StorageError, match="trial-000 has failed"), files_end_at(10**5):
-        searched(tmp_path, lambda *_: Result.of_error("a learner exited with 1", False))
+@pytest.mark.parametrize("phase", ["Failed", "Suspended"])
+def test_a_trial_that_fails_on_a_full_disk_is_tried_again(tmp_path, phase):
+    ended = Result.of_error("a learner exited with 1", False).model_copy(update={"phase": phase})
+    with pytest.raises(StorageError, match="trial-000 has stopped"), files_end_at(10**5):
+        searched(tmp_path, lambda *_: ended)
     _, lines = searched(tmp_path, Known(), trials=2)
     assert lines[0].startswith("Trial 0 failed: ZeroDivisionError")
 
