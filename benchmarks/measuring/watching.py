@@ -55,7 +55,7 @@ class Watched:
         self._launched, self._reader = time.time(), runs.ProgressReader(folder)
         self._sampled_at, self._compiler_seen_at = time.monotonic(), -math.inf
         self._load = self._first_load = (self._sampled_at, _busy_seconds())
-        self._peak = self._megabytes = 0.0
+        self._peak, self._megabytes, self._weighs = 0.0, 0.0, True
 
     def rows(self) -> Iterator[Row]:
         while self._goes_on(_SAMPLE_SECONDS):
@@ -75,7 +75,10 @@ class Watched:
             start = _later(rows, row, window.warm_up)
             self._sample()
             self._first_load = self._load
+            # Reading a process's memory map takes a core, and holds the process up.
+            self._weighs = False
             row = _later(rows, start, window.seconds)
+            self._weighs = True
             self._sample()
             if self._compiler_seen_at < began:
                 break
@@ -140,7 +143,7 @@ class Watched:
             with contextlib.suppress(psutil.Error):
                 # With the time of its children that have ended, such as a C++ compiler.
                 own += sum(process.cpu_times()[:4])
-                size += process.memory_full_info().pss
+                size += process.memory_full_info().pss if self._weighs else 0
                 if COMPILER in process.cmdline():
                     self._compiler_seen_at = self._sampled_at
         self._load, self._megabytes = (self._sampled_at, _busy_seconds() - own), size / 2**20

@@ -72,6 +72,8 @@ def _by_rows(matrices: Tensor) -> Any:
     """Inductor's template takes batches of matrices that lie row by row."""
     rows, columns = matrices.shape[-2:]
     batch = matrices.contiguous().view(-1, rows, columns)
+    if matrices.is_contiguous():
+        return batch
     return torch.ops.prims.inductor_force_stride_order(batch, (rows * columns, columns, 1))
 
 
@@ -84,7 +86,7 @@ def rewrite(graph: fx.Graph, templates: bool) -> None:
     products = [node for node in plain if node.target in _PRODUCTS]
     tanhs = [node for node in plain if node.target in (aten.tanh.default, aten.tanh_.default)]
     largest = sorted(products, key=_template_size)[-_MOST_TEMPLATES:] if templates else []
-    for node in filter(_is_spread, list(graph.nodes)):
+    for node in [each for each in graph.nodes if _is_spread(each) or _is_index(each)]:
         with graph.inserting_after(node):
             kept = graph.call_function(torch.ops._inductor_test.realize.default, (node,))
         kept.meta["val"] = node.meta["val"]
@@ -125,6 +127,12 @@ def _template_size(node: fx.Node) -> int:
     is_full = columns % _VECTOR == 0 and min(rows, inner) > 1
     suits = is_full and _LEAST_TEMPLATE <= size <= _MOST_TEMPLATE
     return int(suits * node.meta["val"].numel() * inner)
+
+
+def _is_index(node: fx.Node) -> bool:
+    """Whether it computes the places of a gather, which each gather would compute again."""
+    gathers = (user for user in node.users if user.target is aten.index.Tensor)
+    return node.op != "placeholder" and any(node is not each.args[0] for each in gathers)
 
 
 def _is_spread(node: fx.Node) -> bool:
