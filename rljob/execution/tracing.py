@@ -151,7 +151,8 @@ def require_alike(first: Trace, second: Trace) -> None:
 
 
 def _numbers_of(module: nn.Module) -> dict[str, str]:
-    return {name: repr(v) for name, v in vars(module).items() if isinstance(v, numbers.Number)}
+    own = vars(module).items()
+    return {k: repr(v) for k, v in own if isinstance(v, numbers.Number) and k != "training"}
 
 
 def _operations(trace: Trace) -> list[Any]:
