@@ -347,8 +347,8 @@ spec:
                     type: string
                   lateRewards:
                     description: "In a parallel game, a step earns rewards until its agent acts again\
-                      \ or the game ends.\n\nUnless set, it is switched on when a game first rewards an\
-                      \ agent after its last step."
+                      \ or the game ends.\n\nUnless set, it is switched on as soon as an agent leaves\
+                      \ a game that goes on."
                     type: boolean
               dataset:
                 description: Logged steps. `bc` and `iql` train on them, and any replay is filled with
@@ -452,6 +452,14 @@ spec:
                         - linear
                         - constant
                         type: string
+                      minRateFactor:
+                        default: 0.1
+                        description: As a task is solved, the policy's learning rate falls to this share.
+                          At 1 it stays.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       optimizer:
                         default: adam
                         description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
@@ -580,6 +588,14 @@ spec:
                         - linear
                         - constant
                         type: string
+                      minRateFactor:
+                        default: 0.1
+                        description: As a task is solved, the policy's learning rate falls to this share.
+                          At 1 it stays.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       optimizer:
                         default: adam
                         description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
@@ -689,6 +705,14 @@ spec:
                         - linear
                         - constant
                         type: string
+                      minRateFactor:
+                        default: 0.1
+                        description: As a task is solved, the policy's learning rate falls to this share.
+                          At 1 it stays.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       optimizer:
                         default: adam
                         description: The optimiser. `rmsprop` has a decay of 0.99, and `centeredRmsprop`
@@ -1391,10 +1415,10 @@ spec:
                           rule: self.elites <= self.members
                         properties:
                           termination:
-                            description: 'Says which imagined steps end an episode: a MuJoCo task''s name,
-                              or `module:function`.'
+                            description: "Says which imagined steps end an episode: a MuJoCo task, `module:function`\
+                              \ or `never`.\n\nAn environment that terminates needs it."
                             maxLength: 256
-                            pattern: ^(ant|hopper|humanoid|invertedDoublePendulum|invertedPendulum|walker2d|[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                            pattern: ^(ant|hopper|humanoid|invertedDoublePendulum|invertedPendulum|walker2d|never|[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                             type: string
                           members:
                             default: 5

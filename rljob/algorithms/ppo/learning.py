@@ -84,7 +84,7 @@ class PpoLearning(ActorCriticLearning):
         metrics["explained_variance"] = self._explained
         # A learner with fewer steps than the others still takes part in their updates.
         trained = int(steps[: len(results)].clip(min=1).sum())
-        return Update(trained, metrics | self.deviation, len(results))
+        return Update(trained, metrics | self.deferred, len(results))
 
     @torch.no_grad()
     def begin_round(self, budget_spent: float) -> None:
@@ -103,8 +103,8 @@ class PpoLearning(ActorCriticLearning):
         buffer.keep(Estimates(values[:-1], targets, advantages, states))
 
         steps = buffer.minibatches * settings.batch_size
-        decay, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
-        self._rate, self._recent = decay * rate, RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
+        *_, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
+        self._rate, self._recent = rate, RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
         self._within_kl.fill_(True)
 
     def _values(self, unroll: Unroll) -> tuple[Tensor, Any]:
