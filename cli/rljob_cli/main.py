@@ -172,8 +172,13 @@ def serve(
         ),
     ] = 5,
     max_sequences: Annotated[
-        int, typer.Option(metavar="N", min=1, help="The most episodes that hold a memory.")
-    ] = 10_000,
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="The most episodes that hold a memory.  [default: 10,000, within 300 MiB]",
+        ),
+    ] = None,
     sequence_seconds: Annotated[
         float,
         typer.Option(metavar="N", min=0, help="An idle episode is forgotten after this long."),
