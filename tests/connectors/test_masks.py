@@ -73,7 +73,8 @@ def seen(is_open):
 @pytest.mark.parametrize("algorithm", ["dqn", "ppo"])
 def test_a_half_empty_mask_holds_in_training_and_its_free_choice_is_learned(tmp_path, algorithm):
     lift, eager = {"factory": f"{__name__}:Lift"}, {"compile": False}
-    spec = small(algorithm, 400, {"learningRate": 0.02}, environment=lift, learner=eager)
+    settings = {"learningRate": 0.02} | ({"replayRatio": 8} if algorithm == "dqn" else {})
+    spec = small(algorithm, 400, settings, environment=lift, learner=eager)
     assert train(tmp_path, **spec).reason == "BudgetSpent"
     policy = rljob.Run(tmp_path).policy
     assert [policy.act(seen(is_open)).tolist() for is_open in (0, 1)] == [[0, 1], [1, 1]]
