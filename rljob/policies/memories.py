@@ -35,9 +35,13 @@ class Memories(Protocol):
 
 
 def memories_of(pipeline: AgentPipeline, network: Network) -> Memories:
+    return (_InRows if is_kept_in_rows(pipeline) else _Apart)(pipeline, network)
+
+
+def is_kept_in_rows(pipeline: AgentPipeline) -> bool:
+    """If so, no connector remembers the network's `extras`."""
     known = (*FORGETFUL, AddPreviousAction, RememberState, StackFrames)
-    in_rows = all(type(each) in known for each in pipeline.connectors)
-    return (_InRows if in_rows else _Apart)(pipeline, network)
+    return all(type(each) in known for each in pipeline.connectors)
 
 
 class _InRows:
@@ -107,8 +111,9 @@ class _Apart:
             for lane, past in enumerate(pasts)
         ]
         outputs = self._network(join_inputs(each), explore)
+        # With views, one idle episode would keep its whole batch in memory.
         for episode, past, own in zip(episodes, pasts, split_outputs(outputs, each), strict=True):
-            episode.past, past.last = past, own
+            episode.past, past.last = past, optree.tree_map(np.copy, own)
         return outputs
 
     def override(self, episode: Episode, change: Override) -> None:

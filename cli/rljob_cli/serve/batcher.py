@@ -17,6 +17,7 @@ from http import HTTPStatus
 from itertools import accumulate, pairwise
 
 from rljob.errors import InputError
+from rljob_cli.serve.budget import Budget
 from rljob_cli.serve.metrics import Metrics
 from rljob_cli.serve.model import Model, Tensors
 from rljob_cli.serve.protocol import Refusal, Request
@@ -24,15 +25,15 @@ from rljob_cli.serve.sequences import Sequence, Sequences, Step, flag
 
 log = logging.getLogger(__name__)
 
-MOST_ROWS = 4096
-"""Of a request, and of a pass."""
-_MOST_WAITING, _MOST_WAITING_BYTES = 10_000, 2**29
+_MOST_WAITING = 10_000
+# A call's task and other objects.
+_CALL_BYTES = 4096
 _QUICK_SECONDS = 0.001
 
 
 @dataclass(slots=True)
 class _Call:
-    inputs: Tensors
+    request: Request
     rows: int
     size: int
     explore: bool
@@ -43,35 +44,37 @@ class _Call:
 
 
 class Batcher:
-    def __init__(self, model: Model, sequences: Sequences, metrics: Metrics) -> None:
+    def __init__(
+        self, model: Model, sequences: Sequences, metrics: Metrics, budget: Budget
+    ) -> None:
         self.model, self._sequences, self._metrics = model, sequences, metrics
-        self._loop = asyncio.get_running_loop()
+        self._budget, self._loop = budget, asyncio.get_running_loop()
         self._waiting: deque[_Call] = deque()
-        self._bytes, self._busy = 0, False
+        self._busy = False
         self._predictable, self._quick_rows = model.has_steady_cost, 0
         self._turn = threading.Lock()
         """Held by whichever thread touches a model or a sequence."""
         self._work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         threading.Thread(target=self._do_work, name="inference", daemon=True).start()
 
-    async def infer(self, request: Request) -> Tensors:
-        if (rows := self.model.rows(request)) > MOST_ROWS:
-            message = f"a request may have {MOST_ROWS} rows, and this has {rows}"
-            raise Refusal(message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        if len(self._waiting) >= _MOST_WAITING or self._bytes >= _MOST_WAITING_BYTES:
+    def infer(self, request: Request) -> "asyncio.Future[Tensors]":
+        rows = self.model.rows(request)
+        if len(self._waiting) >= _MOST_WAITING:
             raise Refusal("too many requests are waiting", HTTPStatus.TOO_MANY_REQUESTS)
-        step = Step.of(request.parameters) if self.model.has_memory else None
-        explore, size = flag(request.parameters, "explore"), 0
+        # Those that are not read could be of any size.
+        parameters, request.parameters = request.parameters, {}
+        step = Step.of(parameters) if self.model.has_memory else None
+        explore, size = flag(parameters, "explore"), request.size + _CALL_BYTES
+        size += rows * self.model.action_bytes
         for array in request.inputs.values():
             size += array.nbytes
-        call = _Call(request.inputs, rows, size, explore, step, self._loop.create_future())
-        self._waiting.append(call)
-        self._bytes += size
+        self._budget.take(size)
+        future = self._loop.create_future()
+        self._waiting.append(_Call(request, rows, size, explore, step, future))
         if not self._busy:
             self._busy = True
             self._loop.call_soon(self._gather)
-        outputs = await call.future
-        return {name: outputs[name] for name in request.outputs} if request.outputs else outputs
+        return future
 
     def between_passes(self, function: Callable[[], None]) -> None:
         def in_turn() -> None:
@@ -98,13 +101,14 @@ class Batcher:
     def _dispatch(self) -> None:
         """A sequence's requests go into separate passes, in the order in which they came."""
         calls, rows, ids = list[_Call](), 0, set[int | str]()
-        while self._waiting and rows + (call := self._waiting[0]).rows <= MOST_ROWS:
+        waiting, most = self._waiting, self.model.pass_rows
+        while waiting and (rows + (call := waiting[0]).rows <= most or not calls):
             if call.step:
                 if call.step.id in ids:
                     break
                 ids.add(call.step.id)
-            calls.append(self._waiting.popleft())
-            rows, self._bytes = rows + call.rows, self._bytes - call.size
+            calls.append(waiting.popleft())
+            rows += call.rows
         self._busy = bool(calls)
         if not calls:
             return
@@ -132,6 +136,7 @@ class Batcher:
 
     def _deliver(self, calls: list[_Call]) -> None:
         for call in calls:
+            self._budget.free += call.size
             if call.future.cancelled():
                 continue
             if isinstance(call.result, dict):
@@ -156,7 +161,7 @@ class Batcher:
                     call.sequence = self._sequences.find(call.step, call.rows, self.model, reserved)
                     reserved += call.rows * call.step.starts
             except Refusal as refusal:
-                call.result = refusal
+                call.result = refusal.settled()
                 continue
             model = call.sequence.model if call.sequence else self.model
             groups.setdefault((model, call.explore), []).append(call)
@@ -170,7 +175,7 @@ class Batcher:
     def _run(self, model: Model, calls: list[_Call]) -> None:
         lanes = [lane for call in calls if call.sequence for lane in call.sequence.lanes]
         try:
-            outputs = model.act([call.inputs for call in calls], lanes, calls[0].explore)
+            outputs = model.act([call.request.inputs for call in calls], lanes, calls[0].explore)
         except InputError as error:
             # Nothing has changed yet, and the others must not suffer for one request's value.
             if len(calls) > 1:
@@ -188,7 +193,9 @@ class Batcher:
         ends = list(accumulate((call.rows for call in calls), initial=0))
         self._metrics.batch_rows.observe(ends[-1])
         for call, (start, end) in zip(calls, pairwise(ends), strict=True):
-            call.result = {name: array[start:end] for name, array in outputs.items()}
+            call.result = own = {}
+            for name in call.request.outputs or outputs:
+                own[name] = outputs[name][start:end]
             if call.step and call.sequence:
                 self._sequences.commit(call.step, call.sequence)
         return None

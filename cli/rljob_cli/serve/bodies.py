@@ -1,4 +1,4 @@
-"""The limit on a request's size, which also holds for what a compressed one becomes."""
+"""The limits on a request's size, which also hold for what a compressed one becomes."""
 
 import zlib
 from http import HTTPStatus
@@ -6,6 +6,23 @@ from http import HTTPStatus
 from rljob_cli.serve.protocol import Refusal
 
 _GZIP_OR_ZLIB, _BARE_DEFLATE = 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS
+# As a Python object, a value takes up to 100 bytes, where it may have taken 1 in the request.
+_BYTES_PER_VALUE = 16
+
+
+def check_values(count: int, most_bytes: int) -> None:
+    if count > (most := most_bytes // _BYTES_PER_VALUE):
+        raise Refusal(
+            f"a request may have {most} values that are not raw bytes: send its tensors in binary "
+            "form, or raise --max-request-mib",
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        )
+
+
+def check_json(text: bytes, most_bytes: int) -> None:
+    """Each key and value follows one of these marks, so they can be counted without parsing."""
+    if len(text) * _BYTES_PER_VALUE > most_bytes:
+        check_values(sum(map(text.count, b",:[{")), most_bytes)
 
 
 def too_large(most_bytes: int) -> Refusal:

@@ -16,6 +16,7 @@ from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.serve import ports
 from rljob_cli.serve.batcher import Batcher
+from rljob_cli.serve.budget import Budget
 from rljob_cli.serve.metrics import Metrics
 from rljob_cli.serve.reloader import Reloader
 from rljob_cli.serve.sequences import Sequences
@@ -25,6 +26,8 @@ _EXPIRY_CHECK_SECONDS = 1
 _SMALL_NETWORK = 1_000_000
 # With Python's 700, the requests of one pass would start several searches for cycles.
 _YOUNG_OBJECTS = 20_000
+# Unless the user sets a limit, episodes may take this much, which holds that many of Atari's.
+_EPISODES, _EPISODES_BYTES = 10_000, 300 * 2**20
 
 
 class Options(NamedTuple):
@@ -33,7 +36,7 @@ class Options(NamedTuple):
     grpc_port: int | None
     policy: str | None
     reload_seconds: float
-    max_sequences: int
+    max_sequences: int | None
     sequence_seconds: float
     max_request_mib: int
     wrapped: bool = False
@@ -56,15 +59,17 @@ def serve(run: str, options: Options) -> None:
 async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None:
     from rljob_cli.serve import grpc_api, grpc_server, http_api, http_server
 
-    sequences = Sequences(options.max_sequences, options.sequence_seconds)
+    fitting = min(_EPISODES, max(1, _EPISODES_BYTES // reloader.first.lane_bytes))
+    sequences = Sequences(options.max_sequences or fitting, options.sequence_seconds)
     metrics.episodes.set_function(lambda: sequences.episodes)
-    batcher, most_bytes = Batcher(reloader.first, sequences, metrics), options.max_request_mib << 20
+    budget = Budget(most_bytes := options.max_request_mib << 20)
+    batcher = Batcher(reloader.first, sequences, metrics, budget)
     following = options.port + bool(options.port)
     http = ports.listen(options.host, options.port)
     grpc = ports.listen(options.host, following if options.grpc_port is None else options.grpc_port)
     servers = (
-        await grpc_server.start(grpc, grpc_api.methods(batcher, metrics), most_bytes),
-        await http_server.start(http, http_api.handler(batcher, metrics, most_bytes), most_bytes),
+        await grpc_server.start(grpc, grpc_api.methods(batcher, metrics, most_bytes), budget),
+        await http_server.start(http, http_api.handler(batcher, metrics, most_bytes), budget),
     )
 
     stopped, asked = threading.Event(), asyncio.Event()

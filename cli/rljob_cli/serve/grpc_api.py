@@ -1,33 +1,42 @@
 """The protocol over gRPC."""
 
 import functools
+import math
 from collections.abc import Callable
-from typing import Any
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
-from rljob_cli.serve import protocol
+from rljob_cli.serve import bodies, protocol
 from rljob_cli.serve.batcher import Batcher
 from rljob_cli.serve.grpc_server import Method
 from rljob_cli.serve.metrics import Metrics
 from rljob_cli.serve.model import Tensors
-from rljob_cli.serve.protocol import OK, Refusal, Request
+from rljob_cli.serve.protocol import OK, Form, Refusal, Request
 from rljob_proto.v1 import inference_pb2 as pb
 
+T = TypeVar("T")
+
+_MODEL = pb.InferenceResult(
+    model_name=protocol.MODEL, model_version=protocol.VERSION
+).SerializeToString()
 _SERVICE = pb.DESCRIPTOR.services_by_name["GRPCInferenceService"].full_name
+_MOST_PARTS = 4096
+# A client describes its tensors and parameters in the same few bytes at every step.
+_SHORT_BYTES, _REMEMBERED = 300, 4096
 
 
-def methods(batcher: Batcher, metrics: Metrics) -> dict[str, Method]:
+def methods(batcher: Batcher, metrics: Metrics, most_bytes: int) -> dict[str, Method]:
     def describe(name: pb.ModelName) -> pb.ModelDescription:
         protocol.check_model(name.name, name.version)
         return pb.ModelDescription(**batcher.model.description)
 
     async def infer(message: bytes | Refusal, since: float) -> bytes:
         try:
-            request = _read(pb.Inference, message)
-            protocol.check_model(request.model_name, request.model_version)
-            result = _result(request.id, await batcher.infer(_parse(request)))
+            request_id, request = _parse(message, most_bytes)
+            result = _result(request_id, await batcher.infer(request))
         except Refusal as refusal:
             metrics.count("grpc", refusal.status, since)
             raise
@@ -70,35 +79,73 @@ def _read(kind: type[Message], message: bytes | Refusal) -> Any:
         raise Refusal(f"the message cannot be read: {error!s:.200}") from None
 
 
-def _parse(request: pb.Inference) -> Request:
+def _parse(message: bytes | Refusal, most_bytes: int) -> tuple[str, Request]:
+    """Gives the request with its id."""
+    given = _read(pb.Inference, message)
+    assert isinstance(message, bytes)
+    protocol.check_model(given.model_name, given.model_version)
+    parts = given.raw_input_contents, given.inputs, given.outputs, given.parameters
+    if len(message) > _MOST_PARTS and max(map(len, parts)) > _MOST_PARTS:
+        raise Refusal(f"a request may have {_MOST_PARTS} inputs, outputs and parameters each")
     # A slice of a repeated field is much quicker than an iterator, which ends with an exception.
-    raw, described, inputs = request.raw_input_contents[:], request.inputs[:], Tensors()
-    if raw and len(raw) != len(described):
+    raw, described = parts[0][:], parts[1][:]
+    inputs: Tensors = {}
+    if not raw:
+        _add_listed(inputs, described, most_bytes)
+    elif len(raw) != len(described):
         raise Refusal(f"there are {len(described)} inputs, and {len(raw)} raw_input_contents")
-    for index, each in enumerate(described):
-        data = (
-            raw[index] if raw else [v for _, values in each.contents.ListFields() for v in values]
-        )
-        protocol.add_input(inputs, each.name, each.datatype, each.shape[:], data)
-    parameters = {}
-    if given := request.parameters:
-        parameters = {name: value for name in given for _, value in given[name].ListFields()}
-    return Request(inputs, [each.name for each in request.outputs[:]], parameters)
+    for index, data in enumerate(raw):
+        protocol.add_input(inputs, _form(described[index]), data)
+    outputs = dict.fromkeys(map(_output, parts[2][:])) if parts[2] else ()
+    parameters = dict(map(_parameter, parts[3][:])) if parts[3] else {}
+    return protocol.checked_id(given.id), Request(inputs, outputs, parameters, len(message))
+
+
+def _add_listed(inputs: Tensors, described: list[bytes], most_bytes: int) -> None:
+    count = 0
+    for each in described:
+        tensor, data = _read(pb.NamedTensor, each), []
+        for _, values in tensor.contents.ListFields():
+            bodies.check_values(count := count + len(values), most_bytes)
+            data += values[:]
+        protocol.add_input(inputs, _form_of(tensor), data)
+
+
+def _form_of(tensor: pb.NamedTensor) -> Form:
+    return protocol.form(tensor.name, tensor.datatype, tensor.shape[: protocol.MOST_AXES + 1])
+
+
+def _reader(kind: type[Message], meaning: Callable[[Any], T]) -> Callable[[bytes], T]:
+    def read(message: bytes) -> T:
+        return meaning(_read(kind, message))
+
+    remembered = functools.lru_cache(_REMEMBERED)(read)
+    return lambda message: remembered(message) if len(message) <= _SHORT_BYTES else read(message)
+
+
+def _pair(parameter: pb.NamedParameter) -> tuple[str, Any]:
+    field = parameter.value.WhichOneof("value")
+    return parameter.name, getattr(parameter.value, field) if field else False
+
+
+_form = _reader(pb.NamedTensor, _form_of)
+_output = _reader(pb.WantedOutput, attrgetter("name"))
+_parameter = _reader(pb.NamedParameter, _pair)
 
 
 def _result(request_id: str, outputs: Tensors) -> bytes:
     """Serialised messages that are joined read as one, so what seldom changes is kept."""
-    forms, raw = [], []
+    parts = [_MODEL]
+    if request_id:
+        parts.append(pb.InferenceResult(id=request_id).SerializeToString())
     for name, array in outputs.items():
-        forms.append((name, array.dtype, array.shape))
-        raw.append(array.tobytes())
-    own = pb.InferenceResult(id=request_id, raw_output_contents=raw)
-    return _description(*forms) + own.SerializeToString()
+        parts += _before_contents(name, array.dtype, array.shape), array.tobytes()
+    return b"".join(parts)
 
 
 @functools.lru_cache(maxsize=256)
-def _description(*forms: tuple[str, np.dtype, tuple[int, ...]]) -> bytes:
-    result = pb.InferenceResult(model_name=protocol.MODEL, model_version=protocol.VERSION)
-    for name, dtype, shape in forms:
-        result.outputs.add(name=name, datatype=protocol.datatype(dtype), shape=shape)
-    return result.SerializeToString()
+def _before_contents(name: str, dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    described, size = pb.InferenceResult(), dtype.itemsize * math.prod(shape)
+    described.outputs.add(name=name, datatype=protocol.datatype(dtype), shape=shape)
+    contents = pb.InferenceResult(raw_output_contents=[bytes(size)]).SerializeToString()
+    return described.SerializeToString() + contents[: len(contents) - size]

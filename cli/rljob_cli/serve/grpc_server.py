@@ -13,12 +13,11 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import h2corn
-from grpc import StatusCode
 
-from rljob_cli.serve import bodies, ports
+from rljob_cli.serve import grpc_messages, idle_sockets, ports
+from rljob_cli.serve.budget import Budget
 from rljob_cli.serve.protocol import Refusal
 
 Method = Callable[[bytes | Refusal, float], Awaitable[bytes]]
@@ -27,27 +26,17 @@ Method = Callable[[bytes | Refusal, float], Awaitable[bytes]]
 Gives a serialised message, or raises a Refusal.
 """
 
-_CODES = {
-    HTTPStatus.BAD_REQUEST: StatusCode.INVALID_ARGUMENT,
-    HTTPStatus.NOT_FOUND: StatusCode.NOT_FOUND,
-    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: StatusCode.RESOURCE_EXHAUSTED,
-    HTTPStatus.TOO_MANY_REQUESTS: StatusCode.RESOURCE_EXHAUSTED,
-    HTTPStatus.INTERNAL_SERVER_ERROR: StatusCode.INTERNAL,
-    HTTPStatus.NOT_IMPLEMENTED: StatusCode.UNIMPLEMENTED,
-}
 # More than may wait for the network, so that a busy connection is refused like any other.
 _MOST_STREAMS = 16_384
-# Before a message, one byte says whether it is compressed, and four give its length.
-_PREFIX = 5
-_HEADERS = [(b"content-type", b"application/grpc")]
-_START = {"type": "http.response.start", "status": 200, "headers": _HEADERS, "trailers": True}
-_SUCCESS = {"type": "http.response.trailers", "headers": [(b"grpc-status", b"0")]}
+# More than the budget and the queue hold, so that only small unread answers can reach it.
+_MOST_CALLS = 20_000
+_WINDOW_BYTES = 2**20
 
 
-async def start(port: ports.Port, methods: Mapping[str, Method], most_bytes: int) -> ports.Stop:
+async def start(port: ports.Port, methods: Mapping[str, Method], budget: Budget) -> ports.Stop:
     """`methods` are named by their paths."""
     config = h2corn.Config(
-        bind=tuple(f"fd://{each.detach()}" for each in port.sockets),
+        bind=tuple(f"fd://{os.dup(each.fileno())}" for each in port.sockets),
         grpc=True,
         http1=False,
         lifespan="off",
@@ -55,70 +44,54 @@ async def start(port: ports.Port, methods: Mapping[str, Method], most_bytes: int
         date_header=False,
         runtime_threads=1,
         max_concurrent_streams=_MOST_STREAMS,
+        limit_concurrency=_MOST_CALLS,
+        limit_connections=port.most_connections,
+        h2_max_header_list_size=grpc_messages.MOST_HEADER_BYTES,
+        h2_max_header_block_size=grpc_messages.MOST_HEADER_BYTES,
+        h2_initial_stream_window_size=_WINDOW_BYTES,
+        h2_initial_connection_window_size=_WINDOW_BYTES,
+        h2_timeout_response_stall=grpc_messages.UNREAD_SECONDS,
+        h2_timeout_write=grpc_messages.UNREAD_SECONDS,
         timeout_keep_alive=ports.IDLE_SECONDS,
         timeout_graceful_shutdown=ports.GRACE_SECONDS,
     )
-    server = h2corn.Server(_application(methods, most_bytes), config)
+    server = h2corn.Server(_application(methods, budget), config)
     with _without_banner():
         running = asyncio.create_task(server.serve())
         await server.wait_started()
+    closing = asyncio.create_task(idle_sockets.close_when_crowded(port))
 
     async def stop() -> None:
+        closing.cancel()
+        for each in port.sockets:
+            each.close()
         server.shutdown()
         await running
 
     return stop
 
 
-def _application(methods: Mapping[str, Method], most_bytes: int) -> Any:
+def _application(methods: Mapping[str, Method], budget: Budget) -> Any:
+    async def answer(scope: Any, receive: Any) -> bytes:
+        if (method := methods.get(scope["path"])) is None:
+            raise Refusal(f"there is no method {scope['path']:.80}", HTTPStatus.NOT_IMPLEMENTED)
+        since = time.perf_counter()
+        return await method(await grpc_messages.read(scope, receive, budget), since)
+
     async def call(scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
             return
         try:
-            if (method := methods.get(scope["path"])) is None:
-                raise Refusal(f"there is no method {scope['path']:.80}", HTTPStatus.NOT_IMPLEMENTED)
-            since, chunks, size, more = time.perf_counter(), [], -_PREFIX, True
-            while more and size <= most_bytes:
-                if (event := await receive())["type"] != "http.request":
-                    return
-                chunks.append(chunk := event.get("body", b""))
-                size, more = size + len(chunk), event.get("more_body")
-            answer = await method(_message(b"".join(chunks), scope, most_bytes), since)
-            start, body, trailers = _START, len(answer).to_bytes(_PREFIX) + answer, _SUCCESS
-        except Refusal as refusal:
-            start = _START | {"headers": _HEADERS + _status(refusal), "trailers": False}
-            body, trailers = b"", None
-        try:
-            await send(start)
-            await send({"type": "http.response.body", "body": body})
-            if trailers:
-                await send(trailers)
+            try:
+                writing = grpc_messages.write(await answer(scope, receive), receive, send, budget)
+            except Refusal as refusal:
+                writing = grpc_messages.refuse(refusal.settled(), send)
+            await writing
         except OSError:
             # The client has gone.
             return
 
     return call
-
-
-def _message(body: bytes, scope: Any, most_bytes: int) -> bytes | Refusal:
-    if len(data := body[_PREFIX:]) > most_bytes:
-        return bodies.too_large(most_bytes)
-    if body[1:_PREFIX] != len(data).to_bytes(_PREFIX - 1) or body[0] > 1:
-        return Refusal("the body is not one gRPC message")
-    if not body[0]:
-        return data
-    try:
-        return bodies.decompress(
-            data, dict(scope["headers"]).get(b"grpc-encoding", b""), most_bytes
-        )
-    except Refusal as refusal:
-        return refusal
-
-
-def _status(refusal: Refusal) -> list[tuple[bytes, bytes]]:
-    code, _ = _CODES[refusal.status].value
-    text = quote(str(refusal), safe="", errors="replace")
-    return [(b"grpc-status", b"%d" % code), (b"grpc-message", text.encode())]
 
 
 @contextlib.contextmanager

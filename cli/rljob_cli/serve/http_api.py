@@ -26,6 +26,12 @@ _NONE: dict[str, Any] = {}
 _MODEL_PATH = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?(/infer|/ready|)")
 _INFER = "/v2/models/*/infer"
 
+_Asked = tuple[str, dict[str, bool], bool]
+"""A request's id, which outputs it wants as binary data, and whether it wants the others so.
+
+All of its JSON could be too large to keep while it waits.
+"""
+
 
 def handler(batcher: Batcher, metrics: Metrics, most_bytes: int) -> Handler:
     pages: dict[str, Callable[[], Response]] = {
@@ -55,14 +61,10 @@ def handler(batcher: Batcher, metrics: Metrics, most_bytes: int) -> Handler:
             return show(request.method, page, model, version)
         try:
             protocol.check_model(model, version)
-            if isinstance(body := request.body, Refusal):
-                raise body
-            if encoding := request.headers.get(b"content-encoding"):
-                body = bodies.decompress(body, encoding, most_bytes)
-            document, parsed = _parse(body, request.headers.get(_JSON_LENGTH))
-            response = _answer(document, await batcher.infer(parsed))
+            asked, parsed = _parse(request, most_bytes)
+            response = _answer(asked, await batcher.infer(parsed))
         except Refusal as refusal:
-            response = refused(refusal)
+            response = refused(refusal.settled())
         metrics.count("http", response[0], request.since)
         return response
 
@@ -81,10 +83,15 @@ def _route(target: bytes) -> tuple[str, str, str]:
     return path, protocol.MODEL, ""
 
 
-def _parse(body: bytes, json_length: bytes | None) -> tuple[dict[str, Any], Request]:
+def _parse(request: HttpRequest, most_bytes: int) -> tuple[_Asked, Request]:
+    if isinstance(body := request.body, Refusal):
+        raise body
+    if encoding := request.headers.get(b"content-encoding"):
+        body = bodies.decompress(body, encoding, most_bytes)
     try:
-        end = len(body) if json_length is None else int(json_length)
-        document = orjson.loads(body[:end])
+        end = int(request.headers.get(_JSON_LENGTH, len(body)))
+        bodies.check_json(text := body[:end], most_bytes)
+        document = orjson.loads(text)
     except ValueError as error:
         raise Refusal(f"the body is not JSON: {error!s:.200}") from None
     inputs: Tensors = {}
@@ -96,15 +103,16 @@ def _parse(body: bytes, json_length: bytes | None) -> tuple[dict[str, Any], Requ
         else:
             data = _field(each, "data", list)
         name, datatype = _field(each, "name", str), _field(each, "datatype", str)
-        protocol.add_input(inputs, name, datatype, _field(each, "shape", list), data)
+        protocol.add_input(inputs, protocol.form(name, datatype, _field(each, "shape", list)), data)
     if end != len(body):
         raise Refusal(f"the JSON and the binary data have {end} bytes, and the body {len(body)}")
-    outputs = []
-    for each in _field(document, "outputs", list, []):
-        outputs.append(_field(each, "name", str))
-        _field(each, "parameters", dict, _NONE)
-    _field(document, "id", str, "")
-    return document, Request(inputs, outputs, _field(document, "parameters", dict, _NONE))
+    parameters, binary = _field(document, "parameters", dict, _NONE), {}
+    by_default = bool(parameters.get("binary_data_output"))
+    for each in _field(document, "outputs", list, ()):
+        own = _field(each, "parameters", dict, _NONE)
+        binary[_field(each, "name", str)] = bool(own.get("binary_data", by_default))
+    asked = protocol.checked_id(_field(document, "id", str, "")), binary, by_default
+    return asked, Request(inputs, binary, parameters, request.size + len(body) * bool(encoding))
 
 
 def _field(owner: Any, name: str, kind: type, default: Any = None) -> Any:
@@ -117,13 +125,12 @@ def _field(owner: Any, name: str, kind: type, default: Any = None) -> Any:
     raise Refusal(f"{name} is missing" if value is None else f"{name} must be {_KINDS[kind]}")
 
 
-def _answer(asked: dict[str, Any], outputs: Tensors) -> Response:
-    by_default, binary = (asked.get("parameters") or _NONE).get("binary_data_output"), {}
-    for each in asked.get("outputs") or ():
-        binary[each["name"]] = (each.get("parameters") or _NONE).get("binary_data", by_default)
+def _answer(asked: _Asked, outputs: Tensors) -> Response:
+    request_id, binary, by_default = asked
     described, raw = [], []
     for name, array in outputs.items():
-        each = {"name": name, "datatype": protocol.datatype(array.dtype), "shape": array.shape}
+        kind = protocol.datatype(array.dtype)
+        each: dict[str, Any] = {"name": name, "datatype": kind, "shape": array.shape}
         if binary.get(name, by_default):
             raw.append(array.tobytes())
             each["parameters"] = {"binary_data_size": array.nbytes}
@@ -134,7 +141,7 @@ def _answer(asked: dict[str, Any], outputs: Tensors) -> Response:
         {
             "model_name": protocol.MODEL,
             "model_version": protocol.VERSION,
-            "id": asked.get("id") or "",
+            "id": request_id,
             "outputs": described,
         }
     )

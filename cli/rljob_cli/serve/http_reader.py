@@ -24,6 +24,7 @@ class HttpRequest:
     keep_alive: bool
     since: float
     """When it began to arrive."""
+    size: int
 
 
 class HttpReader:
@@ -34,14 +35,17 @@ class HttpReader:
     ) -> None:
         self._most_bytes, self._found, self._invite = most_bytes, found, invite
         self._parser = httptools.HttpRequestParser(self)
-        self._target, self._headers, self._chunks = b"", dict[bytes, bytes](), list[bytes]()
+        self._target, self._headers, self._body = b"", dict[bytes, bytes](), bytearray()
         self._size = self._head_bytes = 0
         self._since, self.is_midway = 0.0, False
+        self.held = 0
+        """About how many bytes it has of a request that is not yet whole."""
 
     def feed(self, data: bytes) -> None:
         """Raises a Refusal if the connection cannot go on."""
         # The parser holds a header back until it is whole, so all but the body is counted here.
         self._head_bytes += len(data)
+        self.held += len(data)
         try:
             while True:
                 try:
@@ -55,10 +59,16 @@ class HttpReader:
             raise Refusal(f"the request is not HTTP: {error!s:.200}") from None
         if self._head_bytes > _MOST_HEAD_BYTES:
             raise _too_many_headers()
+        if self.is_midway:
+            self.held = max(self.held, len(data)) if self._size <= self._most_bytes else 0
+
+    def close(self) -> None:
+        """Frees what it holds, which would otherwise wait for a garbage collection."""
+        self._target, self._headers, self._body, self.held = b"", {}, bytearray(), 0
+        vars(self).pop("_parser", None)
 
     def on_message_begin(self) -> None:
-        self._target, self._headers, self.is_midway = b"", {}, True
-        self._since = time.perf_counter()
+        self._since, self.is_midway = time.perf_counter(), True
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -78,21 +88,24 @@ class HttpReader:
         self._head_bytes, refused_already = 0, self._size > self._most_bytes
         self._size += len(chunk)
         if self._size <= self._most_bytes:
-            self._chunks.append(chunk)
+            self._body += chunk
         elif not refused_already:
             self._hand_over(bodies.too_large(self._most_bytes))
+            self._target, self._headers = b"", {}
 
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return
         if self._size <= self._most_bytes:
-            self._hand_over(b"".join(self._chunks))
-        self._size, self._head_bytes, self.is_midway = 0, 0, False
+            self._hand_over(bytes(self._body))
+        self._target, self._headers, self.is_midway = b"", {}, False
+        self._size = self._head_bytes = self.held = 0
 
     def _hand_over(self, body: bytes | Refusal) -> None:
-        parser, self._chunks = self._parser, []
-        method, keep_alive = parser.get_method(), parser.should_keep_alive()
-        self._found(HttpRequest(method, self._target, self._headers, body, keep_alive, self._since))
+        parser, size = self._parser, max(self.held, len(self._body))
+        method, keep_alive, since = parser.get_method(), parser.should_keep_alive(), self._since
+        self._body.clear()
+        self._found(HttpRequest(method, self._target, self._headers, body, keep_alive, since, size))
 
     def _decline_upgrade(self) -> bytes:
         """The parser stops before the body of a request that offers HTTP/2, as Java's client does.
@@ -104,7 +117,8 @@ class HttpReader:
             raise Refusal(f"{method.decode()} is not served", HTTPStatus.METHOD_NOT_ALLOWED)
         self._parser = httptools.HttpRequestParser(self)
         headers = b"".join(b"%b: %b\r\n" % each for each in self._headers.items())
-        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self._target, version, headers)
+        target, self._target, self._headers = self._target, b"", {}
+        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, target, version, headers)
 
 
 def _too_many_headers() -> Refusal:

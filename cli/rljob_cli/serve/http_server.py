@@ -8,7 +8,7 @@ import asyncio
 import functools
 import logging
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from email.utils import formatdate
 from http import HTTPStatus
@@ -17,6 +17,7 @@ from typing import Any
 import orjson
 
 from rljob_cli.serve import ports
+from rljob_cli.serve.budget import Budget
 from rljob_cli.serve.http_reader import HttpReader, HttpRequest
 from rljob_cli.serve.protocol import Refusal
 
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 JSON = b"Content-Type: application/json\r\n"
 _STATUS_LINES = {each: f"HTTP/1.1 {each.value} {each.phrase}\r\n".encode() for each in HTTPStatus}
+# What any connection may hold outside the budget, and what a request's objects take.
+_OWN_BYTES, _REQUEST_BYTES = 2048, 512
 
 
 Response = tuple[HTTPStatus, bytes, bytes]
@@ -37,11 +40,14 @@ def refused(refusal: Refusal, headers: bytes = b"") -> Response:
     return refusal.status, JSON + headers, orjson.dumps({"error": str(refusal)})
 
 
-async def start(port: ports.Port, handler: Handler, most_bytes: int) -> ports.Stop:
-    loop, connections = asyncio.get_running_loop(), set[_Connection]()
+async def start(port: ports.Port, handler: Handler, budget: Budget) -> ports.Stop:
+    loop, connections = asyncio.get_running_loop(), OrderedDict[_Connection, None]()
 
     def connect() -> _Connection:
-        return _Connection(handler, most_bytes, connections)
+        if len(connections) >= port.most_connections:
+            first = next(iter(connections))
+            next((each for each in connections if not each.is_answering), first).abort()
+        return _Connection(handler, budget, connections)
 
     servers = [
         await loop.create_server(connect, sock=s, backlog=ports.BACKLOG) for s in port.sockets
@@ -59,46 +65,91 @@ async def start(port: ports.Port, handler: Handler, most_bytes: int) -> ports.St
 class _Connection(asyncio.Protocol):
     """Nothing more is read while requests or answers pile up, which bounds its memory."""
 
-    def __init__(self, handler: Handler, most_bytes: int, others: set["_Connection"]) -> None:
+    def __init__(
+        self, handler: Handler, budget: Budget, others: "OrderedDict[_Connection, None]"
+    ) -> None:
+        """`others` are in the order of their last use."""
         self._handler, self._others, self._loop = handler, others, asyncio.get_running_loop()
-        self._reader = HttpReader(most_bytes, self._enqueue, self._invite)
+        self._budget, self._queued_bytes, self._is_in_budget = budget, 0, False
+        self._reader = HttpReader(budget.request_bytes, self._enqueue, self._invite)
         self._requests: deque[HttpRequest | Refusal] = deque()
-        self._answering: asyncio.Task[None] | None = None
+        self._answering = False
+        self._arrival = self._loop.create_future()
         self._writable, self._closed = asyncio.Event(), self._loop.create_future()
         self._writable.set()
         self._was_used = self._is_closing = self._is_deaf = self._owes_invitation = False
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
-        self._others.add(self)
+        self._others[self] = None
+        transport.set_write_buffer_limits(_OWN_BYTES)
         self._timer = self._loop.call_later(ports.IDLE_SECONDS, self._check_use)
+        # A task for each request would cost a tenth of the server's time.
+        self._task = self._loop.create_task(self._serve())
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._others.discard(self)
+        self._others.pop(self, None)
+        self._budget.release(self._drop)
+        self._stop_reading()
+        self._requests.clear()
         self._timer.cancel()
+        self._arrival.cancel()
         self._writable.set()
         self._closed.set_result(None)
 
     def data_received(self, data: bytes) -> None:
         self._was_used = True
+        self._others.move_to_end(self)
         if not self._is_deaf:
             try:
                 self._reader.feed(data)
             except Refusal as refusal:
-                self._is_deaf = True
-                self._enqueue(refusal)
+                self._stop_reading()
+                self._enqueue(refusal.settled())
+            if self._is_in_budget or self._reader.held + self._queued_bytes > _OWN_BYTES:
+                self._account()
 
     def pause_writing(self) -> None:
         self._writable.clear()
+        self._loop.call_soon(self._account)
 
     def resume_writing(self) -> None:
         self._writable.set()
+        self._loop.call_soon(self._account)
+
+    @property
+    def is_answering(self) -> bool:
+        """Whether it waits for the server, and not for its client."""
+        return self._answering and self._writable.is_set()
+
+    def abort(self) -> None:
+        self._others.pop(self, None)
+        self._transport.abort()
 
     def close_when_idle(self) -> "asyncio.Future[None]":
         self._is_closing = True
         if not (self._answering or self._reader.is_midway):
             self._transport.close()
         return self._closed
+
+    def _account(self) -> None:
+        size = self._reader.held + self._queued_bytes + self._transport.get_write_buffer_size()
+        self._is_in_budget = size > _OWN_BYTES and not self._closed.done()
+        if self._is_in_budget:
+            self._budget.hold(self._drop, size)
+        else:
+            self._budget.release(self._drop)
+
+    def _drop(self, refusal: Refusal) -> None:
+        self._stop_reading()
+        if self._answering or self._transport.is_closing():
+            self.abort()
+        else:
+            self._enqueue(refusal)
+
+    def _stop_reading(self) -> None:
+        self._is_deaf = True
+        self._reader.close()
 
     def _check_use(self) -> None:
         if not self._was_used:
@@ -108,22 +159,34 @@ class _Connection(asyncio.Protocol):
 
     def _invite(self) -> None:
         """Asks for the body, once the earlier requests have their answers."""
-        self._owes_invitation = bool(self._answering)
+        self._owes_invitation = self._answering
         if not self._owes_invitation:
             self._transport.write(_STATUS_LINES[HTTPStatus.CONTINUE] + b"\r\n")
 
     def _enqueue(self, request: HttpRequest | Refusal) -> None:
         self._requests.append(request)
+        self._queued_bytes += _REQUEST_BYTES + getattr(request, "size", 0)
         self._owes_invitation = False
         if self._answering:
             self._transport.pause_reading()
         else:
-            self._answering = self._loop.create_task(self._answer())
+            self._answering = True
+            self._arrival.set_result(None)
+
+    async def _serve(self) -> None:
+        while not self._closed.done():
+            await self._arrival
+            self._arrival = self._loop.create_future()
+            await self._answer()
 
     async def _answer(self) -> None:
         transport = self._transport
         while self._requests and not transport.is_closing():
             request = self._requests.popleft()
+            if not self._requests:
+                self._queued_bytes = 0
+                if self._is_in_budget:
+                    self._account()
             if isinstance(request, Refusal):
                 self._send(refused(request), is_last=True)
                 break
@@ -137,8 +200,9 @@ class _Connection(asyncio.Protocol):
             is_last = not request.keep_alive or (self._is_closing and not self._requests)
             self._send(response, is_last, request.method == b"HEAD")
             if not self._writable.is_set():
+                del request, response
                 await self._writable.wait()
-        self._answering = None
+        self._answering = False
         if not transport.is_closing():
             transport.resume_reading()
             if self._is_closing:
@@ -163,7 +227,8 @@ class _Connection(asyncio.Protocol):
         if not (self._reader.is_midway or self._is_deaf):
             self._transport.close()
             return
-        self._is_deaf, self._owes_invitation = True, False
+        self._stop_reading()
+        self._owes_invitation = False
         self._transport.write_eof()
         self._loop.call_later(ports.GRACE_SECONDS, self._transport.close)
 

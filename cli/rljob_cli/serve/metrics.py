@@ -1,25 +1,51 @@
 """The server's metrics for Prometheus."""
 
+import math
 import time
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
 from http import HTTPStatus
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
-_SECONDS = (0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+_SECONDS = (0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, math.inf)
+
+
+class _RequestSeconds(Collector):
+    """Only the event loop counts. A `Histogram`'s locks would take a twentieth of its time."""
+
+    def __init__(self) -> None:
+        self._rows = defaultdict[tuple[str, int], list[float]](lambda: [0] * (len(_SECONDS) + 1))
+        """Each has a count for every bucket, and then the sum."""
+
+    def count(self, protocol: str, status: HTTPStatus, since: float) -> None:
+        row, seconds = self._rows[protocol, status], time.perf_counter() - since
+        row[bisect_left(_SECONDS, seconds)] += 1
+        row[-1] += seconds
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        family = HistogramMetricFamily(
+            "rljob_serve_request_seconds",
+            "From an inference request's arrival to its answer.",
+            labels=["protocol", "status"],
+        )
+        for (protocol, status), (*counts, total) in self._rows.items():
+            buckets = zip(map(floatToGoString, _SECONDS), accumulate(counts), strict=True)
+            family.add_metric([protocol, f"{status:d}"], list(buckets), total)
+        yield family
 
 
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._seconds = Histogram(
-            "rljob_serve_request_seconds",
-            "From an inference request's arrival to its answer.",
-            ["protocol", "status"],
-            registry=registry,
-            buckets=_SECONDS,
-        )
-        self._by_labels: dict[tuple[str, int], Histogram] = {}
+        registry.register(seconds := _RequestSeconds())
+        self.count = seconds.count
         self.batch_rows = Histogram(
             "rljob_serve_batch_rows",
             "Observations in a pass of the network.",
@@ -35,9 +61,3 @@ class Metrics:
         self.reloads = Counter(
             "rljob_serve_reloads", "Newer policies found.", ["outcome"], registry=registry
         )
-
-    def count(self, protocol: str, status: HTTPStatus, since: float) -> None:
-        # Finding the labels takes longer than the observation.
-        if (own := self._by_labels.get((protocol, status))) is None:
-            own = self._by_labels[protocol, status] = self._seconds.labels(protocol, status.value)
-        own.observe(time.perf_counter() - since)

@@ -1,7 +1,10 @@
 """A policy that takes and gives named tensors."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,24 +15,33 @@ from rljob.connectors.actions import MapActions
 from rljob.connectors.observations import MapObservations
 from rljob.envs.games import extras
 from rljob.errors import InputError, suggestion
+from rljob.networks import precision
 from rljob.policies import traced_network
-from rljob.policies.memories import Episode
+from rljob.policies.memories import Episode, is_kept_in_rows
 from rljob.policies.player import Player, checked_rewards
 from rljob.policies.signature import AGENT, REWARD, Signature
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spaces import Tree
 from rljob_cli.serve import protocol
-from rljob_cli.serve.protocol import Refusal, Request
+from rljob_cli.serve.footprint import footprint
+from rljob_cli.serve.protocol import MOST_ROWS, Refusal, Request
 
 Tensors = dict[str, np.ndarray]
 Lane = defaultdict[int | None, Episode]
 """One row of a sequence, with an episode for each agent that has appeared in it."""
 
+_PASS_BYTES, _ANSWER_VALUES = 2**25, 2**20
+# The tokeniser remembers thousands of texts.
+_LONGEST_TEXT = 4096
+# With fewer, oneDNN spends longer arranging a layer's weights than it saves.
+_ONEDNN_ROWS = 16
+
 
 class Model:
     def __init__(self, policy: TorchPolicy) -> None:
         self.torch_policy, self.signature = policy, Signature(policy)
-        self.has_memory = policy.acting.extras_are_read = policy.agent_pipeline.has_memory
+        self.has_memory = policy.agent_pipeline.has_memory
+        policy.acting.extras_are_read = not is_kept_in_rows(policy.agent_pipeline)
         self._player = Player(policy)
         self.description: dict[str, Any] = {
             "name": protocol.MODEL,
@@ -39,7 +51,21 @@ class Model:
             "outputs": _described(self.signature.outputs),
         }
         self._shapes = {name: part.shape or () for name, part in self.signature.inputs.items()}
-        self._texts = {n for n, part in self.signature.inputs.items() if isinstance(part, Text)}
+        self._texts = {
+            name: max(part.max_length, _LONGEST_TEXT)
+            for name, part in self.signature.inputs.items()
+            if isinstance(part, Text)
+        }
+        needs, has_agents = footprint(policy), AGENT in self.signature.inputs
+        outputs = self.signature.outputs.values()
+        action_size = sum(math.prod(part.shape or ()) for part in outputs)
+        self.action_bytes = sum(
+            math.prod(p.shape or ()) * np.dtype(p.dtype).itemsize for p in outputs
+        )
+        self._most_rows = min(MOST_ROWS, math.ceil(_ANSWER_VALUES / action_size))
+        self.pass_rows = min(self._most_rows, math.ceil(_PASS_BYTES / needs.row_bytes))
+        """The network takes no more at a time."""
+        self.lane_bytes = needs.episode_bytes * (len(policy.group.agents) if has_agents else 1)
         self.has_steady_cost = not self._texts and _is_built_in(policy)
         """Whether the time that a pass takes follows from its number of rows."""
 
@@ -58,35 +84,68 @@ class Model:
                     f"{name} has the shape {list(array.shape)}, and needs {[-1, *shapes[name]]}, "
                     "where -1 is the batch's size, the same for all inputs"
                 )
-            if (array.dtype.kind == "O") != (name in self._texts):
-                raise Refusal(f"{name} must {'not ' * (array.dtype.kind == 'O')}be BYTES")
+            if array.dtype.hasobject != (name in self._texts):
+                raise Refusal(f"{name} must {'not ' * array.dtype.hasobject}be BYTES")
+        if rows[0] > self._most_rows:
+            raise protocol.too_many_rows(self._most_rows)
+        for name, longest in self._texts.items():
+            if max(map(len, inputs[name])) > longest:
+                raise Refusal(f"a text in {name} may have {longest} characters")
         return int(rows[0])
 
     def act(self, each: Sequence[Tensors], lanes: Sequence[Lane], explore: bool) -> Tensors:
-        """One pass for several requests. Raises InputError for a value that fits no space."""
-        signature, player = self.signature, self._player
-        joined = {name: np.concatenate([own[name] for own in each]) for name in signature.inputs}
-        rows = len(next(iter(joined.values())))
-        try:
-            with np.errstate(over="ignore"):
-                joined = {n: spaces.stack(p, joined[n], n) for n, p in signature.inputs.items()}  # type: ignore[arg-type]
-            if AGENT in joined:
-                spaces.Checker(signature.inputs[AGENT], AGENT)(joined[AGENT])
-            player.observations.check(observation := self._observation(joined, rows))
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        rewards = checked_rewards(joined[REWARD].tolist()) if REWARD in joined else np.zeros(rows)
-        agents = joined[AGENT].tolist() if AGENT in joined else [None] * rows
+        """Takes several requests. A value that fits no space raises InputError, before any pass."""
+        joined = _joined(each)
+        if (rows := len(next(iter(joined.values())))) <= self.pass_rows:
+            return self._pass(joined, lanes, explore)
+        cuts = [slice(start, start + self.pass_rows) for start in range(0, rows, self.pass_rows)]
+        pieces = [{name: array[cut] for name, array in joined.items()} for cut in cuts]
+        for piece in pieces:
+            self._checked(piece)
+        pairs = zip(pieces, cuts, strict=True)
+        return _joined([self._pass(piece, lanes[cut], explore) for piece, cut in pairs])
+
+    def _pass(self, tensors: Tensors, lanes: Sequence[Lane], explore: bool) -> Tensors:
+        (observation, rewards, agents), signature = self._checked(tensors), self.signature
         episodes = [lane[agent] for lane, agent in zip(lanes, agents, strict=self.has_memory)]
-        actions, space = player.act(observation, rewards, episodes, explore), signature.action_space
+        is_large = len(rewards) >= _ONEDNN_ROWS and self._gains_from_onednn
+        with precision.onednn_products() if is_large else nullcontext():
+            actions = self._player.act(observation, rewards, episodes, explore)
+        space = signature.action_space
         if isinstance(actions, list):
             return signature.named(spaces.stack(space, actions))
-        return signature.named(spaces.conform(space, actions, rows, "the action"))
+        return signature.named(spaces.conform(space, actions, len(rewards), "the action"))
+
+    @cached_property
+    def _gains_from_onednn(self) -> bool:
+        """The trial changes a global setting, so it must not run beside a pass, as loading does."""
+        network, device = self.torch_policy.network, self.torch_policy.device
+        return precision.has_bfloat16(device) and precision.onednn_is_faster(network, _ONEDNN_ROWS)
+
+    def _checked(self, given: Tensors) -> tuple[Tree, np.ndarray, list[int | None]]:
+        """The observations, the rewards and the agents."""
+        parts, rows = self.signature.inputs, len(next(iter(given.values())))
+        try:
+            with np.errstate(over="ignore"):
+                own = {name: spaces.stack(part, given[name], name) for name, part in parts.items()}  # type: ignore[arg-type]
+            if AGENT in own:
+                spaces.Checker(parts[AGENT], AGENT)(own[AGENT])
+            self._player.observations.check(observation := self._observation(own, rows))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        rewards = checked_rewards(own[REWARD].tolist()) if REWARD in own else np.zeros(rows)
+        return observation, rewards, own[AGENT].tolist() if AGENT in own else [None] * rows
 
     def _observation(self, tensors: Tensors, rows: int) -> Tree:
         own = self.signature.observation(tensors)
         space = self.torch_policy.group.observation_space
         return extras.extended_batch(space, own, tensors.get(AGENT), rows)
+
+
+def _joined(each: Sequence[Tensors]) -> Tensors:
+    if len(each) == 1:
+        return each[0]
+    return {name: np.concatenate([own[name] for own in each]) for name in each[0]}
 
 
 def _is_built_in(policy: TorchPolicy) -> bool:

@@ -1,7 +1,8 @@
-"""Opening a port, and how long its connections last."""
+"""Opening a port, and how many connections it keeps for how long."""
 
 import errno
 import os
+import resource
 import socket
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -12,6 +13,7 @@ BACKLOG = 1024
 GRACE_SECONDS = 10
 # Longer than a proxy keeps a connection, so that it never sends a request into a closing one.
 IDLE_SECONDS = 3630
+_MOST_CONNECTIONS, _OTHER_FILES = 10_000, 128
 
 Stop = Callable[[], Awaitable[None]]
 """Closes a port, and finishes the requests that have begun."""
@@ -20,6 +22,7 @@ Stop = Callable[[], Awaitable[None]]
 class Port(NamedTuple):
     address: str
     sockets: list[socket.socket]
+    most_connections: int
 
 
 def listen(host: str, port: int) -> Port:
@@ -30,7 +33,17 @@ def listen(host: str, port: int) -> Port:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else getattr(error, "strerror", error)
         raise InputError(f"cannot listen at {shown}:{port}: {cause}") from None
-    return Port(f"{shown}:{sockets[0].getsockname()[1]}", sockets)
+    return Port(f"{shown}:{sockets[0].getsockname()[1]}", sockets, _most_connections())
+
+
+def _most_connections() -> int:
+    """Each of the two ports has half of the files that can be open, which are often only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * _MOST_CONNECTIONS + _OTHER_FILES
+    files = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    return max(1, (files - _OTHER_FILES) // 2)
 
 
 def _bind(host: str, port: int) -> list[socket.socket]:

@@ -57,8 +57,6 @@ class Reloader:
 
     def _load(self) -> tuple[Model, int]:
         policy = one_policy(load_torch_policies(self._folder), self._name, self._wrapped)
-        # A first pass is slow, and may fail.
-        policy.act(policy.blank_inputs(1), explore=False)
         notes: dict[str, str] = {}
         with contextlib.suppress(InputError, StorageError):
             notes = policy_files.load_weights(self._folder)[1]

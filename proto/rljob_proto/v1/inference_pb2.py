@@ -24,15 +24,13 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1erljob_proto/v1/inference.proto\x12\tinference\"\t\n\x07Nothing\"\x18\n\x07Verdict\x12\r\n\x05holds\x18\x01 \x01(\x08\"*\n\tModelName\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"F\n\x11ServerDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x12\n\nextensions\x18\x03 \x03(\t\"\x95\x01\n\x10ModelDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08versions\x18\x02 \x03(\t\x12\x10\n\x08platform\x18\x03 \x01(\t\x12&\n\x06inputs\x18\x04 \x03(\x0b\x32\x16.inference.NamedTensor\x12\'\n\x07outputs\x18\x05 \x03(\x0b\x32\x16.inference.NamedTensor\"\xb3\x02\n\tInference\x12\x12\n\nmodel_name\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x38\n\nparameters\x18\x04 \x03(\x0b\x32$.inference.Inference.ParametersEntry\x12&\n\x06inputs\x18\x05 \x03(\x0b\x32\x16.inference.NamedTensor\x12(\n\x07outputs\x18\x06 \x03(\x0b\x32\x17.inference.WantedOutput\x12\x1a\n\x12raw_input_contents\x18\x07 \x03(\x0c\x1aG\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.inference.Parameter:\x02\x38\x01\"\x8e\x01\n\x0fInferenceResult\x12\x12\n\nmodel_name\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\'\n\x07outputs\x18\x05 \x03(\x0b\x32\x16.inference.NamedTensor\x12\x1b\n\x13raw_output_contents\x18\x06 \x03(\x0c\"\x1c\n\x0cWantedOutput\x12\x0c\n\x04name\x18\x01 \x01(\t\"c\n\x0bNamedTensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64\x61tatype\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12%\n\x08\x63ontents\x18\x05 \x01(\x0b\x32\x13.inference.Elements\"\x89\x01\n\tParameter\x12\x14\n\nbool_param\x18\x01 \x01(\x08H\x00\x12\x15\n\x0bint64_param\x18\x02 \x01(\x03H\x00\x12\x16\n\x0cstring_param\x18\x03 \x01(\tH\x00\x12\x16\n\x0c\x64ouble_param\x18\x04 \x01(\x01H\x00\x12\x16\n\x0cuint64_param\x18\x05 \x01(\x04H\x00\x42\x07\n\x05value\"\xc5\x01\n\x08\x45lements\x12\x15\n\rbool_contents\x18\x01 \x03(\x08\x12\x14\n\x0cint_contents\x18\x02 \x03(\x05\x12\x16\n\x0eint64_contents\x18\x03 \x03(\x03\x12\x15\n\ruint_contents\x18\x04 \x03(\r\x12\x17\n\x0fuint64_contents\x18\x05 \x03(\x04\x12\x15\n\rfp32_contents\x18\x06 \x03(\x02\x12\x15\n\rfp64_contents\x18\x07 \x03(\x01\x12\x16\n\x0e\x62ytes_contents\x18\x08 \x03(\x0c\x32\x83\x03\n\x14GRPCInferenceService\x12\x34\n\nServerLive\x12\x12.inference.Nothing\x1a\x12.inference.Verdict\x12\x35\n\x0bServerReady\x12\x12.inference.Nothing\x1a\x12.inference.Verdict\x12\x36\n\nModelReady\x12\x14.inference.ModelName\x1a\x12.inference.Verdict\x12\x42\n\x0eServerMetadata\x12\x12.inference.Nothing\x1a\x1c.inference.ServerDescription\x12\x42\n\rModelMetadata\x12\x14.inference.ModelName\x1a\x1b.inference.ModelDescription\x12>\n\nModelInfer\x12\x14.inference.Inference\x1a\x1a.inference.InferenceResultb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1erljob_proto/v1/inference.proto\x12\tinference\"\t\n\x07Nothing\"\x18\n\x07Verdict\x12\r\n\x05holds\x18\x01 \x01(\x08\"*\n\tModelName\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"F\n\x11ServerDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x12\n\nextensions\x18\x03 \x03(\t\"\x95\x01\n\x10ModelDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08versions\x18\x02 \x03(\t\x12\x10\n\x08platform\x18\x03 \x01(\t\x12&\n\x06inputs\x18\x04 \x03(\x0b\x32\x16.inference.NamedTensor\x12\'\n\x07outputs\x18\x05 \x03(\x0b\x32\x16.inference.NamedTensor\"\x93\x01\n\tInference\x12\x12\n\nmodel_name\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x12\n\nparameters\x18\x04 \x03(\x0c\x12\x0e\n\x06inputs\x18\x05 \x03(\x0c\x12\x0f\n\x07outputs\x18\x06 \x03(\x0c\x12\x1a\n\x12raw_input_contents\x18\x07 \x03(\x0c\"\x8e\x01\n\x0fInferenceResult\x12\x12\n\nmodel_name\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\'\n\x07outputs\x18\x05 \x03(\x0b\x32\x16.inference.NamedTensor\x12\x1b\n\x13raw_output_contents\x18\x06 \x03(\x0c\"\x1c\n\x0cWantedOutput\x12\x0c\n\x04name\x18\x01 \x01(\t\"c\n\x0bNamedTensor\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64\x61tatype\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\x03\x12%\n\x08\x63ontents\x18\x05 \x01(\x0b\x32\x13.inference.Elements\"C\n\x0eNamedParameter\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.inference.Parameter\"\x89\x01\n\tParameter\x12\x14\n\nbool_param\x18\x01 \x01(\x08H\x00\x12\x15\n\x0bint64_param\x18\x02 \x01(\x03H\x00\x12\x16\n\x0cstring_param\x18\x03 \x01(\tH\x00\x12\x16\n\x0c\x64ouble_param\x18\x04 \x01(\x01H\x00\x12\x16\n\x0cuint64_param\x18\x05 \x01(\x04H\x00\x42\x07\n\x05value\"\xc5\x01\n\x08\x45lements\x12\x15\n\rbool_contents\x18\x01 \x03(\x08\x12\x14\n\x0cint_contents\x18\x02 \x03(\x05\x12\x16\n\x0eint64_contents\x18\x03 \x03(\x03\x12\x15\n\ruint_contents\x18\x04 \x03(\r\x12\x17\n\x0fuint64_contents\x18\x05 \x03(\x04\x12\x15\n\rfp32_contents\x18\x06 \x03(\x02\x12\x15\n\rfp64_contents\x18\x07 \x03(\x01\x12\x16\n\x0e\x62ytes_contents\x18\x08 \x03(\x0c\x32\x83\x03\n\x14GRPCInferenceService\x12\x34\n\nServerLive\x12\x12.inference.Nothing\x1a\x12.inference.Verdict\x12\x35\n\x0bServerReady\x12\x12.inference.Nothing\x1a\x12.inference.Verdict\x12\x36\n\nModelReady\x12\x14.inference.ModelName\x1a\x12.inference.Verdict\x12\x42\n\x0eServerMetadata\x12\x12.inference.Nothing\x1a\x1c.inference.ServerDescription\x12\x42\n\rModelMetadata\x12\x14.inference.ModelName\x1a\x1b.inference.ModelDescription\x12>\n\nModelInfer\x12\x14.inference.Inference\x1a\x1a.inference.InferenceResultb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'rljob_proto.v1.inference_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_INFERENCE_PARAMETERSENTRY']._loaded_options = None
-  _globals['_INFERENCE_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_NOTHING']._serialized_start=45
   _globals['_NOTHING']._serialized_end=54
   _globals['_VERDICT']._serialized_start=56
@@ -44,19 +42,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELDESCRIPTION']._serialized_start=199
   _globals['_MODELDESCRIPTION']._serialized_end=348
   _globals['_INFERENCE']._serialized_start=351
-  _globals['_INFERENCE']._serialized_end=658
-  _globals['_INFERENCE_PARAMETERSENTRY']._serialized_start=587
-  _globals['_INFERENCE_PARAMETERSENTRY']._serialized_end=658
-  _globals['_INFERENCERESULT']._serialized_start=661
-  _globals['_INFERENCERESULT']._serialized_end=803
-  _globals['_WANTEDOUTPUT']._serialized_start=805
-  _globals['_WANTEDOUTPUT']._serialized_end=833
-  _globals['_NAMEDTENSOR']._serialized_start=835
-  _globals['_NAMEDTENSOR']._serialized_end=934
-  _globals['_PARAMETER']._serialized_start=937
-  _globals['_PARAMETER']._serialized_end=1074
-  _globals['_ELEMENTS']._serialized_start=1077
-  _globals['_ELEMENTS']._serialized_end=1274
-  _globals['_GRPCINFERENCESERVICE']._serialized_start=1277
-  _globals['_GRPCINFERENCESERVICE']._serialized_end=1664
+  _globals['_INFERENCE']._serialized_end=498
+  _globals['_INFERENCERESULT']._serialized_start=501
+  _globals['_INFERENCERESULT']._serialized_end=643
+  _globals['_WANTEDOUTPUT']._serialized_start=645
+  _globals['_WANTEDOUTPUT']._serialized_end=673
+  _globals['_NAMEDTENSOR']._serialized_start=675
+  _globals['_NAMEDTENSOR']._serialized_end=774
+  _globals['_NAMEDPARAMETER']._serialized_start=776
+  _globals['_NAMEDPARAMETER']._serialized_end=843
+  _globals['_PARAMETER']._serialized_start=846
+  _globals['_PARAMETER']._serialized_end=983
+  _globals['_ELEMENTS']._serialized_start=986
+  _globals['_ELEMENTS']._serialized_end=1183
+  _globals['_GRPCINFERENCESERVICE']._serialized_start=1186
+  _globals['_GRPCINFERENCESERVICE']._serialized_end=1573
 # @@protoc_insertion_point(module_scope)

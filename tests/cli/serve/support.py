@@ -16,6 +16,7 @@ class Server(NamedTuple):
     folder: object
     addresses: dict
     pool: object
+    pid: int
 
     def post(self, path=INFER, **body):
         return self.pool.request("POST", path, **body)
@@ -31,13 +32,14 @@ class Server(NamedTuple):
 
 
 @contextlib.contextmanager
-def serving(folder, *flags):
-    command = [sys.executable, "-m", "rljob_cli", "serve", folder, "--port=0", *flags]
+def serving(folder, *flags, before=()):
+    command = [*before, sys.executable, "-m", "rljob_cli", "serve", folder, "--port=0", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             found = re.findall(r"127\.0\.0\.1:\d+", process.stdout.readline())
             pool = urllib3.connection_from_url(f"http://{found[0]}", maxsize=16, retries=False)
-            yield Server(folder, dict(zip(("http", "grpc"), found, strict=True)), pool)
+            addresses = dict(zip(("http", "grpc"), found, strict=True))
+            yield Server(folder, addresses, pool, process.pid)
         finally:
             process.terminate()
         assert process.wait() == 0

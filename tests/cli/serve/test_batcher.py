@@ -8,9 +8,10 @@ import uvloop
 from rljob.envs.agents import agents_of
 from rljob.policies.planning import plan
 from rljob_cli.serve import batcher as batching
+from rljob_cli.serve.budget import Budget
 from rljob_cli.serve.metrics import Metrics
 from rljob_cli.serve.model import Model
-from rljob_cli.serve.protocol import Request
+from rljob_cli.serve.protocol import Refusal, Request
 from rljob_cli.serve.sequences import Sequences
 from tests.support import job
 
@@ -23,7 +24,7 @@ def test_weights_are_replaced_in_place_only_in_the_same_network():
     first, same, other = (model_of(algorithm={"dqn": {"duelling": d}}) for d in (True, True, False))
 
     async def run():
-        batcher = batching.Batcher(first, Sequences(1, 1), Metrics())
+        batcher = batching.Batcher(first, Sequences(1, 1), Metrics(), Budget(1))
         batcher.replace(same)
         assert batcher.model is first
         np.testing.assert_equal(first.torch_policy.weights(), same.torch_policy.weights())
@@ -55,7 +56,7 @@ def test_only_a_pass_that_is_known_to_be_quick_holds_up_the_loop(
         return act(*arguments)
 
     async def run():
-        batcher = batching.Batcher(model, Sequences(1, 1), Metrics())
+        batcher = batching.Batcher(model, Sequences(1, 1), Metrics(), Budget(1))
         for rows in (2, 2, 1, 3):
             request = Request({"observation": np.zeros((rows, 4))}, [], {})
             assert (await batcher.infer(request))["action"].shape == (rows,)
@@ -64,3 +65,19 @@ def test_only_a_pass_that_is_known_to_be_quick_holds_up_the_loop(
     monkeypatch.setattr(batching, "_QUICK_SECONDS", quick_seconds)
     uvloop.run(run())
     assert found == on_loop
+
+
+def test_a_waiting_request_counts_with_its_answer_until_it_is_answered_or_refused():
+    async def run():
+        batcher = batching.Batcher(model_of(), Sequences(1, 1), Metrics(), budget := Budget(1))
+        room, seen = budget.free, np.zeros((1000, 4))
+        good = batcher.infer(Request({"observation": seen}, [], {}, size=room // 2))
+        assert room // 2 - budget.free > seen.nbytes + 8 * 1000
+        with pytest.raises(Refusal, match="fill the server's"):
+            batcher.infer(Request({"observation": seen}, [], {}, size=room // 2))
+        with pytest.raises(Refusal, match="is nan"):
+            await batcher.infer(Request({"observation": seen + np.nan}, [], {}))
+        await good
+        assert budget.free == room
+
+    uvloop.run(run())

@@ -1,12 +1,14 @@
 """Connections to a server that answers each request with its own body."""
 
 import asyncio
+import copy
 import re
 
 import pytest
 import uvloop
 
 from rljob_cli.serve import http_server, ports
+from rljob_cli.serve.budget import Budget
 from rljob_cli.serve.protocol import OK, Refusal
 
 MOST_BYTES = 100
@@ -21,10 +23,24 @@ class Client:
     async def start(self):
         self.may_answer, self.handled = asyncio.Event(), asyncio.Queue()
         self.may_answer.set()
-        port = ports.listen("127.0.0.1", 0)
-        self.stop = await http_server.start(port, self._echo, MOST_BYTES)
-        self.reader, self.writer = await asyncio.open_connection(*port.address.split(":"))
+        self.port = ports.listen("127.0.0.1", 0)._replace(most_connections=3)
+        self.now, self.others = 0, []
+        self.budget = Budget(MOST_BYTES, lambda: self.now)
+        self.stop = await http_server.start(self.port, self._echo, self.budget)
+        await self._connect()
+
+    async def _connect(self):
+        self.reader, self.writer = await asyncio.open_connection(*self.port.address.split(":"))
         self.send = self.writer.write
+
+    async def another(self):
+        self.others.append(other := copy.copy(self))
+        await other._connect()
+        return other
+
+    async def until(self, condition):
+        while not condition():
+            await asyncio.sleep(0.001)
 
     async def _echo(self, request):
         self.handled.put_nowait(request.body)
@@ -51,7 +67,8 @@ def talk(conversation):
             async with asyncio.timeout(20):
                 await conversation(client)
         finally:
-            client.writer.close()
+            for each in client, *client.others:
+                each.writer.transport.abort()
             await client.stop()
 
     uvloop.run(run())
@@ -155,4 +172,48 @@ def test_an_idle_connection_is_closed(monkeypatch):
         assert await client.is_closed()
 
     monkeypatch.setattr(ports, "IDLE_SECONDS", 0.01)
+    talk(conversation)
+
+
+def test_at_the_limit_the_longest_unused_connection_makes_room_unless_it_is_being_answered():
+    async def conversation(client):
+        client.may_answer.clear()
+        client.send(post(b"a"))
+        await client.handled.get()
+        idle, used, new = [await client.another() for _ in range(3)]
+        assert await idle.is_closed()
+        client.may_answer.set()
+        for each in used, new:
+            each.send(post(b"a"))
+        assert [await each.answer() for each in (client, used, new)] == [(200, b"a")] * 3
+
+    talk(conversation)
+
+
+def test_a_stalled_request_makes_room_and_is_told_so():
+    async def conversation(client):
+        client.budget.free = 9000
+        client.send(post(b"a", b"Long: " + b"x" * 8000)[:-1])
+        await client.until(lambda: client.budget.free < 1000)
+        client.now, other = 10, await client.another()
+        other.send(post(b"b", b"Long: " + b"x" * 8000))
+        assert (await other.answer(), (await client.answer())[0]) == ((200, b"b"), 429)
+        assert await client.is_closed()
+        assert client.budget.free == 9000
+
+    talk(conversation)
+
+
+@pytest.mark.parametrize("reads", [True, False])
+def test_an_answer_counts_until_it_is_read_or_its_client_goes(reads):
+    async def conversation(client):
+        room = client.budget.free
+        client.send(post(b"long"))
+        await client.until(lambda: client.budget.free < room - 2**20)
+        if reads:
+            await client.answer()
+        else:
+            client.writer.transport.abort()
+        await client.until(lambda: client.budget.free == room)
+
     talk(conversation)

@@ -115,7 +115,8 @@ def test_a_bad_tensor_is_a_400_that_names_the_cause(plain, change, message):
     ("request_", "status"),
     [
         ({"body": b"{"}, 400),
-        ({"body": b"[" * 100_000}, 400),
+        ({"body": b"[" * 50_000}, 400),
+        ({"body": b"[" * 100_000}, 413),
         ({"json": []}, 400),
         ({"json": {"inputs": []}}, 400),
         ({"json": {"inputs": [SEEN, SEEN]}}, 400),
