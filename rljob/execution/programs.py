@@ -15,6 +15,7 @@ from rljob.execution.tracing import Draw, Trace, aten, interlude
 # What an eager core does in a second. They only have to be the same in every run.
 _OPERATIONS, _FLOPS, _ELEMENTS = 3e5, 5e10, 2e9
 _PRODUCTS = {aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.matmul}
+_CONVOLUTIONS = {aten.convolution, aten.conv2d, aten.convolution_backward}
 _MOST_DRAWN_CALLS, _MOST_DRAWN_NUMBERS = 256, 2**16
 _TANH_BY_SIGMOID = [
     (aten.mul_.Tensor, 2),
@@ -58,6 +59,8 @@ class Program:
         elements = sum(_elements(node) for node in trace.graph.nodes if not _is_view(node))
         self.seconds = self.operations / _OPERATIONS + self.flops / _FLOPS + elements / _ELEMENTS
         """An estimate of an eager call."""
+        convolving = sum(_flops(node) for node in trace.graph.nodes if _kind(node) in _CONVOLUTIONS)
+        self.mostly_convolves = convolving / _FLOPS > self.seconds / 2
 
     def with_runners(self, runners: Sequence[Runner]) -> Callable[[], None]:
         """What makes one call, given a runner for each segment."""
@@ -203,8 +206,12 @@ def _elements(node: fx.Node) -> int:
     return math.prod(node.meta["layout"].shape) if written else 0
 
 
+def _kind(node: fx.Node) -> Any:
+    return getattr(node.target, "overloadpacket", None)
+
+
 def _flops(node: fx.Node) -> int:
-    kind, operands = getattr(node.target, "overloadpacket", None), node.all_input_nodes
+    kind, operands = _kind(node), node.all_input_nodes
     if kind in _PRODUCTS:
         return 2 * _elements(node) * int(operands[-1].meta["layout"].shape[-2:][0])
     if kind in (aten.convolution, aten.conv2d, aten.linear):

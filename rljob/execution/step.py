@@ -15,7 +15,7 @@ from rljob.execution.programs import Program, interpreted
 
 # The compiler would only slow down a job that is over by then, or that waits for its simulator.
 _SECONDS_BEFORE_COMPILING, _LEAST_SHARE_OF_TIME = 3, 0.05
-# With more to each operation, as in a large image network, dispatch is no part of the time.
+# With more to each operation, dispatch is no part of the time.
 _MOST_FLOPS_PER_OPERATION = 2e7
 # An LSTM's every step is compiled apart, and more than this would take many minutes.
 _MOST_OPERATIONS = 6000
@@ -109,6 +109,8 @@ class Step:
         if not trace.is_padded:
             self.run = self._eager = program.with_runners(list(map(interpreted, program.segments)))
         pays = program.flops <= _MOST_FLOPS_PER_OPERATION * program.operations
+        # A package calls the same library for them, and is no faster than the trace.
+        pays &= not program.mostly_convolves
         if self._options.compilation is None or not pays or program.operations > _MOST_OPERATIONS:
             return
         self._requests = list(map(cache.Request.of, program.segments))
