@@ -55,7 +55,7 @@ def draw(groups: Sequence[Group]) -> Figure:
         figure.axes[2].set_ylim(bottom=0)
         evaluated = any("evaluation_return" in run.rows[-1] for g in groups for run in g.runs)
         if evaluated:
-            figure.axes[0].plot([], [], "o--", color="grey", label="evaluation, without exploring")
+            figure.axes[0].plot([], [], "o--", color="grey", label="evaluation")
         figure.legend(loc="outside lower left", frameon=False)
     return figure
 

@@ -146,7 +146,11 @@ class _Searcher:
         scores = {seed: self._score(result) for seed, result in checks.items()}
         if not (score := over_seeds(scores.items())):
             failure = next((last_line(result.message) for result in checks.values()), "")
-            lack = f"no fresh seed gave one: {failure}" if checks else "fresh seeds would give a true one"
+            lack = (
+                f"no fresh seed gave one: {failure}"
+                if checks
+                else "fresh seeds would give a true one"
+            )
             return f"Its score of {number(biased)} is biased, since it was chosen for it; {lack}"
         each = "; ".join(number(own.mean) if own else "failed" for own in scores.values())
         seeds = f"{len(checks)} fresh seed{'s' * (len(checks) > 1)}"
