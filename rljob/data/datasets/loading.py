@@ -1,21 +1,20 @@
 """From `spec.dataset` to a `StepFile`."""
 
 import contextlib
-import logging
+import sys
 from collections.abc import Callable, Iterator
 
 import fsspec
 
 from rljob._credentials import revealed
+from rljob._redaction.output import redact
 from rljob._runtime.imports import import_module
 from rljob.data.datasets import minari_folders, stores
+from rljob.data.datasets.formats.listing import listing
 from rljob.data.datasets.step_file import StepFile
-from rljob.data.datasets.tables.listing import listing
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError, StorageError
 from rljob.spec.dataset import Dataset
-
-log = logging.getLogger(__name__)
 
 
 def load(
@@ -46,8 +45,8 @@ def load(
                     heartbeat()
     if not file.steps:
         raise InputError(f"{settings.uri} has no steps")
-    for line in [*_summary(file, settings.uri), *notes]:
-        log.info("%s", line)
+    # On a user's own machine, the log shows only warnings.
+    print(redact("\n  ".join([*_summary(file, settings.uri), *notes])), file=sys.stderr, flush=True)
     if rewarded:
         file.check_rewards()
     return file
@@ -55,9 +54,9 @@ def load(
 
 def _summary(file: StepFile, uri: str) -> list[str]:
     return [
-        f"read {file.steps} steps in {file.episodes} episodes from {uri}",
-        f"{file.terminations} episodes terminate and {file.episodes - file.terminations} are cut "
-        f"short; their mean return is {file.total_reward / file.episodes:.4g}",
+        f"Read {file.steps:,} steps in {file.episodes:,} episodes from {uri}",
+        f"episodes: {file.terminations:,} terminate, {file.episodes - file.terminations:,} are cut "
+        f"short, and the mean return is {file.total_reward / file.episodes:.4g}",
         f"observations: {file.spaces.observation!s:.300}; actions: {file.spaces.action!s:.300}",
     ]
 

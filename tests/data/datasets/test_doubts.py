@@ -39,6 +39,8 @@ def clock(e, t, last, dice):
         ("terminated", "", lambda e, t, last, _: ("running", "over")[last], False),
         ("truncated", "terminated", lambda e, t, last, _: int(last and e % 3 == 0), False),
         ("episode", "terminated", lambda e, *_: f"run-{e}", False),
+        ("episode", "terminated", lambda e, *_: e / 7, False),
+        ("episode", "step", lambda e, *_: e, True),
         ("episode", "", lambda e, *_: e * 7919, True),
         ("step", "episode", lambda e, t, *_: t, True),
         ("step", "episode", clock, True),

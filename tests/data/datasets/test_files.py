@@ -1,7 +1,6 @@
 import bz2
 import gzip
 import json
-import logging
 import uuid
 
 import fsspec
@@ -13,7 +12,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 from gymnasium.spaces import Box, Dict, Discrete, Text
 
-from rljob.data.datasets.tables.database import database
+from rljob.data.datasets.formats.database import database
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError, StorageError
 from tests.data.datasets.support import CLEAN, HEADER, LINES, SPACES, read, read_text
@@ -121,6 +120,24 @@ def test_parquet_ids_and_times_of_any_type_give_the_same_steps(tmp_path, clean, 
     assert read(tmp_path) == clean
 
 
+@pytest.mark.parametrize("absent", [[], ["episode"]])
+def test_an_unused_column_may_be_of_any_type(tmp_path, clean, absent):
+    table = TABLE.drop_columns(absent)
+    for name, column in {
+        "map": pa.array([[("a", 1)]] * 5, pa.map_(pa.string(), pa.int8())),
+        "ragged": [[], [1.0], None, [1.0, 2.0], [3.0]],
+        "records": [[{"a": "b"}]] * 5,
+        "nothing": [None] * 5,
+        "bytes": [b"\xff"] * 5,
+        "time": pa.array(range(5), pa.time32("s")),
+        "money": pa.array([7] * 5).cast(pa.decimal128(30, 2)),
+        "far": [np.inf, -np.inf, np.nan, 1e300, 0.25],
+    }.items():
+        table = table.append_column(name, pa.array(column))
+    (tmp_path / "log.parquet").write_bytes(parquet_of(table))
+    assert read(tmp_path) == clean
+
+
 def test_a_tensor_is_read_as_it_was_written_unless_it_was_transposed(tmp_path):
     def written(seen):
         table = {"observation": pa.FixedShapeTensorArray.from_numpy_ndarray(seen)}
@@ -134,7 +151,7 @@ def test_a_tensor_is_read_as_it_was_written_unless_it_was_transposed(tmp_path):
         written(images.transpose(0, 3, 1, 2))
 
 
-def test_rotated_files_are_read_from_the_oldest_on(tmp_path, clean, caplog):
+def test_rotated_files_are_read_from_the_oldest_on(tmp_path, clean, capsys):
     for name, lines in (
         ("log.csv.10", "0"),
         ("log.csv.2.gz", "1"),
@@ -144,11 +161,11 @@ def test_rotated_files_are_read_from_the_oldest_on(tmp_path, clean, caplog):
         with fsspec.open(tmp_path / name, "wt", compression="infer") as file:
             file.write("\n".join([HEADER, *(LINES[int(i)] for i in lines)]))
     (tmp_path / "README.md").write_text("The columns are observation, action and reward.")
-    with caplog.at_level(logging.INFO):
-        assert read(tmp_path, columns={"step": []}) == clean
-    assert caplog.messages[0] == f"read 5 steps in 2 episodes from {tmp_path}"
+    assert read(tmp_path, columns={"step": []}) == clean
+    printed = capsys.readouterr().err
+    assert printed.startswith(f"Read 5 steps in 2 episodes from {tmp_path}\n")
     for told in ("return is 75", "log.csv.1, log.csv\n", "steps: README.md", "takes: step"):
-        assert told in caplog.text
+        assert told in printed
     (tmp_path / "log.csv.bak").write_text(CLEAN)
     with pytest.raises(InputError, match=r"log\.csv\.bak holds steps too"):
         read(tmp_path)

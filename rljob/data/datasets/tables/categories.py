@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rljob.data.datasets.checks import BadValue
+from rljob.data.datasets.formats import cells
+from rljob.data.datasets.formats.batch import Batch
 from rljob.data.datasets.inference import MOST_CHOICES
-from rljob.data.datasets.tables import cells
-from rljob.data.datasets.tables.batch import Batch
 from rljob.errors import InputError, suggestion
 
 _MISSING = ("n/a", "na", "nan", "null")

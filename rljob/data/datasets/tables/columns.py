@@ -6,7 +6,7 @@ from typing import Any
 
 from rljob import spaces
 from rljob.connectors.pipelines import ACTION_MASK
-from rljob.data.datasets.tables.batch import Choice
+from rljob.data.datasets.formats.batch import Choice
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError, suggestion
 
@@ -68,7 +68,7 @@ class Columns:
         self.found = {field: names for field, names in found.items() if names}
         used = dict.fromkeys(name for names in found.values() for name in names)
         self._unused = [name for name in dict.fromkeys(header) if name not in used]
-        return Choice(list(used), self.watched)
+        return Choice(list(used), self.watched, "episode" in self.missing)
 
     def describe(self) -> list[str]:
         taken = [

@@ -10,10 +10,11 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Text
 
 from rljob import spaces
 from rljob.data.datasets import checks
+from rljob.data.datasets.formats import cells
+from rljob.data.datasets.formats.batch import Batch
 from rljob.data.datasets.inference import ActionRange
 from rljob.data.datasets.step_file import FLAG, NUMBER
-from rljob.data.datasets.tables import categories, cells
-from rljob.data.datasets.tables.batch import Batch
+from rljob.data.datasets.tables import categories
 from rljob.data.datasets.tables.columns import MASK, Columns
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError

@@ -3,7 +3,7 @@
 To pass over such a column would join episodes, shuffle them, or hide their endings, in silence.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -24,9 +24,30 @@ class Doubts:
         # A count that starts again in each episode vouches for where they end.
         firsts = sample.step[1:][~self._inside]
         restarts = "step" in order.fields and len(firsts) > 0 and np.ptp(firsts) == 0
-        self._divided = self._has_ids or (restarts and not order.clock)
+        counts = not order.clock and (np.diff(sample.step)[self._inside] > 0).all()
+        self._divided = self._has_ids or bool(restarts and counts)
 
-    def candidates(self, field: str) -> list[str]:
+    def about(self, missing: Sequence[str]) -> str | None:
+        """What to tell the user, if any of these fields has a candidate."""
+        found = {field: names for field in missing if (names := self._candidates(field))}
+        if not found:
+            return None
+        said = [f"{field} could be in {' or '.join(names[:5])}" for field, names in found.items()]
+        field, names = next(iter(found.items()))
+        return (
+            f"a column that no field takes may matter: {'; '.join(said)}. Name it, as with "
+            f"dataset.columns.{field} set to {names[0]}, or set the field to [] if none holds it"
+        )
+
+    def about_ties(self) -> str | None:
+        for name in self._separating_ties():
+            return (
+                f"an episode has several rows for each step, which {name} tells apart: add it to "
+                "dataset.columns.episode, or name a finer step"
+            )
+        return None
+
+    def _candidates(self, field: str) -> list[str]:
         could_hold = {
             "terminated": self._terminated,
             "truncated": self._truncated,
@@ -35,11 +56,11 @@ class Doubts:
         }.get(field, self._next_observation)
         return [column.name for column in self._sample.columns if could_hold(column)]
 
-    def separating_ties(self) -> list[str]:
+    def _separating_ties(self) -> list[str]:
         """If most times occur twice in an episode, two of them may share its id."""
         sample = self._sample
         tied = self._inside & (np.diff(sample.step) == 0)
-        if not (self._has_ids and "step" in self._order.fields and tied.mean() > 0.45):
+        if not (self._has_ids and "step" in self._order.fields and tied.sum() > 0.45 * len(tied)):
             return []
         moment = np.r_[0, np.cumsum(~tied)]
         return [
@@ -88,13 +109,15 @@ class Doubts:
     def _episode(self, column: Column) -> bool:
         """It is a label that changes within what is now read as one episode."""
         values = column.values
-        if self._divided or column.kind == "list" or np.isnan(values).any() or (values % 1).any():
+        if self._divided or column.kind == "list" or np.isnan(values).any():
             return False
         change = np.diff(values)
         if not change[self._inside].any() or (change[self._inside] > 0).all():
             return False
         _, counts = np.unique(values, return_counts=True)
         in_runs = np.count_nonzero(change) + 1 == len(counts) < len(values)
+        if (values % 1).any() and values.min() < EPOCH:
+            return bool(in_runs and 2 * len(counts) <= len(values))
         # In a sample of shuffled rows, fewer share an episode than in the table.
         repeats = len(values) - len(counts) >= 0.5 * self._share * len(values)
         return bool(in_runs or (repeats and counts.max() <= 0.9 * len(values)))

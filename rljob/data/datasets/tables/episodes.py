@@ -8,8 +8,8 @@ import numpy as np
 import optree
 import pyarrow.compute as pc
 
+from rljob.data.datasets.formats import cells
 from rljob.data.datasets.step_file import Steps
-from rljob.data.datasets.tables import cells
 from rljob.data.datasets.tables.decoding import Logged
 from rljob.data.datasets.tables.sorting import Sorted
 from rljob.errors import InputError

@@ -15,16 +15,16 @@ import pyarrow.compute as pc
 
 from rljob import spaces
 from rljob.data.datasets import checks
+from rljob.data.datasets.formats import cells
+from rljob.data.datasets.formats.batch import Batch
+from rljob.data.datasets.formats.database import database
+from rljob.data.datasets.formats.files import Files
+from rljob.data.datasets.formats.listing import Listing, TableFile
 from rljob.data.datasets.step_file import StepFile
-from rljob.data.datasets.tables import cells
-from rljob.data.datasets.tables.batch import Batch
 from rljob.data.datasets.tables.columns import Columns, some
-from rljob.data.datasets.tables.database import database
 from rljob.data.datasets.tables.decoding import Decoder
 from rljob.data.datasets.tables.doubts import EPOCH, Doubts
 from rljob.data.datasets.tables.episodes import Episodes, Order
-from rljob.data.datasets.tables.files import Files
-from rljob.data.datasets.tables.listing import Listing, TableFile
 from rljob.data.datasets.tables.sample import Rows, Sample
 from rljob.data.datasets.tables.sorting import Sorter
 from rljob.envs.agents import AgentSpaces
@@ -105,7 +105,7 @@ class Table:
         )
         for column, names in self._decoder.categories.names.items():
             numbered = [f"{number} is {name}" for number, name in enumerate(names)]
-            self.notes.append(f"in {column}, {some(numbered)}")
+            self.notes.append(f"names in {column}: {some(numbered)}")
         return everything() if again else itertools.chain([first], batches)
 
     def _add(self, sorter: Sorter, batch: Batch, file: int) -> None:
@@ -120,7 +120,8 @@ class Table:
             else pa.repeat(str(file), len(batch.rows))
         )
         sorter.add(episodes, rows)
-        self._sample.add(batch, self._columns.watched, episodes, rows)
+        watched = [name for name in self._columns.watched if name in batch.columns]
+        self._sample.add(batch, watched, episodes, rows)
         self._whole &= bool((rows.knows_next | rows.terminated).all())
         for name in found.get("step", ()):
             timed = cells.is_time(batch.columns[name]) or rows.step.min() >= EPOCH
@@ -136,13 +137,8 @@ class Table:
         doubts = Doubts(sample, order, sorter.count, sorter.episodes)
         # Whole transitions need no order, unless the policy has a memory.
         needed = [field for field in columns.missing if field == "terminated" or not whole]
-        if doubt := self._doubt(doubts, needed):
+        if doubt := doubts.about(needed) or (not whole and doubts.about_ties()):
             raise InputError(f"{self._settings.uri}: {doubt}")
-        for name in [] if whole else doubts.separating_ties():
-            raise InputError(
-                f"{self._settings.uri}: an episode has several rows for each step, which {name} "
-                f"tells apart: add it to dataset.columns.episode, or name a finer step"
-            )
         file, episodes = StepFile(agent, self._settings.held_out), Episodes(order, paths)
         for chunk in sorter.chunks(by_episode):
             steps = episodes.steps(chunk)
@@ -157,24 +153,11 @@ class Table:
         file.categories = self._decoder.categories.names
         if episodes.breaks:
             self.notes.append(
-                f"{episodes.breaks} steps do not lead to the next row, so they end an episode"
+                f"steps that end an episode by not leading to the next row: {episodes.breaks:,}"
             )
         if episodes.breaks > episodes.links:
-            file.disorder = (
-                self._doubt(doubts, columns.missing) or "add the columns episode and step"
-            )
+            file.disorder = doubts.about(columns.missing) or "add the columns episode and step"
         return file
-
-    def _doubt(self, doubts: Doubts, fields: Sequence[str]) -> str:
-        found = {field: doubts.candidates(field) for field in fields}
-        if not (found := {field: names for field, names in found.items() if names}):
-            return ""
-        said = [f"{field} could be in {' or '.join(names[:5])}" for field, names in found.items()]
-        field, names = next(iter(found.items()))
-        return (
-            f"a column that no field takes may matter: {'; '.join(said)}. Name it, as with "
-            f"dataset.columns.{field} set to {names[0]}, or set the field to [] if none holds it"
-        )
 
 
 def _holds_steps(files: Files, file: TableFile) -> bool:

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rljob.data.datasets.checks import BadValue
-from rljob.data.datasets.tables import cells
-from rljob.data.datasets.tables.batch import Batch
+from rljob.data.datasets.formats import cells
+from rljob.data.datasets.formats.batch import Batch
 from rljob.data.datasets.tables.decoding import Logged
 
 _MOST_EPISODES, _MOST_ROWS, _MOST_CELLS = 2000, 100_000, 2_000_000

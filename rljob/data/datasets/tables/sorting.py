@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from rljob.data.datasets.formats.database import Database
 from rljob.data.datasets.records import RecordLayout
-from rljob.data.datasets.tables.database import Database
 from rljob.data.datasets.tables.decoding import Logged
 
 _CHUNK_BYTES = 2**21

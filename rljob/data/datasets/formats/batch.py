@@ -20,6 +20,8 @@ class Choice(NamedTuple):
     needed: Sequence[str]
     watched: Sequence[str]
     """Those that no field takes, if they could hold a field that is missing."""
+    watches_arrays: bool
+    """Otherwise lists and bytes, which may be as large as images, are left out of `watched`."""
 
 
 Select = Callable[[Sequence[str]], Choice]

@@ -30,7 +30,7 @@ def numbers(column: Any, decimal: str) -> np.ndarray:
     column, count = _present(column), len(column)
     if is_text(column) and _LIST.match(column[0].as_py()):
         column = _lists(column, decimal)
-    while hasattr(column, "value_lengths"):
+    while pa.types.is_list(column.type):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         if len(odd := np.flatnonzero((lengths != lengths[0]) | (lengths == 0))):
             problem = f"a list of {lengths[odd[0]]}, and not of {lengths[0] or 'numbers'}"

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rljob.data.datasets.tables import cells
-from rljob.data.datasets.tables.batch import Batch, Choice, Select, batches_of
-from rljob.data.datasets.tables.database import Database
+from rljob.data.datasets.formats import cells
+from rljob.data.datasets.formats.batch import Batch, Choice, Select, batches_of
+from rljob.data.datasets.formats.database import Database
 from rljob.errors import InputError
 
 _MOST_LINES_ABOVE = 100

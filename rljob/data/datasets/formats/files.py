@@ -21,10 +21,10 @@ import pyarrow.parquet
 from fsspec.utils import infer_compression
 
 from rljob.data.datasets import stores
-from rljob.data.datasets.tables.batch import Batch, Choice, Select, batches_of
-from rljob.data.datasets.tables.csv_files import CsvReader
-from rljob.data.datasets.tables.database import Database
-from rljob.data.datasets.tables.listing import TableFile
+from rljob.data.datasets.formats.batch import Batch, Choice, Select, batches_of
+from rljob.data.datasets.formats.csv_files import CsvReader
+from rljob.data.datasets.formats.database import Database
+from rljob.data.datasets.formats.listing import TableFile
 from rljob.errors import InputError
 
 _PARQUET = "FROM read_parquet(?, hive_partitioning = false)"
@@ -32,6 +32,7 @@ _PARQUET = "FROM read_parquet(?, hive_partitioning = false)"
 _JSON = """FROM read_json(?, hive_partitioning = false, records = true, sample_size = -1,
     dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%dT%H:%M:%S',
     map_inference_threshold = -1, field_appearance_threshold = 0)"""
+_ARRAYS = ("list", "array", "map", "blob")
 _DAMAGE = (duckdb.Error, pa.ArrowException, EOFError, lzma.LZMAError, zlib.error, zipfile.error)
 
 
@@ -48,7 +49,7 @@ class Files:
                 choice = self._select([*names, *folders])
             except InputError as error:
                 raise InputError(f"{file.path}: {error}") from None
-            return Choice(*([name for name in each if name not in folders] for each in choice))
+            return choice._replace(needed=[name for name in choice.needed if name not in folders])
 
         with tempfile.TemporaryDirectory() as scratch, _blaming(file.path, scratch):
             for batch in self._read(file, Path(scratch), select):
@@ -87,13 +88,17 @@ class Files:
     def _typed(self, query: str, local: Path, path: str, select: Select) -> Iterator[Batch]:
         table = self._database.sql(query, params=[str(local)])
         columns = list(_flat(table.columns, table.types, "#{}"))
-        needed, watched = select([name for name, _ in columns])
-        wanted = {name: sql for name, sql in columns if name in needed or name in watched}
+        needed, watched, arrays = select([name for name, *_ in columns])
+        wanted = {
+            name: sql
+            for name, sql, kind in columns
+            if name in needed or (name in watched and (arrays or kind not in _ARRAYS))
+        }
         return batches_of(table.project(", ".join(wanted.values())), path, list(wanted))
 
 
-def _flat(names: Sequence[str], types: Sequence[Any], sql: str) -> Iterator[tuple[str, str]]:
-    """Each column's name and its SQL. A struct's fields are columns, named by their paths."""
+def _flat(names: Sequence[str], types: Sequence[Any], sql: str) -> Iterator[tuple[str, ...]]:
+    """Each column's name, SQL and type. A struct's fields are columns, named by their paths."""
     for index, (name, kind) in enumerate(zip(names, types, strict=True)):
         # DuckDB renames the second of q and Q to Q_1.
         stem = name.removesuffix("_1")
@@ -103,12 +108,12 @@ def _flat(names: Sequence[str], types: Sequence[Any], sql: str) -> Iterator[tupl
         if kind.id == "struct":
             fields, kinds = zip(*kind.children, strict=True)
             inner = _flat(fields, kinds, f"struct_extract_at({own}, {{}})")
-            yield from ((f"{name}.{field}", each) for field, each in inner)
+            yield from ((f"{name}.{field}", *rest) for field, *rest in inner)
         elif str(kind).startswith("JSON"):
             # A column whose values are of several types is read as if it stood in a CSV file.
-            yield name, f"to_json({own}) ->> '$'"
+            yield name, f"to_json({own}) ->> '$'", "varchar"
         else:
-            yield name, f"{own}::VARCHAR" if kind.id == "blob" else own
+            yield name, f"{own}::VARCHAR" if kind.id == "blob" else own, kind.id
 
 
 def _transposed(local: Path) -> set[str]:
