@@ -48,7 +48,7 @@ class Sampler:
         halves = inference.overlaps and simulators.may_halve and count >= _ENVS_TO_HALVE
         self._sizes = [count - count // 2, count // 2] if halves else [count]
         groups = {name: policy.group for name, policy in self._policies.items()}
-        simulators.serve(groups, self._sizes, welcome.late_rewards)
+        simulators.serve(groups, self._sizes)
         self.unroll_specs = self._unroll_specs(count)
         size = sum(unroll_spec.nbytes for unroll_spec in self.unroll_specs.values())
         if size > 0.9 * MAX_MESSAGE_BYTES:
@@ -74,11 +74,16 @@ class Sampler:
         if simulators.opponents:
             simulators.opponents.train(credit.opponents)
         self.inference.follow(credit, settings)
+        is_new = not self._collectors
         # They are made this late since the first observations need the first statistics.
         self._collectors = collectors = self._collectors or self._start()
         for collector in collectors if simulators.attributes else ():
             simulators.isolation.call(collector.envs.set_attributes, simulators.attributes)
         unrolls, episodes, starts = collect_together(collectors, self._steps)
+        if simulators.wait_for_late_rewards():
+            # In this unroll, an agent's last step lacks what the game may still have paid for it.
+            self._forget_collectors()
+            return self.collect(credit, weights_version)
         self._surroundings.on_activity("sending")
         statistics = {name: self._observed(name) for name in unrolls}
         for name, unroll_spec in self.unroll_specs.items():
@@ -93,6 +98,7 @@ class Sampler:
             *(weights_version, unrolls, statistics, episodes, starts),
             wrapper_statistics=self._wrapper_statistics(),
             dropped_rewards=any(each.envs.dropped_rewards for each in collectors),
+            breaks_unrolls=is_new,
         )
 
     def evaluate(self, asked: Evaluate, interrupted: Callable[[], bool]) -> Evaluation:
@@ -120,10 +126,13 @@ class Sampler:
                 simulators.end_test()
             else:
                 played = evaluate(envs := environments(), *how)
-        if breaks_unrolls := alone or (bool(self._collectors) and simulators.are_closed):
-            self._collectors = []
-            self._env_seeds = [each.spawn(1)[0] for each in self._env_seeds]
-        return Evaluation(played, held if not is_test and envs.normalizers else "", breaks_unrolls)
+        if alone or (self._collectors and simulators.are_closed):
+            self._forget_collectors()
+        return Evaluation(played, held if not is_test and envs.normalizers else "")
+
+    def _forget_collectors(self) -> None:
+        self._collectors = []
+        self._env_seeds = [each.spawn(1)[0] for each in self._env_seeds]
 
     def _start(self) -> list[Collector]:
         collectors, first_lanes = [], dict.fromkeys(self._policies, 0)

@@ -13,7 +13,7 @@ from rljob.envs.attributes import with_whole_points
 from rljob.envs.autoreset import resets_at_once
 from rljob.envs.batched.base import EnvBatch, Group
 from rljob.envs.batched.vectorize import make_batch, make_many
-from rljob.envs.make import make_one
+from rljob.envs.make import is_multi_agent, is_turn_based, make_one
 from rljob.envs.vector_factories import OneOfVector
 from rljob.errors import InputError
 from rljob.rollout.self_play.batch import SelfPlayBatch
@@ -52,9 +52,11 @@ class Simulators:
             vector = env.vector if isinstance(env, OneOfVector) else None
             self._same_step = vector is not None and resets_at_once(vector)
             self.may_halve = vector is None
+            is_parallel = is_multi_agent(env) and not is_turn_based(env)
         if not self._checked:
             self._check_evaluated(agents)
             self._checked = True
+        self._evaluated = self._evaluated.with_late_rewards(is_parallel)
         return agents_to_json(agents), state_space, self._same_step
 
     def _check_evaluated(self, agents: Mapping[str, AgentSpaces]) -> None:
@@ -68,12 +70,22 @@ class Simulators:
         """How many places in a batch each environment takes in training."""
         return 1 + self._same_step
 
-    def serve(self, groups: Mapping[str, Group], sizes: Sequence[int], late_rewards: bool) -> None:
+    def serve(self, groups: Mapping[str, Group], sizes: Sequence[int]) -> None:
         """Keeps those that it has, unless the new learner asks for others."""
-        form = (groups, sizes, late_rewards)
+        form = (groups, sizes)
         if self._form != form:
             self.close()
-        self._groups, self._form, self._late_rewards = groups, form, late_rewards
+        self._groups, self._form = groups, form
+
+    def wait_for_late_rewards(self) -> bool:
+        """Closes the games, if they have just shown a need for that and the manifest allows it."""
+        needed = any(batch.left_early for batch in self._batches.values())
+        if not needed or self._environment.late_rewards is not None:
+            return False
+        log.info("agents leave the game before its end, so lateRewards is now on")
+        self._environment = self._environment.with_late_rewards(True)
+        self.close()
+        return True
 
     def for_training(self, half: int, count: int, seed: np.random.SeedSequence) -> EnvBatch:
         if _ALONE in self._batches:
@@ -126,7 +138,6 @@ class Simulators:
                 envs = self.isolation.call(make_many, environment, count)
                 made: EnvBatch = SelfPlayBatch(environment.name, self._groups, envs, self.opponents)
             else:
-                environment = environment.with_late_rewards(self._late_rewards)
                 made = self.isolation.call(
                     make_batch, environment, self._groups, count, cores, seed, two_lanes_each
                 )

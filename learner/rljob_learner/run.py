@@ -145,7 +145,6 @@ class Run:
         if spec.environment:
             context = RunContext(spec, env, policies, device, precision, self.stats)
             context.opponents, self.inference = opponents, context.inference
-            trainer.late_rewards &= context.may_keep_late_rewards
             actors.open(context, trainer, publisher, group)
         if trainer.synchronous:
             share = int(min(spec.actors.replicas // group.size, context.most_actors))

@@ -27,7 +27,6 @@ class ActorEnd:
                 _write_question(message, wire.question)
             case messages.Evaluation():
                 wire.evaluation.wrapper_statistics = message.wrapper_statistics
-                wire.evaluation.breaks_unrolls = message.breaks_unrolls
                 for episodes in message.episodes.values():
                     write_episodes(episodes, Starts(0, ()), wire.evaluation.episodes.add())
             case messages.Hello():
@@ -66,8 +65,10 @@ class ActorEnd:
     def _write_experience(self, message: messages.Experience, wire: pb.Experience) -> None:
         wire.weights_version, wire.last_credit = message.weights_version, message.last_credit
         wire.wrapper_statistics = message.wrapper_statistics
-        wire.dropped_rewards = message.dropped_rewards
+        wire.dropped_rewards, wire.breaks_unrolls = message.dropped_rewards, message.breaks_unrolls
         for name, codec in self._codecs.items():
+            if message.breaks_unrolls:
+                codec.start_again()
             codec.write(message.unrolls[name], message.statistics[name], wire.unrolls.add())
         for name, episodes in message.episodes.items():
             write_episodes(episodes, message.starts[name], wire.episodes.add())

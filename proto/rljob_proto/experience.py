@@ -25,6 +25,10 @@ class UnrollCodec:
         self._depths: list[int] = optree.tree_leaves(unroll_spec.depths)
         self._apart = examples[: len(self._depths) * unroll_spec.observations_apart]
         self._packing = Packing(examples[len(self._apart) :])
+        self.start_again()
+
+    def start_again(self) -> None:
+        """The next unroll does not continue the last."""
         self._shared_rows = [0] * len(self._apart)
         self._last_stacks: list[np.ndarray] = []
 

@@ -55,7 +55,7 @@ class LearnerEnd:
             case "evaluation" if expected:
                 own = wire.evaluation
                 episodes = _episodes(own.episodes, expected.policies, expected.evaluation_info_keys)
-                return messages.Evaluation(episodes, own.wrapper_statistics, own.breaks_unrolls)
+                return messages.Evaluation(episodes, own.wrapper_statistics)
             case "hello":
                 return messages.Hello(*(getattr(wire.hello, f) for f in messages.Hello._fields))
             case "failure":
@@ -71,6 +71,8 @@ class LearnerEnd:
             raise ValueError("the unrolls are not those of the job's policies")
         unrolls, statistics, buffers = {}, {}, expected.buffers
         for (name, codec), sent in zip(self._codecs.items(), wire.unrolls, strict=True):
+            if wire.breaks_unrolls:
+                codec.start_again()
             places = buffers[name].next_place() if name in buffers else ()
             unrolls[name], statistics[name] = codec.read(sent, places)
         episodes = _episodes(wire.episodes, expected.policies, expected.info_keys)
@@ -80,7 +82,7 @@ class LearnerEnd:
             each.advance()
         return messages.Experience(
             *(wire.weights_version, unrolls, statistics, episodes, starts),
-            *(wire.last_credit, wire.wrapper_statistics, wire.dropped_rewards),
+            *(wire.last_credit, wire.wrapper_statistics, wire.dropped_rewards, wire.breaks_unrolls),
         )
 
 

@@ -36,12 +36,13 @@ class Experience(NamedTuple):
     last_credit: bool = False
     wrapper_statistics: str = ""
     dropped_rewards: bool = False
+    breaks_unrolls: bool = False
+    """Its lanes do not continue those of the stream's last unrolls."""
 
 
 class Evaluation(NamedTuple):
     episodes: Mapping[str, Episodes]
     wrapper_statistics: str = ""
-    breaks_unrolls: bool = False
 
 
 class Failure(NamedTuple):
@@ -75,7 +76,6 @@ class Welcome(NamedTuple):
     slot: int = 0
     restart: int = 0
     wrapper_statistics: str = ""
-    late_rewards: bool = False
     examples: Sequence[Answer] = ()
 
 

@@ -136,7 +136,7 @@ def test_a_round_waits_for_an_evaluation_however_long_it_takes(start, envs):
     assert job.next() == job.next(after=1000) == []
 
     session.evaluating = False
-    job.peers[1].tell(Evaluated(session, {}, "", session.number if envs == 1 else None))
+    job.peers[1].tell(Evaluated(session, {}, ""))
     assert job.next() == []
     job.deliver(1)
     assert job.next() == []

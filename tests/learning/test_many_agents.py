@@ -86,7 +86,7 @@ def test_each_step_makes_one_forward_pass_for_each_policy(tmp_path, monkeypatch)
     monkeypatch.setattr(SampledActing, "act", counted)
     train(
         tmp_path,
-        game("Shifts"),
+        game("Shifts") | {"lateRewards": False},
         algorithm={"impala": {"unrollLength": 10, "batchSize": 50}},
         policies=[{"name": "one", "agents": ["late"]}, {"name": "rest", "agents": ["*"]}],
         actors={"envsPerActor": 5},

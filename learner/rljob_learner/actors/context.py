@@ -40,8 +40,6 @@ class RunContext:
     ) -> None:
         self.env, self.policies = env, list(policies)
         self.stats, self.judged = stats, stats.judged
-        is_recent = any(policy.spec.revision for policy in policies.values())
-        self.may_keep_late_rewards = spec.simulator.late_rewards is None and is_recent
         self.info_keys = len(info_keys(spec, spec.simulator))
         self.evaluation_info_keys = len(info_keys(spec, spec.evaluation_environment))
         self.opponents: OpponentPool | None = None

@@ -39,5 +39,5 @@ class LaneMemory:
 
     def end_unroll(self) -> Any:
         """The state at its first row. None stands for zeros."""
-        self._begins_unroll = True
-        return self._first_state
+        first, self._first_state, self._begins_unroll = self._first_state, None, True
+        return first

@@ -164,7 +164,7 @@ class ActorPool:
 
     def take(self, arrived: Arrived) -> Experience:
         """Call it once for each that was in `queue`."""
-        session, experience, starts, last_credit, _ = arrived
+        session, experience, starts, last_credit, *_ = arrived
         self._run.flow.consumed(session, last_credit)
         if not (stats := self._run.context.stats).rewarded:
             stats.rewarded = any(unroll.reward.any() for unroll in experience.unrolls.values())
@@ -226,28 +226,21 @@ class ActorPool:
             case Arrived(session):
                 run.flow.add_work(session, -1)
                 self.queue.append(event)
-                if event.dropped_rewards:
-                    self._keep_late_rewards()
+                self._cohorts.forget(event.broken_stream)
+                if event.dropped_rewards and not self._warned_of_late_rewards:
+                    self._warn_of_late_rewards()
             case Evaluated(session):
                 run.flow.add_work(session, -EVALUATION)
                 self.evaluations.append(event)
-                self._cohorts.forget(event.broken_stream)
             case _:
                 self._remove(event.session)
 
-    def _keep_late_rewards(self) -> None:
-        context, trainer = self._run.context, self._run.trainer
-        if context.may_keep_late_rewards and not trainer.late_rewards:
-            log.info("the game rewards agents after their last step, so lateRewards is now on")
-            trainer.late_rewards = True
-            for session in list(self._slots):
-                self._redirect(session, "")
-        elif not (trainer.late_rewards or self._warned_of_late_rewards):
-            self._warned_of_late_rewards = True
-            log.warning(
-                "the game rewards agents after their last step, which trains nothing without "
-                "environment.lateRewards"
-            )
+    def _warn_of_late_rewards(self) -> None:
+        self._warned_of_late_rewards = True
+        log.warning(
+            "the game rewards agents after their last step, which trains nothing while "
+            "environment.lateRewards is false"
+        )
 
     def _admit(self, joined: Joined) -> None:
         session, (context, trainer, _, group, flow) = joined.session, self._run

@@ -33,14 +33,14 @@ class Arrived(NamedTuple):
     """Those of the judged policy."""
     last_credit: bool
     dropped_rewards: bool = False
+    broken_stream: int | None = None
+    """The `number` that the session had, if these unrolls do not continue its last."""
 
 
 class Evaluated(NamedTuple):
     session: "ActorSession"
     episodes: Mapping[str, Episodes]
     wrapper_statistics: str
-    broken_stream: int | None
-    """The `number` that the session had, if its unrolls do not continue."""
 
 
 class Failed(NamedTuple):
@@ -100,7 +100,6 @@ class ActorSession:
                 slot=slot,
                 restart=restart,
                 wrapper_statistics=trainer.wrapper_statistics,
-                late_rewards=trainer.late_rewards,
             )
         )
 
@@ -175,10 +174,8 @@ class ActorSession:
         return Joined(self, env)
 
     def _read_evaluation(self, message: messages.Evaluation) -> Evaluated:
-        self.evaluating, broken = False, None
-        if message.breaks_unrolls:
-            broken, self.number = self.number, next(_numbers)
-        return Evaluated(self, message.episodes, message.wrapper_statistics, broken)
+        self.evaluating = False
+        return Evaluated(self, message.episodes, message.wrapper_statistics)
 
     def _read_experience(self, message: messages.Experience, context: RunContext) -> Arrived:
         version, unrolls = message.weights_version, message.unrolls
@@ -189,10 +186,14 @@ class ActorSession:
             unrolls = {
                 n: self._inference.with_state(n, each, specs[n]) for n, each in unrolls.items()
             }
-        self.received += 1
+        self.received, broken = self.received + 1, None
+        if message.breaks_unrolls:
+            broken, self.number = self.number, next(_numbers)
         experience = Experience(
             *(unrolls, self.number, version, message.statistics, message.episodes),
             wrapper_statistics=message.wrapper_statistics,
         )
         starts = message.starts[context.judged]
-        return Arrived(self, experience, starts, message.last_credit, message.dropped_rewards)
+        return Arrived(
+            self, experience, starts, message.last_credit, message.dropped_rewards, broken
+        )

@@ -79,22 +79,20 @@ class Hello(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "late_rewards", "examples")
+    __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "examples")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     RESTART_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
-    LATE_REWARDS_FIELD_NUMBER: _ClassVar[int]
     EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     slot: int
     restart: int
     envs: int
     policies: _containers.RepeatedScalarFieldContainer[str]
     wrapper_statistics: str
-    late_rewards: bool
     examples: _containers.RepeatedCompositeFieldContainer[Answer]
-    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., wrapper_statistics: _Optional[str] = ..., late_rewards: _Optional[bool] = ..., examples: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
+    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., wrapper_statistics: _Optional[str] = ..., examples: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
     __slots__ = ("data", "contents", "version", "opponent", "policies")
@@ -171,20 +169,22 @@ class Episodes(_message.Message):
     def __init__(self, numbers: _Optional[bytes] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("weights_version", "unrolls", "episodes", "last_credit", "wrapper_statistics", "dropped_rewards")
+    __slots__ = ("weights_version", "unrolls", "episodes", "last_credit", "wrapper_statistics", "dropped_rewards", "breaks_unrolls")
     WEIGHTS_VERSION_FIELD_NUMBER: _ClassVar[int]
     UNROLLS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     LAST_CREDIT_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     DROPPED_REWARDS_FIELD_NUMBER: _ClassVar[int]
+    BREAKS_UNROLLS_FIELD_NUMBER: _ClassVar[int]
     weights_version: int
     unrolls: _containers.RepeatedCompositeFieldContainer[Unroll]
     episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
     last_credit: bool
     wrapper_statistics: str
     dropped_rewards: bool
-    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Iterable[_Union[Unroll, _Mapping]]] = ..., episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., last_credit: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ...) -> None: ...
+    breaks_unrolls: bool
+    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Iterable[_Union[Unroll, _Mapping]]] = ..., episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., last_credit: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ..., breaks_unrolls: _Optional[bool] = ...) -> None: ...
 
 class Unroll(_message.Message):
     __slots__ = ("packed", "observations")
@@ -232,14 +232,12 @@ class Answer(_message.Message):
     def __init__(self, ticket: _Optional[int] = ..., action: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., extras: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("episodes", "wrapper_statistics", "breaks_unrolls")
+    __slots__ = ("episodes", "wrapper_statistics")
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
-    BREAKS_UNROLLS_FIELD_NUMBER: _ClassVar[int]
     episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
     wrapper_statistics: str
-    breaks_unrolls: bool
-    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ..., breaks_unrolls: _Optional[bool] = ...) -> None: ...
+    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("message", "invalid_job", "recoverable", "name")
