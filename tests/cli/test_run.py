@@ -78,7 +78,8 @@ def test_a_run_prints_plain_lines_says_where_the_policy_is_and_is_never_overwrit
     assert (status, err) == (0, "")
     assert "\x1b" not in out
     assert all(word in out.splitlines()[0] for word in ("steps/s", "updates/s", "return", "left"))
-    assert out.endswith("The policy is in runs/test/policy\n")
+    assert out.splitlines()[-2] == "The policy is in runs/test/policy"
+    assert "the saved policy earns a mean return of" in out.splitlines()[-1]
 
     result = (tmp_path / "runs/test/result.json").read_text()
     status, _, err = finish(start(the_job))
