@@ -11,7 +11,7 @@ from pathlib import Path
 SUBJECTS = {
     "speed": ("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
     "costs": ("memory", "replay", "saving", "feed", "streams", "overhead", "experiment"),
-    "learning": ("ppo", "continuous", "games", "offline", "search", "resume", "world"),
+    "learning": ("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }
 
