@@ -3,14 +3,12 @@
 torch's own classes import its compiler, and take a step for each tensor.
 """
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import hardshrink
 
 from rljob.optim.averaging import average_in_place
 from rljob.optim.flat import FlatParameters
@@ -24,8 +22,6 @@ _MOMENTS: dict[str, dict[str, float]] = {
 }
 # The moments of a weight with no gradient decay to denormal numbers, on which a CPU is very slow.
 _NEGLIGIBLE = 1e-30
-# In a vector of factors, it marks the weights that have none of their own.
-_OTHER = -1.0
 
 
 class Optimizer:
@@ -47,12 +43,14 @@ class Optimizer:
         self.flat = flat = FlatParameters({k: p for k, p in named.items() if p.requires_grad})
         self._moments = {name: torch.zeros_like(flat.vector) for name in _MOMENTS[kind]}
         self._steps = flat.vector.new_zeros(())
-        own = [factors.get(name.partition(".")[0], _OTHER) for name in flat.named]
-        self._other_factors = other_factors if _OTHER in own else ()
-        own = own if self._other_factors else [abs(each) for each in own]
-        self._factors = None
-        if set(own) not in ({1}, {_OTHER}):
-            self._factors = flat.join(map(torch.full_like, flat.parameters, own))
+        own = [factors.get(name.partition(".")[0]) for name in flat.named]
+        self._other_factors = other_factors if None in own else ()
+        if self._other_factors and set(own) != {None}:
+            columns = [[each or 0 for each in own], [each is None for each in own]]
+        else:
+            columns = [] if set(own) <= {None, 1} else [[1 if f is None else f for f in own]]
+        self._factors = [flat.join(map(torch.full_like, flat.parameters, c)) for c in columns]
+        """If the weights differ, each one's own factor, and whether it takes `other_factors`."""
 
     def step(self, loss: Tensor, learning_rate: Tensor | float, go: Tensor | None = None) -> Tensor:
         """Returns the gradient's norm before clipping. Unless `go` holds, nothing changes."""
@@ -66,33 +64,39 @@ class Optimizer:
         norm: Tensor = torch.linalg.vector_norm(gradient)
         if self._max_norm < math.inf:
             gradient = gradient * (self._max_norm / norm).clamp(max=1)
-        steps, decays = self._steps + 1, list(_MOMENTS[self._kind].values())
-        moments = [
-            hardshrink(moment.lerp(seen, 1 - decay), _NEGLIGIBLE)
-            for moment, seen, decay in zip(
-                self._moments.values(), (gradient * gradient, gradient), decays, strict=False
-            )
-        ]
+        state = (self.flat.vector, self._steps, *self._moments.values())
+        before = [] if go is None else [each.clone() for each in state]
+        self._descend(gradient, learning_rate)
+        if go is not None:
+            for new, old in zip(state, before, strict=True):
+                new.copy_(torch.where(go, new, old))
+        return norm
+
+    def _descend(self, gradient: Tensor, learning_rate: Tensor | float) -> None:
+        """In place, since new tensors for a large network would not fit in the CPU's cache."""
+        steps, decays = self._steps.add_(1), list(_MOMENTS[self._kind].values())
+        squares, *means = self._moments.values()
+        squares.mul_(decays[0]).addcmul_(gradient, gradient, value=1 - decays[0])
+        squares.clamp_(min=_NEGLIGIBLE)
+        for mean in means:
+            torch.hardshrink(mean.lerp_(gradient, 1 - decays[1]), _NEGLIGIBLE, out=mean)
         if self._kind == "adam":
             biases = [-torch.expm1(steps * math.log(decay)) for decay in decays]
             root = biases[0].sqrt()
-            direction = moments[1] / moments[0].sqrt().add_(self._epsilon * root)
+            direction = means[0] / squares.sqrt().add_(self._epsilon * root)
             learning_rate = learning_rate * root / biases[1]
         else:
-            variance = moments[0] - moments[1].square() if moments[1:] else moments[0]
-            direction = gradient / variance.clamp(min=0).sqrt_().add_(self._epsilon)
-        weights = self.flat.vector - self._scaled(direction).mul_(learning_rate)
-        state = (self.flat.vector, self._steps, *self._moments.values())
-        for old, new in zip(state, (weights, steps, *moments), strict=True):
-            old.copy_(new if go is None else torch.where(go, new, old))
-        return norm
-
-    def _scaled(self, direction: Tensor) -> Tensor:
-        factors = self._factors
-        if self._other_factors:
-            other = functools.reduce(torch.mul, self._other_factors)
-            factors = other if factors is None else torch.where(factors < 0, other, factors)
-        return direction if factors is None else direction.mul_(factors)
+            variance = (squares - means[0].square()).clamp_(min=0) if means else squares
+            direction = gradient / variance.sqrt().add_(self._epsilon)
+        other: Any = math.prod(self._other_factors)
+        match self._factors:
+            case [own, takes_other]:
+                direction.mul_(own.addcmul(takes_other, other))
+            case [own]:
+                direction.mul_(own)
+            case _:
+                learning_rate = learning_rate * other
+        self.flat.vector.sub_(direction.mul_(learning_rate))
 
     def state_dict(self) -> dict[str, Any]:
         """By the parameters' names, and without the settings, which a resumed run may change."""
