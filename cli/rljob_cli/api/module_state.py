@@ -106,6 +106,6 @@ def _parts(value: Any) -> Iterable[Any]:
     is_pythons = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
     if is_pythons and not isinstance(value, SimpleNamespace | argparse.Namespace):
         # A path or a date is a value. A logger, a lock or a file is part of its process.
-        is_value = type(value).__eq__ is not object.__eq__
+        is_value = any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
         return (re.sub(r"0x[0-9a-f]+", "", repr(value)),) if is_value else ()
     return (object.__getstate__(value),)

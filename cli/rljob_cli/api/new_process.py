@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rljob._runtime.imports import OUR_PACKAGES
 from rljob.errors import InputError
@@ -128,9 +128,9 @@ def _modules(named: list[str], ours: set[str]) -> dict[str, bool]:
     return found
 
 
-def _family(kind: type) -> Iterator[type]:
+def _family(kind: Any) -> Iterator[type]:
     yield kind
-    for child in type.__subclasses__(kind):
+    for child in kind.__subclasses__():
         yield from _family(child)
 
 
