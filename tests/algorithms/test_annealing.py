@@ -10,14 +10,15 @@ from tests.algorithms.support import Feeder
 STEPS = 512
 
 
-def batch(random, spread, noise=0.0, ends=0.0, reward=1.0, value=100.0, scale=1.0):
+def batch(random, spread, noise=0.0, ends=0.0, reward=1.0, value=100.0, scale=1.0, known=0.8):
     """Value targets of that `spread`, rewards with `noise`, and that share of terminations."""
     series = [
         scale * random.normal(value, spread, STEPS),
         scale * random.normal(reward, noise, STEPS),
         random.random(STEPS) < ends,
+        scale * random.normal(0, (1 - known) * spread, STEPS),
     ]
-    masks = torch.tensor(random.random(STEPS) < 0.97).expand(3, -1)
+    masks = torch.tensor(random.random(STEPS) < 0.97).expand(4, -1)
     return moments(torch.tensor(np.array(series), dtype=torch.float32), masks)
 
 
@@ -53,7 +54,17 @@ def test_the_rate_is_whole_before_and_after_a_rare_reward(reward):
 
 
 def test_a_critic_that_catches_up_with_an_offset_slows_nothing():
-    assert factors((20, {"spread": 400}), (150, {"spread": 0.3}), noise=0.1, reward=100)[1] > 0.9
+    assert (
+        factors((20, {"spread": 400, "known": 0.5}), (150, {"spread": 0.3}), noise=0.1, reward=100)[
+            1
+        ]
+        > 0.9
+    )
+
+
+def test_a_penalty_that_no_state_foretold_slows_nothing_once_it_is_avoided():
+    punished, fine = {"spread": 130, "noise": 40, "known": 0.05}, {"spread": 1, "noise": 0.5}
+    assert factors((20, punished), (150, fine)) == [1, 1]
 
 
 def test_a_task_whose_states_still_differ_in_value_keeps_its_rate():

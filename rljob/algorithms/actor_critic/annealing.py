@@ -10,8 +10,8 @@ from rljob.algorithms.actor_critic.losses import Moments
 _RECENT_STEPS = 10_000
 # A peak must last this many batches, so that a rare reward or a glitch does not set one.
 _PEAK_BATCHES = 4
-# The variance of value targets moves this far in tasks that are still being learned.
-_USUAL_FALL = 10
+# The two variances fall this far in tasks that are still being learned.
+_USUAL_FALL_OF_TARGETS, _USUAL_FALL_OF_OUTCOMES = 10, 3
 # Of a variance that is computed from sums in double precision.
 _ROUNDING = 1e-10
 
@@ -23,9 +23,9 @@ class Annealing:
     restore their size, so the policy follows them at full speed until it fails. The rate therefore
     falls with two variances, each as a share of its peak, and the larger share counts.
 
-    That of the value targets stays high while the critic has something to pass back. That of the
-    outcomes, which are rewards and terminations, has no peak before a first reward is found, and
-    does not see a critic that is only catching up with a constant.
+    That of the value targets stays high while the critic has something to pass back. Its peak
+    counts only what the critic has predicted, since it can forget nothing else. That of the
+    outcomes, which are rewards and terminations, has no peak before a first reward is found.
     """
 
     def __init__(self, least_factor: float, device: torch.device) -> None:
@@ -36,17 +36,22 @@ class Annealing:
         """Multiplies the policy's learning rate. The critic keeps its own, to stay ahead."""
 
     def observe(self, batch: Moments, steps: float) -> None:
-        """Takes the moments of new value targets, rewards and terminations, in that order."""
-        (value, reward, _), (of_targets, of_rewards, of_ends) = batch.means, batch.variances
+        """Takes the moments of new value targets, rewards, terminations and the critic's errors."""
+        value, reward, *_ = batch.means
+        of_targets, of_rewards, of_ends, of_errors, *_ = batch.variances
         of_outcomes = of_rewards + of_ends * value.square() + _ROUNDING * reward.square()
+        # A critic that explains less than half may be doing so by chance.
+        known = torch.stack([(of_targets - 2 * of_errors).clamp(min=0), of_outcomes])
+        self._last.copy_(torch.cat([self._last[1:], known[None]]))
         variances = torch.stack([of_targets, of_outcomes])
-        self._last.copy_(torch.cat([self._last[1:], variances[None]]))
         lasting = self._last.amin(0)
         recent = self._recent.lerp(variances, steps / (steps + _RECENT_STEPS))
         self._recent.copy_(torch.maximum(recent, lasting))
         self._peak.copy_(torch.maximum(self._peak, lasting))
         shares = torch.where(self._peak > 0, self._recent / self._peak, 1)
-        larger = torch.maximum(_USUAL_FALL * shares[0], shares[1])
+        larger = torch.maximum(
+            _USUAL_FALL_OF_TARGETS * shares[0], _USUAL_FALL_OF_OUTCOMES * shares[1]
+        )
         self.policy_factor.copy_(larger.clamp(self._least, 1))
 
     def state_dict(self) -> dict[str, Tensor]:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from rljob.algorithms.actor_critic.annealing import Annealing
-from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, Moments, VTrace, moments, vtrace
+from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, VTrace, moments, vtrace
 from rljob.algorithms.actor_critic.network import ActorCritic
 from rljob.algorithms.diagnostics import Deferred, explained_variance
 from rljob.algorithms.traced import TracedLearning
@@ -50,7 +50,6 @@ class ActorCriticLearning(TracedLearning):
         self.annealing = Annealing(settings.min_rate_factor, self.device)
         self.deferred: dict[str, SupportsFloat] = {"rate_factor": self.annealing.policy_factor}
         """The metrics that no update computes."""
-        self.deviation = self.deferred
         if network.policy.log_deviations:
             self.deferred["action_deviation"] = Deferred(network.policy.deviation)
 
@@ -77,11 +76,11 @@ class ActorCriticLearning(TracedLearning):
     ) -> tuple[float, Tensor]:
         """Scales the critic to a round's targets. Gives a rate factor and explained variance."""
         series = torch.stack([targets, unroll.reward, unroll.terminated, targets - values])
-        counts, means, variances = moments(
-            series.flatten(1), unroll.valid[:-1].flatten().expand(4, -1)
-        )
+        found = moments(series.flatten(1), unroll.valid[:-1].flatten().expand(4, -1))
+        _, means, variances = found
         self.network.value.follow(means[0], variances[0])
-        self.annealing.observe(Moments(counts[:3], means[:3], variances[:3]), new_steps)
+        self.annealing.observe(found, new_steps)
+        self.deferred["explained_variance"] = explained_variance(variances[3], variances[0])
         return 1.0, explained_variance(variances[3], variances[0])
 
 

@@ -51,7 +51,6 @@ class AppoLearning(ActorCriticLearning):
         hands, steps = self.buffer.deal(count)
         results = self.updates(count, hands, learning_rate=self._rate)
         metrics: dict[str, SupportsFloat] = self._recent.add(results)
-        metrics["explained_variance"] = self._explained
         # A learner with fewer steps than the others still takes part in their updates.
         return Update(int(steps.clip(min=1).sum()), metrics | self.deferred, count)
 
@@ -73,7 +72,7 @@ class AppoLearning(ActorCriticLearning):
         buffer.keep(Estimates(values[:-1], targets, advantages, unroll.state))
 
         steps = buffer.minibatches * settings.batch_size
-        _, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
+        self.take_stock(unroll, values[:-1], targets, steps)
         self._rate = self.falling_rate(budget_spent)
         self._recent = RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from rljob.algorithms.actor_critic.learning import ActorCriticLearning, predict, vtrace_of
-from rljob.algorithms.actor_critic.losses import Moments, moments, policy_gradient
+from rljob.algorithms.actor_critic.losses import moments, policy_gradient
 from rljob.algorithms.actor_critic.network import ActorCritic
 from rljob.algorithms.base import Update
 from rljob.algorithms.diagnostics import approximate_kl, explained_variance
@@ -51,9 +51,10 @@ class ImpalaLearning(ActorCriticLearning):
             targets, advantages = vtrace_of(batch, values, log_ratios, settings)
             masks = torch.stack([valid, valid, valid, valid, chosen])
             series = [targets, batch.reward, batch.terminated, targets - values[:-1], advantages]
-            counts, means, variances = moments(torch.stack(series).flatten(1), masks.flatten(1))
+            found = moments(torch.stack(series).flatten(1), masks.flatten(1))
+            counts, means, variances = found
             each_valid, each_chosen = valid / counts[0], chosen / counts[4]
-            self.annealing.observe(Moments(counts[:3], means[:3], variances[:3]), valid.numel())
+            self.annealing.observe(found, valid.numel())
             if settings.normalize_advantages:
                 advantages = (advantages - means[4]) / (variances[4].sqrt() + 1e-8)
 
