@@ -17,10 +17,10 @@ from rljob.execution import Executor
 from rljob.networks.precision import image_weights, onednn_is_faster, onednn_products
 from rljob.networks.torsos import observe_images
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.policies.training_mode import training_mode
 from rljob.replay import Replay
 from rljob.rollout.episodes import Episodes
 from rljob.spec.experiment import split_targets
-from rljob.storage import runs
 from rljob_learner.budget import Budget
 from rljob_learner.evaluation.cohorts import Cohort
 from rljob_learner.evaluation.episode_stats import EpisodeStats
@@ -57,6 +57,7 @@ class Trainer:
             stats,
             stopwatch,
         )
+        self._training_mode = {name: training_mode(policy) for name, policy in policies.items()}
         self.learnings = {
             name: _learning(policy, learners, executor) for name, policy in policies.items()
         }
@@ -68,8 +69,6 @@ class Trainer:
         self.synchronous = any(learning.synchronous for learning in self.learnings.values())
         self.trained_steps = self.policy_lag = 0
         self.wrapper_statistics = ""
-        self.late_rewards = False
-        """The run has switched `environment.lateRewards` on by itself."""
         self.idle = True
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
@@ -136,7 +135,6 @@ class Trainer:
     def notes(self) -> dict[str, str]:
         """What is saved beside the weights as they are now."""
         notes = {"envSteps": str(self.budget.env_steps), "updates": str(self.updates)}
-        notes |= {runs.LATE_REWARDS: "true"} if self.late_rewards else {}
         return notes | ({NOTE: self.wrapper_statistics} if self.wrapper_statistics else {})
 
     def state_dict(self) -> dict[str, Any]:
@@ -146,7 +144,6 @@ class Trainer:
             "trained_steps": self.trained_steps,
             "updates": self.updates,
             "wrapper_statistics": self.wrapper_statistics,
-            "late_rewards": self.late_rewards,
             "overrides": self.schedules.overrides,
             "policies": {name: learning.state_dict() for name, learning in self.learnings.items()},
         }
@@ -155,7 +152,6 @@ class Trainer:
         self.budget.env_steps, self.trained_steps = state["env_steps"], state["trained_steps"]
         self.budget.updates = state["updates"]
         self.wrapper_statistics = state.get("wrapper_statistics", "")
-        self.late_rewards = state.get("late_rewards", False)
         self.schedules.overrides = state.get("overrides", {})
         for name, learning in self.learnings.items():
             learning.load_state_dict(state["policies"][name])
@@ -197,7 +193,9 @@ class Trainer:
                 limits = (learning.updates_per_pass, self.most_updates, share, count)
                 learning.most_updates = min(limits)
                 learning.budget_per_update = budget.share_per_update
-            if (update := learning.update(budget.share)) is not None:
+            with self._training_mode[name]():
+                update = learning.update(budget.share)
+            if update is not None:
                 steps = (steps or 0) + int(update.trained_steps)
                 budget.updates += update.updates * bool(update.trained_steps)
                 self._metrics[name] |= update.metrics
