@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import optree
@@ -10,7 +12,10 @@ from rljob.envs.batched.vectorize import make_batch
 from rljob.envs.make import make_one
 from rljob.policies import planning
 from rljob.policies.probe import find_unroll_spec
+from rljob_proto.actor_end import ActorEnd
 from rljob_proto.experience import UnrollCodec
+from rljob_proto.learner_end import LearnerEnd
+from rljob_proto.messages import Experience
 from rljob_proto.v1 import stream_pb2 as pb
 from tests.support import collector, job
 
@@ -66,3 +71,23 @@ def test_a_pong_frame_crosses_the_wire_once_and_compressed():
             [8, 2, 84, 84],
         )
         assert message.ByteSize() < 8 * 2 * 84 * 84 / 10
+
+
+def test_an_unroll_that_starts_again_shares_no_frame_with_the_last():
+    stacking = [{"name": "StackFrames", "parameters": {"frames": 2}}]
+    the_job = job({"factory": f"{__name__}:Noise"}, connectors={"agent": stacking})
+    environment = the_job.spec.environment
+    [policy] = planning.plan(the_job, agents_of(make_one(environment)))[1].values()
+    unroll_spec = find_unroll_spec(policy, 3, 4)
+    actor = collector(make_batch(environment, {"default": policy.group}, 4), policy, 3, False)
+    writer, reader = ActorEnd(), LearnerEnd()
+    writer.expect({"default": unroll_spec})
+    expected = SimpleNamespace(
+        unroll_specs={"default": unroll_spec}, buffers={}, policies=["default"], info_keys=0
+    )
+    for _ in range(2):
+        actor.collect(3)
+        unrolls, episodes, starts = actor.collect(3)
+        sent = Experience(0, unrolls, {"default": {}}, episodes, starts, breaks_unrolls=True)
+        read = reader.read(writer.write(sent), expected).unrolls["default"]
+        np.testing.assert_equal(read.observation, unrolls["default"].observation)
