@@ -104,7 +104,7 @@ class StepFile:
         records = np.insert(records.view(raw), ends, closing.view(raw)).view(records.dtype)
         # Which steps are held out is a setting, and no part of the data.
         self._digest.update(records.view(np.uint8).data)
-        records[str(len(records.dtype) - 1)] = np.insert(held_out, ends, False)
+        records[(records.dtype.names or ())[-1]] = np.insert(held_out, ends, False)
         self._file.write(records.view(np.uint8).data)
         self._file.flush()
 

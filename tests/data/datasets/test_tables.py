@@ -105,7 +105,7 @@ def test_without_ids_an_episode_ends_at_its_flag_and_disorder_is_refused(tmp_pat
     without = CLEAN.replace("episode,", "shop,")
     assert read_text(tmp_path, without) == read_text(tmp_path, CLEAN)
     with pytest.raises(InputError, match=r"row 6: its step is not after .*columns\.episode"):
-        read_text(tmp_path, without.replace("b,10", "c,1"))
+        read_text(tmp_path, without.replace("b,10", "b,1"), columns={"episode": []})
 
 
 def test_nested_spaces_take_a_field_for_each_part(tmp_path):
