@@ -81,7 +81,6 @@ class PpoLearning(ActorCriticLearning):
         if not len(results):
             return Update(0)
         metrics: dict[str, SupportsFloat] = self._recent.add(results)
-        metrics["explained_variance"] = self._explained
         # A learner with fewer steps than the others still takes part in their updates.
         trained = int(steps[: len(results)].clip(min=1).sum())
         return Update(trained, metrics | self.deferred, len(results))
@@ -103,7 +102,7 @@ class PpoLearning(ActorCriticLearning):
         buffer.keep(Estimates(values[:-1], targets, advantages, states))
 
         steps = buffer.minibatches * settings.batch_size
-        *_, self._explained = self.take_stock(unroll, values[:-1], targets, steps)
+        self.take_stock(unroll, values[:-1], targets, steps)
         self._rate, self._recent = rate, RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
         self._within_kl.fill_(True)
 
