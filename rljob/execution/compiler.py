@@ -63,8 +63,7 @@ def build(request: cache.Request, path: Path, scratch: Path) -> None:
 @contextlib.contextmanager
 def _own_products() -> Iterator[None]:
     """A step that calls no library then keeps its tensors on the stack, and allocates nothing."""
-    from torch._inductor.codegen import common
-    from torch._inductor.codegen import cpp_wrapper_cpu_array_ref as on_stack
+    from torch._inductor.codegen import common, cpp_wrapper_cpu_array_ref as on_stack
 
     common.init_backend_registration()
     with (
@@ -95,7 +94,7 @@ def _compile(request: cache.Request, built: Path, templates: bool) -> None:
     wanted = _OPTIONS | (_WITH_TEMPLATES if templates else {})
     wanted |= {"cpp.threads": request.threads, "aot_inductor.output_path": str(built)}
     if templates and all(each.is_contiguous() and each.ndim <= MOST_AXES for each in arguments):
-        # The package then takes addresses, where the other interface takes new handles at each call.
+        # The package then takes addresses, and not new handles at each call.
         wanted["aot_inductor.use_minimal_arrayref_interface"] = True
     known = config.get_config_copy()
     options = {name: value for name, value in wanted.items() if name in known}

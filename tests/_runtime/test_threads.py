@@ -1,3 +1,8 @@
+import os
+import platform
+import subprocess
+import sys
+
 import pytest
 
 from rljob._runtime import threads
@@ -28,3 +33,22 @@ def test_threads_follow_the_limit_and_not_the_host(monkeypatch):
     assert threads.thread_count(unlimited=8) == 3
     monkeypatch.setenv("OMP_NUM_THREADS", "5")
     assert threads.thread_count(unlimited=8) == 5
+
+
+ARENAS = """
+import ctypes
+from rljob._runtime import process, threads
+
+threads.second_core()
+process.start(supervised=False)
+ctypes.CDLL(None).malloc_stats()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_the_second_core_has_a_malloc_arena_of_its_own():
+    env = os.environ | {"OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", ARENAS], env=env, capture_output=True, text=True, check=True
+    )
+    assert done.stderr.count("Arena") == 2

@@ -4,6 +4,7 @@ import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -70,6 +71,18 @@ def test_the_parts_around_an_interlude_are_compiled_and_its_errors_pass_through(
     broken = True
     with pytest.raises(ConnectionError):
         step()
+
+
+@pytest.mark.slow
+@needs_compiler
+def test_a_package_reads_and_writes_a_tensor_that_is_not_contiguous():
+    values = np.arange(12.0).reshape(3, 4)
+    columns = torch.from_numpy(values[:, ::2])
+    step = compiling().step("it", lambda: columns.add_(1))
+    for _ in range(8):
+        step()
+    assert step.is_compiled
+    np.testing.assert_array_equal(values, np.arange(12.0).reshape(3, 4) + np.array([8, 0, 8, 0]))
 
 
 def no_compiler(monkeypatch, cold):

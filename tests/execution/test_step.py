@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from rljob.execution import Executor, Scan, lowering, tracing
+from rljob.execution.programs import Program
 from tests.execution.support import CPU
 
 
@@ -132,3 +133,23 @@ def test_the_compiled_tanh_is_torchs_also_near_zero_and_far_from_it():
     torch.testing.assert_close(lowering.tanh(values), values.tanh(), atol=0, rtol=1e-6)
     assert lowering.tanh(values).abs().max() == 1
     assert lowering.tanh(torch.tensor(torch.nan)).isnan()
+
+
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_every_form_of_a_product_is_the_product(batch):
+    generator = torch.Generator().manual_seed(0)
+    for rows, inner, columns in itertools.product((1, 3, 64), repeat=3):
+        left = torch.randn(*batch, rows, inner, generator=generator)
+        right = torch.randn(*batch, inner, columns, generator=generator)
+        for template, in_batches in ((False, False), (False, True), (True, False)):
+            found = lowering.product(left, right, template, in_batches)
+            torch.testing.assert_close(found, left @ right, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("side", "mostly"), [(10, False), (84, True)])
+def test_only_a_step_on_large_images_mostly_convolves(side, mostly):
+    layer, images = torch.nn.Conv2d(4, 32, 8, 4), torch.zeros(16, 4, side, side)
+    total = torch.zeros(())
+    with torch.no_grad():
+        trace = tracing.trace(lambda: total.add_(layer(images).relu().sum()))
+    assert Program(trace).mostly_convolves == mostly
