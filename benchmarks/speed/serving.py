@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import json
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 import tritonclient.grpc.aio
 import tritonclient.http.aio
 import uvloop
@@ -34,6 +36,13 @@ from rljob.policies import load_torch_policies
 _TRITON = {"HTTP": tritonclient.http.aio, "gRPC": tritonclient.grpc.aio}
 _PATHS = {"HTTP": "/v2/models/policy/infer", "gRPC": "/inference.GRPCInferenceService/ModelInfer"}
 _JSON_NUMBERS = 100
+_FIGURES = {
+    "Requests/s": ",.0f",
+    "Median ms": ".2f",
+    "p99 ms": ".2f",
+    "Server µs": ".0f",
+    "Clients µs": ".0f",
+}
 
 
 class Load(NamedTuple):
@@ -53,7 +62,8 @@ LOADS = {
 
 
 class Server:
-    def __init__(self, announcement: str, has_memory: bool) -> None:
+    def __init__(self, announcement: str, has_memory: bool, pid: int) -> None:
+        self._process = psutil.Process(pid)
         self.addresses = dict(zip(_PATHS, re.findall(r"[\d.]+:\d+", announcement), strict=True))
         self.has_memory, random = has_memory, np.random.default_rng(0)
         self.inputs = [
@@ -66,6 +76,12 @@ class Server:
         """h2load does not read gRPC's status."""
         if statuses := set(re.findall(r'status="(\d+)"', self._get("/metrics"))) - {"200"}:
             sys.exit(f"the server has answered with {', '.join(statuses)}")
+
+    def totals(self, clients: int) -> np.ndarray:
+        """Its processor seconds, those that `getrusage` gives for `clients`, and its requests."""
+        requests = float(re.findall(r"batch_rows_sum (\S+)", self._get("/metrics"))[0])
+        times = self._process.cpu_times(), resource.getrusage(clients)
+        return np.array([*(sum(each[:2]) for each in times), requests])
 
     def _get(self, path: str) -> str:
         with urllib.request.urlopen(f"http://{self.addresses['HTTP']}{path}") as response:
@@ -81,7 +97,7 @@ def serving(policy: Path, version: Version) -> Iterator[Server]:
     ) as process:
         try:
             assert process.stdout is not None
-            yield Server(process.stdout.readline(), has_memory)
+            yield Server(process.stdout.readline(), has_memory, process.pid)
         finally:
             process.terminate()
 
@@ -175,6 +191,7 @@ def main(arguments: argparse.Namespace) -> None:
     if not (arguments.triton or shutil.which("h2load")):
         sys.exit("h2load is missing: install nghttp2-client, or pass --triton")
     measure, rows = with_triton if arguments.triton else with_h2load, []
+    clients = resource.RUSAGE_SELF if arguments.triton else resource.RUSAGE_CHILDREN
     with contextlib.ExitStack() as stack:
         both = stack.enter_context(versions(arguments.against))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -187,14 +204,14 @@ def main(arguments: argparse.Namespace) -> None:
             load, figures = LOADS[name], {version: list[Any]() for version in servers}
             for _ in range(arguments.rounds):
                 for version, server in servers.items():
+                    before = server.totals(clients)
                     found = measure(server, load, arguments.seconds)
+                    *seconds, requests = server.totals(clients) - before
                     server.require_no_refusal()
                     latencies = 1000 * np.percentile(found, [50, 99])
-                    figures[version].append([len(found) / arguments.seconds, *latencies])
+                    costs = 1e6 * np.array(seconds) / requests
+                    figures[version].append([len(found) / arguments.seconds, *latencies, *costs])
             for version, each in figures.items():
-                rate, median, p99 = np.median(each, axis=0)
-                rows.append(
-                    [*map(str, load), version, f"{rate:,.0f}", f"{median:.2f}", f"{p99:.2f}"]
-                )
-    header = ("Protocol", "Clients", "Connections", "Version", "Requests/s", "Median ms", "p99 ms")
-    report.print_table(header, rows)
+                shown = map(format, np.median(each, axis=0), _FIGURES.values())
+                rows.append([*map(str, load), version, *shown])
+    report.print_table(("Protocol", "Clients", "Connections", "Version", *_FIGURES), rows)

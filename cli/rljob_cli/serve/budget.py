@@ -35,7 +35,7 @@ class Budget:
         since, before = self._transfers.get(drop) or (self._clock(), 0)
         self._transfers[drop] = since, size
         self.free -= size - before
-        if self.free < 0 and not self._make_room(0):
+        if self.free < 0 and not self._make_room(0) and drop in self._transfers:
             self._drop(drop)
 
     def release(self, drop: Drop) -> None:

@@ -141,8 +141,9 @@ class _Connection(asyncio.Protocol):
             self._budget.release(self._drop)
 
     def _drop(self, refusal: Refusal) -> None:
+        cannot_be_told = self._answering or self._is_deaf or self._transport.is_closing()
         self._stop_reading()
-        if self._answering or self._transport.is_closing():
+        if cannot_be_told:
             self.abort()
         else:
             self._enqueue(refusal)
