@@ -27,7 +27,7 @@ _TIME_FORMS = (
 
 def numbers(column: Any, decimal: str) -> np.ndarray:
     """[N, elements]. A cell may be a list, or text in brackets such as `[0.1, 2]`."""
-    column, count = _present(column), len(column)
+    given, count = _present(column), len(column)
     if is_text(column) and _LIST.match(column[0].as_py()):
         column = _lists(column, decimal)
     while pa.types.is_list(column.type):
@@ -37,7 +37,8 @@ def numbers(column: Any, decimal: str) -> np.ndarray:
             raise BadValue(int(odd[0]) * count // len(lengths), 0, problem)
         column = column.flatten()
     try:
-        values: np.ndarray = _parsed(_present(column), decimal).to_numpy(zero_copy_only=False)
+        elements = column if column is given else _present(column)
+        values: np.ndarray = _parsed(elements, decimal).to_numpy(zero_copy_only=False)
     except BadValue as error:
         raise BadValue(error.row * count // len(column), 0, str(error)) from None
     return values.astype(np.int8 if values.dtype == bool else values.dtype).reshape(count, -1)

@@ -98,13 +98,14 @@ class Doubts:
             return False
         if not (_is_flag(column) or column.kind == "text"):
             return False
-        values = np.nan_to_num(column.values, nan=-np.inf)
-        at_ends = dict(zip(*np.unique(values[self._sample.ended], return_counts=True), strict=True))
-        elsewhere = sorted(
-            count - at_ends.get(v, 0) / self._share for v, count in column.counts.items()
-        )
-        seen_midway = len(np.unique(values[~self._sample.ended])) > 1
-        return (seen_midway or not at_ends) and elsewhere[-2] >= 1 + (column.kind == "text")
+        values, ended = np.nan_to_num(column.values, nan=-np.inf), self._sample.ended
+        if (values == values[0]).all():
+            # Its other values lie beyond the sample.
+            return True
+        if not (values[1:] != values[:-1])[self._inside].any():
+            return False
+        _, counts = np.unique(values[~ended], return_counts=True)
+        return len(counts) > 1 and np.sort(counts)[-2] >= 1 + (column.kind == "text")
 
     def _episode(self, column: Column) -> bool:
         """It is a label that changes within what is now read as one episode."""
