@@ -56,5 +56,7 @@ def main(arguments: argparse.Namespace) -> None:
     lucky = sum((each.evaluation_return or 0) >= arguments.target for each in results)
     reached = sum(each.reason == "TargetReached" for each in results)
     held = sum(each.interval[0] <= 0 <= each.interval[1] for each in results if each.interval)
-    print(f"Of {len(results)} runs, {lucky} had an evaluation at the target and {reached} reached it.")
+    print(
+        f"Of {len(results)} runs, {lucky} had an evaluation at the target and {reached} reached it."
+    )
     print(f"The interval held 0 in {held}.")

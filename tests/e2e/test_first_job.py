@@ -23,7 +23,8 @@ def test_cartpole_succeeds_and_deleting_it_leaves_only_its_policy(namespace, tmp
     namespace.kubectl("apply", "--filename", ROOT / "examples/cartpole.yaml")
     status = namespace.finished("cartpole", seconds=300)
     assert (status["phase"], status["reason"]) == ("Succeeded", "TargetReached"), status["message"]
-    assert status["progress"]["meanReturn"] >= 475
+    assert status["progress"]["interval"][1] >= 475
+    assert status["progress"]["testEpisodes"] >= 100
     namespace.kubectl("wait", "--for=condition=Succeeded", "rljob/cartpole", "--timeout=5s")
     assert {"Starting", "Training", "TargetReached"} <= {
         event["reason"] for event in namespace.events("cartpole")

@@ -109,7 +109,8 @@ def test_a_users_environment_goes_to_the_cluster_and_its_policy_comes_back(names
     out, err = watch.communicate(timeout=180)
     assert watch.returncode == 0, out + err
     assert "\x1b" not in out
-    assert re.search(r"Succeeded: .*\n[\d,]+ steps.*\n.*rljob pull echo\n$", out), out
+    ending = r"Succeeded: .*\n[\d,]+ steps.*\n.*rljob pull echo\n.*the saved policy earns.*\n$"
+    assert re.search(ending, out), out
     assert "Succeeded" in rljob("logs", "echo", "--tail", "1").out
 
     pulled = rljob("pull", "echo")

@@ -44,14 +44,15 @@ class Examiner:
         if episode_steps is None:
             yield from self._tester.play(test, _PILOT_EPISODES)
             episode_steps = test.episode_steps
-        for episodes in target.looks(episode_steps, self._budget.env_steps, self._budget.spent):
+        env_steps, is_last = self._budget.env_steps, self._budget.spent
+        for episodes in target.looks(episode_steps, env_steps, is_last):
             if target.is_refuted_by(test.scores):
                 break
             yield from self._tester.play(test, episodes)
             test.is_passed = target.is_confirmed_by(test.scores)
-            if test.is_passed or test.trouble or not target.is_promising(test.scores):
+            if test.is_passed or test.trouble or not target.is_promising(test.scores, is_last):
                 break
-        target.charge(test.steps, test.elapsed)
+        target.charge(test.steps, test.elapsed, env_steps)
         outcome = "confirms" if test.is_passed else "does not confirm"
         log.info("a test of %d episodes %s the target", len(test.played.returns), outcome)
         return test

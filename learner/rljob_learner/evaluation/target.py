@@ -10,7 +10,7 @@ from typing import Any
 
 from rljob.rollout.intervals import interval
 from rljob.spec.job import Stop
-from rljob_learner.evaluation.scores import RETURN, Scores, means_of
+from rljob_learner.evaluation.scores import RETURN, Scores
 
 _RISK = 0.05
 # A sample that misses a kind of episode cannot show its variance, so the first look is large
@@ -19,6 +19,8 @@ _RAREST = 0.037
 _FEWEST_EPISODES, _MOST_EPISODES = 20, 2000
 # Env steps, as a least number and as a share of those of training.
 _FIRST_LOOK, _ALL_TESTS = (5_000, 1 / 4), (50_000, 1 / 2)
+# Once those are spent, training must have grown by this factor since the last test.
+_GROWTH = 1.5
 # For a slow simulator, in the same form.
 _ALL_TESTS_SECONDS = (30, 1 / 3)
 
@@ -30,6 +32,7 @@ class Target:
         self.goals |= stop.self_play_targets
         self._tested = {name: goal for name, goal in self.goals.items() if name != "rating"}
         self._looks, self._steps, self._seconds = 0, 0.0, 0.0
+        self._tested_at = 0
 
     @property
     def needs_test(self) -> bool:
@@ -65,9 +68,13 @@ class Target:
                 return False
         return True
 
-    def is_promising(self, scores: Scores) -> bool:
-        """More episodes may still confirm it."""
-        return self.is_met_by(means_of(scores) | {"rating": math.inf})
+    def is_promising(self, scores: Scores, is_last: bool) -> bool:
+        """Four times the episodes would confirm it, or any number, if training cannot go on."""
+        for name, goal in self._tested.items():
+            low, high = interval(scores[name], 1 - 2 * self._next_risk) or (-math.inf, -math.inf)
+            if not (low + high) / 2 - (0 if is_last else (high - low) / 4) >= goal:
+                return False
+        return True
 
     def looks(self, episode_steps: float, env_steps: int, is_last: bool) -> Iterator[int]:
         """The numbers of episodes after which a test looks."""
@@ -79,18 +86,22 @@ class Target:
             yield episodes
 
     def affords_test(self, env_steps: int, seconds: float) -> bool:
-        has_steps = self._steps < _allowance(_ALL_TESTS, env_steps)
+        is_long_since = env_steps >= _GROWTH * self._tested_at
+        has_steps = is_long_since or self._steps < _allowance(_ALL_TESTS, env_steps)
         return has_steps and self._seconds < _allowance(_ALL_TESTS_SECONDS, seconds)
 
-    def charge(self, steps: float, seconds: float) -> None:
+    def charge(self, steps: float, seconds: float, env_steps: int) -> None:
+        self._tested_at = env_steps
         self._steps += steps
         self._seconds += seconds
 
     def state_dict(self) -> dict[str, Any]:
-        return {"looks": self._looks, "steps": self._steps, "seconds": self._seconds}
+        spent = {"steps": self._steps, "seconds": self._seconds}
+        return {"looks": self._looks, "tested_at": self._tested_at, **spent}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._looks, self._steps, self._seconds = state["looks"], state["steps"], state["seconds"]
+        self._looks, self._tested_at = state["looks"], state["tested_at"]
+        self._steps, self._seconds = state["steps"], state["seconds"]
 
     @property
     def _next_risk(self) -> float:

@@ -39,6 +39,6 @@ def test_one_that_is_perfect_or_well_above_it_is_confirmed_at_once(mean, deviati
 def test_tests_take_a_bounded_share_of_a_run_across_a_restart():
     target, resumed = (Target(Stop.model_validate({"envSteps": 1, "meanReturn": 1})) for _ in "ab")
     assert max(target.looks(episode_steps=1000, env_steps=10**6, is_last=False)) <= 500
-    target.charge(steps=500_000, seconds=1)
+    target.charge(steps=500_000, seconds=1, env_steps=900_000)
     resumed.load_state_dict(target.state_dict())
     assert [resumed.affords_test(steps, 0) for steps in (10**6, 2 * 10**6)] == [False, True]
