@@ -25,8 +25,6 @@ PROGRESS = "progress.csv"
 POLICY = "policy"
 CHECKPOINTS = "checkpoints"
 TENSORBOARD = "tensorboard"
-LATE_REWARDS = "lateRewards"
-"""The note of a policy whose run switched that setting on by itself."""
 
 
 class ProgressReader:
