@@ -53,11 +53,12 @@ def load(
 
 
 def _summary(file: StepFile, uri: str) -> list[str]:
+    seen, acted = (" ".join(str(space).split()) for space in file.spaces)
     return [
         f"Read {file.steps:,} steps in {file.episodes:,} episodes from {uri}",
         f"episodes: {file.terminations:,} terminate, {file.episodes - file.terminations:,} are cut "
         f"short, and the mean return is {file.total_reward / file.episodes:.4g}",
-        f"observations: {file.spaces.observation!s:.300}; actions: {file.spaces.action!s:.300}",
+        f"observations: {seen:.300}; actions: {acted:.300}",
     ]
 
 

@@ -178,4 +178,4 @@ def _shaped(part: Any, leaf: np.ndarray) -> np.ndarray:
 
 
 def _names(files: Sequence[TableFile]) -> str:
-    return some([posixpath.basename(file.path) for file in files])
+    return some([posixpath.basename(file.path) for file in files], 8)
