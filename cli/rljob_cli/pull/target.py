@@ -11,7 +11,7 @@ from rljob.storage import runs
 
 WANDB = "wandb"
 # All are replaced together, or an old result could pass for that of a newer policy.
-_ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT, WANDB)
+_ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT)
 
 
 def check(folder: Path, force: bool) -> None:
@@ -34,11 +34,20 @@ def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
                 Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(scratch, name).write_bytes(content)
             check(folder, force)
-            for name in _ENTRIES:
+            for name in (*_tracked_runs(folder, Path(scratch)), *_ENTRIES):
                 with contextlib.suppress(FileNotFoundError):
                     (folder / name).rename(Path(scratch, f"{name}.old"))
                 with contextlib.suppress(FileNotFoundError):
                     Path(scratch, name).rename(folder / name)
+
+
+def _tracked_runs(folder: Path, scratch: Path) -> list[str]:
+    """They join those that the folder has, which may be the only copies of other runs."""
+    if names := [f"{WANDB}/{each.name}" for each in (scratch / WANDB).glob("*")]:
+        if (folder / WANDB).is_symlink():
+            raise InputError(f"{folder / WANDB} is a link: choose another folder with --out")
+        (folder / WANDB).mkdir(exist_ok=True)
+    return names
 
 
 @contextlib.contextmanager

@@ -57,6 +57,21 @@ def test_only_force_replaces_a_run_and_it_keeps_none_of_it_and_all_else(rljob, b
     assert tree("out") == PULLED | {"notes.txt": "mine"}
 
 
+def test_offline_wandb_runs_join_those_that_the_folder_has(rljob, bucket):
+    mine, theirs = "wandb/offline-run-1/a.wandb", "wandb/offline-run-2/b.wandb"
+    Folder("out").write(mine, b"mine")
+    pull = ("pull", "walk", "--from", bucket, "--out", "out")
+    assert rljob(*pull).status == 0
+    for text in ("so far", "whole"):
+        Folder(bucket).write(f"{NEW}/{theirs}", text.encode())
+        assert rljob(*pull, "--force").status == 0
+        assert tree("out") == PULLED | {mine: "mine", theirs: text}
+
+    Path("out/wandb").rename("elsewhere")
+    Path("out/wandb").symlink_to("../elsewhere")
+    assert "is a link" in rljob(*pull, "--force").err
+
+
 def test_links_in_the_target_are_replaced_and_not_followed(rljob, bucket):
     for folder in ("out", "outside"):
         Path(folder).mkdir()
