@@ -118,6 +118,34 @@ def test_a_replay_comes_back_whole_and_what_damage_leaves_of_it_is_still_right(f
     assert run.items()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_kill_between_two_files_and_no_row_of_resumes_brings_a_wrong_step_back(
+    folder, monkeypatch, seed
+):
+    random, left = np.random.default_rng(seed), [0]
+
+    def until_the_kill(change):
+        def counted(*given):
+            left[0] -= 1
+            if left[0] >= 0:
+                change(*given)
+
+        return counted
+
+    run = Filling(folder, 200, recurrent=bool(seed % 2), seed=seed)
+    run.add(40)
+    run.save()
+    with monkeypatch.context() as patch:
+        for name in ("write", "remove"):
+            patch.setattr(Folder, name, until_the_kill(getattr(Folder, name)))
+        for _ in range(10):
+            run.add(int(random.choice([0, 2, 10, 30])))
+            left[0] = random.integers(25)
+            run.save(lambda: run.add(int(random.integers(2))))
+            run.restart(int(random.choice([120, 200, 200, 320])))
+            assert run.items()
+
+
 def test_only_what_is_new_is_written_also_after_a_restart_and_the_overwritten_is_removed(folder):
     run = Filling(folder)
     run.add(120)
