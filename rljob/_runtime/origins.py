@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 from rljob._runtime.imports import LOCAL_MODULE, OUR_PACKAGES, import_object
 
-Origin = Literal["own", "library", "other", "missing"]
-"""A `library` is installed, and is one of simulators or networks, so its import does no harm."""
+Origin = Literal["own", "library", "installed", "other", "missing"]
+"""A `library` is installed too, but is one of simulators or networks, so its import is harmless."""
 
 _FOUNDATIONS = ("gymnasium", "pettingzoo", "dm_env", "torch", "rljob")
 _LIBRARIES = (*_FOUNDATIONS, "numpy", "minatar", "dm_control")
@@ -35,7 +35,7 @@ def of_module(name: str, foreign: Path | None) -> Origin:
     places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
     paths = [Path(each).resolve() for each in places]
     if not paths or top in OUR_PACKAGES or any(map(_is_installed, paths)):
-        return "library" if top in _LIBRARIES or _builds_on_a_foundation(top) else "other"
+        return "library" if top in _LIBRARIES or _builds_on_a_foundation(top) else "installed"
     around = foreign and foreign.resolve()
     came_with_it = around and any(
         path.is_relative_to(around) or around.is_relative_to(path) for path in paths

@@ -23,7 +23,9 @@ from rljob.errors import InputError
 VARIABLE = "RLJOB_TRUST"
 
 # Gymnasium imports what stands before a colon, whatever follows it.
-_ENTRY_POINT = re.compile(r"(?!http://)[\w.]+:")
+_ENTRY_POINT = re.compile(r"[\w.]+:")
+# Such as `cuda:0` or `grpc://host`. It names nothing to call, and at most a package to import.
+_ADDRESS = re.compile(r"\w+:(//|[0-9])")
 _SHOWN_IN_AN_ENTRY = re.compile(r"[\w.:/-]{0,100}", re.ASCII)
 _MODULES = (".py", ".pyc", ".so")
 _ENVIRONMENTS = {
@@ -53,7 +55,8 @@ class Named(NamedTuple):
     def entry(self) -> str:
         """It stands for the name with these arguments and no others."""
         whole = json.dumps([self.deed, self.name, self.shown_arguments]).encode()
-        start = _SHOWN_IN_AN_ENTRY.findall(self.name)[0]
+        # Before the `@`, the rest of a URI would be masked as a password wherever it is shown.
+        start = _SHOWN_IN_AN_ENTRY.findall(self.name)[0].replace("://", ":")
         return f"{start}@{hashlib.sha256(whole).hexdigest()[:20]}"
 
     @property
@@ -129,7 +132,9 @@ def _is_harmless(named: Named, folder: Path | None) -> bool:
         return False
     name = _revealed(named.name) if named.deed == "call" else named.name
     origin = origins.of_module(name.partition(":")[0], folder)
-    if origin in ("missing", "other"):
+    if origin != "other" and _ADDRESS.match(name):
+        return True
+    if origin in ("missing", "installed", "other"):
         return origin == "missing"
     if named.deed == "import" or _MAKERS.fullmatch(name):
         return True
@@ -161,7 +166,8 @@ def _described(named: Named) -> str:
 def path() -> Path:
     """Of the file that has a line for each entry that the user has agreed to."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (a user with no home is no error)
-    return Path(state, "rljob", "trusted")
+    # For that user the `~` stays, and must not come to mean a folder in the current one.
+    return Path("/", state, "rljob", "trusted")
 
 
 def _recorded() -> set[str]:

@@ -251,6 +251,29 @@ def test_an_installed_package_is_imported_only_if_it_is_a_simulators(
     assert not Path("imported").exists()
 
 
+def test_a_device_or_an_address_is_no_entry_point_unless_its_module_came_with_the_run():
+    write_module("train.py")
+    write_module("theirs/__init__.py")
+    for text in ("grpc://127.0.0.1:1", "http://127.0.0.1/a", "random:0.1", "train:2024"):
+        assert not is_refused("call", "CartPole-v1", {"a": text})
+    assert is_refused("call", "CartPole-v1", {"a": "theirs:0"})
+    assert not Path("imported").exists()
+
+
+def test_the_command_in_a_refusal_works_for_a_uri_too():
+    named = [trust.Named("fetch", "sftp://127.0.0.1:1")]
+    with pytest.raises(rljob.InputError) as refusal:
+        trust.check(named, "job.yaml", None)
+    rljob.trust(str(refusal.value).split()[-1])
+    trust.check(named, "job.yaml", None)
+
+
+def test_a_user_with_no_home_has_no_entries_in_the_current_folder(monkeypatch):
+    monkeypatch.delenv("XDG_STATE_HOME")
+    monkeypatch.setattr(os.path, "expanduser", lambda text: text)
+    assert not trust.path().absolute().is_relative_to(Path.cwd())
+
+
 def test_a_stranger_cannot_have_a_variable_read_or_hide_a_call_as_a_credential(command, run):
     write_module("mine.py")
     assert is_refused("call", "mine:make", {"host": "http://127.0.0.1/${env:HOME}"})
