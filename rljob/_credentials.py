@@ -66,6 +66,11 @@ def variables_in(value: Any) -> list[str]:
     return sorted({match[1] for text in texts_in(value) for match in REFERENCE.finditer(text)})
 
 
+def lifted_variables(value: Any) -> list[str]:
+    """The names of those that stand for what was written out."""
+    return [name for name in variables_in(value) if name.startswith(PREFIX)]
+
+
 def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -84,7 +89,7 @@ def _value_of(reference: re.Match[str]) -> str:
     name = reference[1]
     if (value := os.environ.get(name)) is None:
         if name.startswith(PREFIX):
-            raise InputError(f"rljob never stores a credential: set the variable {name} to it")
+            raise InputError(f"the job's credential was not stored: set the variable {name} to it")
         raise InputError(f"the job refers to the variable {name}, which is not set")
     remember(value, reference[0])
     return value

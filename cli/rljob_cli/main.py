@@ -18,7 +18,6 @@ from rljob_cli.tune.command import tune
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
@@ -256,7 +255,8 @@ def main() -> None:
     sys.path.insert(0, str(Path.cwd()))
     output.install()
     try:
-        app()
+        # Calling `app` would put Typer's hook for uncaught errors in the place of ours.
+        typer.main.get_command(app)()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -4,17 +4,10 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from rljob._credentials import PREFIX, variables_in
-
 
 def secret_name(job: str, uid: str) -> str:
     """Whoever reads the manifest first makes it: `rljob submit`, or else the operator."""
     return f"{job}-credentials-{uid[:13]}"
-
-
-def keys_for(part: Any) -> list[str]:
-    """Those that a part of the manifest needs."""
-    return [name for name in variables_in(part) if name.startswith(PREFIX)]
 
 
 def secret(metadata: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, Any]:

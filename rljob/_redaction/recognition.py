@@ -29,15 +29,20 @@ _OWNERS = (
     "api|access|account|app|auth|bearer|bot|client|consumer|encryption|licen[cs]e|master|oauth"
     "|private|refresh|sas|secret|service|session|shared|signing|ssh|subscription"
 )
+_SYMBOLS = "action|agent|base|bos|cls|end|eos|goal|mask|pad|player|quote|sep|start|stop|target|unk"
 _NAMES = {
+    _Hint.NONE: r"(max|min|n|num)_.*s",
     _Hint.SURE: rf"(.*pass(word|wd|phrase)|(.*_)?(({_OWNERS})_?(key|token|secret)|credential))s?"
     r"|(.*_)?authorization",
+    _Hint.WEAK: rf"(.*_)?(key|sig|signature|({_SYMBOLS})_token)",
     _Hint.FAIR: r"(.*_)?(token|secrets?|auth|cookie|pwd?|jwt)|((db|user|admin)_)?pass",
-    _Hint.WEAK: r"(.*_)?(key|sig|signature)",
 }
+"""The first that fits a name decides."""
 _WORD_ENDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
-_ORDINARY = re.compile(r".{0,5}|[A-Za-z]{1,8}|[<\[].*[>\]]|[-+.0-9]{1,10}")
+_ORDINARY = re.compile(r".{0,5}|[A-Za-z]{1,8}|[<\[].*[>\]]|[-+.0-9]{1,10}|[A-Z]{2,5}[-/][A-Z]{2,5}")
 _IDENTIFIER = re.compile(r"[a-z0-9]{1,15}([_./]+[a-z0-9]{1,15})+")
+# Such as `Camera0`, `v4`, `84x84`, `2024` or `01T00`.
+_WORD = re.compile(r"[A-Za-z]{0,23}([0-9]{1,3}([A-Za-z][0-9]{0,3}|[A-Z][a-z]+)?)?|(19|20)[0-9]{2}")
 _FILE = re.compile(r"(~|\.{0,2})(/[-a-z0-9_.]+)+|[-\w./~]+\.(json|pem|key|txt|ya?ml)")
 _RANDOM = re.compile(r"(?=[A-Za-z]{0,64}[0-9])[A-Za-z0-9]{20}")
 _USER = r"(?:\$\{[^{}]{1,256}\}|[^\s/:@]){0,256}"
@@ -125,4 +130,5 @@ def _is_credential(value: Any, hint: _Hint) -> bool:
         return True
     if hint == _Hint.FAIR:
         return not _ORDINARY.fullmatch(value)
-    return len(value) >= 12 and any(map(str.isdigit, value)) and not _IDENTIFIER.fullmatch(value)
+    readable = all(map(_WORD.fullmatch, re.findall(r"[A-Za-z0-9]+", value)))
+    return len(value) >= 12 and not (readable or _IDENTIFIER.fullmatch(value))

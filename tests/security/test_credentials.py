@@ -65,7 +65,12 @@ def files_with(text, folder):
     "kwargs",
     [
         *({name: KEY} for name in ("api_key", "apiKey", "APIKEY", "db_password", "hf_token")),
-        *({name: KEY} for name in ("token", "secret", "key", "openai_key", "licenseKey")),
+        *(
+            {name: KEY}
+            for name in ("token", "use_auth_token", "secret", "key", "openai_key", "licenseKey")
+        ),
+        *({name: f"{'aBcD' * 8}/4711"} for name in ("agent_token", "aws_key")),
+        {"key": "f3a14711-09be-4c2d-a1b2-5e6f7a8b9c0d"},
         {"password": 4711},
         {"password": "/4711+Ab/c"},
         {"api_keys": [KEY, f"{KEY}-2"]},
@@ -94,6 +99,9 @@ def test_settings_that_only_sound_like_credentials_stay_as_they_are():
     kwargs = {
         **{"key": "action_mask", "image_key": "robot0_eye_in_hand_image", "obs_keys": ["a1", "b"]},
         **{"token": "X", "pad_token": "<|endoftext|>", "max_tokens": 4096, "secret": "crane"},
+        **{"task_key": "HalfCheetah-v4", "camera_key": "Camera0_RGB-84x84", "num_passwords": 5000},
+        **{"s3_key": "data/2024-01-01T00:00/prices.parquet", "max_session_tokens": 4096},
+        **{"goal_token": "red_ball", "stop_token": "Final Answer:", "pair": {"token": "ETH-USD"}},
         **{"render_pass": "depth_only", "signature": "unit_step"},
         **{"secret_length": 4, "password": "", "use_auth": True, "monkey": "level-12345678"},
         **{"credentials": "/etc/sim/account.json", "template": "${HOME} $(date) a=b"},
@@ -119,13 +127,20 @@ def test_any_value_comes_back_whole_and_is_lifted_only_once(value):
     assert lifted(once, KWARGS) == once
 
 
+@pytest.mark.parametrize(("written", "told"), [(KEY, True), ("${env:SIMULATOR_KEY}", False)])
+def test_the_user_is_told_before_training_what_will_not_be_stored(command, written, told):
+    write_job(**spec(written))
+    ended = command("validate", "job.yaml")
+    assert (ended.status, f"may ask for it in {VARIABLE}" in ended.err) == (0, told)
+
+
 def test_each_job_of_a_sweep_keeps_its_own_credential_and_shows_none():
     jobs = sweep.expand(job(**spec()), [f"environment.kwargs.api_key={KEY}-a,{KEY}-b"])
     assert [revealed(each.spec.environment.kwargs["api_key"])[-1] for each in jobs] == ["a", "b"]
     assert KEY not in "".join(map(dump_job, jobs))
 
 
-def test_a_run_stores_no_credential_and_says_which_to_supply(command, another_process):
+def test_a_run_stores_no_credential_and_says_which_to_supply(command, another_process, capfd):
     model = {"torso": f"{__name__}:Licensed", "kwargs": {"token": f"{KEY}-model"}}
     train(Path("run"), **spec(model=model))
     assert not files_with(KEY, "run") + files_with(KEY, os.environ["XDG_STATE_HOME"])
@@ -137,6 +152,11 @@ def test_a_run_stores_no_credential_and_says_which_to_supply(command, another_pr
     assert f"set the variable {VARIABLE}" in command("eval", "run").refusal()
     os.environ[VARIABLE] = KEY
     assert command("eval", "run", "--episodes=1").status == 0
+
+    with pytest.raises(ConnectionError) as uncaught:
+        command("eval", "run", "--set=environment.kwargs.fails=true")
+    sys.excepthook(uncaught.type, uncaught.value, uncaught.tb)
+    assert f"does not know ${{env:{VARIABLE}}}" in capfd.readouterr().err
 
 
 @pytest.mark.slow

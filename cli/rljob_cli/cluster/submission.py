@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
+from rljob._credentials import lifted_variables
 from rljob._kube import credentials
 from rljob._kube.client import Object
 from rljob._runtime import trust
@@ -67,7 +68,7 @@ def _children(job: Object, code: Object | None) -> Iterator[Object]:
     if code:
         own = owned | {"name": job["spec"]["code"]["configMap"]}
         yield code | {"apiVersion": "v1", "kind": "ConfigMap", "metadata": own, "immutable": True}
-    keys = credentials.keys_for(job["spec"])
+    keys = lifted_variables(job["spec"])
     if values := {key: os.environ[key] for key in keys if key in os.environ}:
         yield credentials.secret(owned | {"name": credentials.secret_name(name, uid)}, values)
 

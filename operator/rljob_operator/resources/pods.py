@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from rljob._credentials import lifted_variables
 from rljob._kube import credentials
 from rljob.errors import InputError
 from rljob.spec import RLJob
@@ -136,7 +137,7 @@ def _add_secrets(container: Object, run: Run, hidden: Object, settings: Settings
             container["envFrom"] = [*container.get("envFrom", []), source]
     # A manifest that was copied from a run finds them in one of the Secrets above instead.
     own = {"name": credentials.secret_name(run.name, run.uid), "optional": True}
-    keys = credentials.keys_for(spec)
+    keys = lifted_variables(spec)
     lifted = ({"name": key, "valueFrom": {"secretKeyRef": own | {"key": key}}} for key in keys)
     container["env"] = [*lifted, *container["env"]]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rljob._credentials import lifted_variables
 from rljob.spec.job import RLJob
 
 _BYTES = ("memory", "ephemeral-storage", "sizeLimit", "size")
@@ -10,7 +11,16 @@ _BYTES = ("memory", "ephemeral-storage", "sizeLimit", "size")
 
 def doubts(job: RLJob) -> list[str]:
     """One line for each."""
-    return _millibytes(job.spec.to_dict())
+    spec = job.spec.to_dict()
+    return [*_millibytes(spec), *_credentials(spec)]
+
+
+def _credentials(spec: dict[str, Any]) -> Iterator[str]:
+    if names := ", ".join(lifted_variables(spec)):
+        yield (
+            "a value that looks like a credential is not stored with the run, "
+            f"so a later command such as rljob eval may ask for it in {names}"
+        )
 
 
 def _millibytes(spec: dict[str, Any]) -> list[str]:

@@ -42,6 +42,12 @@ def with_a_dial(env):
     return gym.wrappers.TransformAction(env, lambda action: action[0], space)
 
 
+def licensed(api_key, account):
+    if (api_key, account) != ("made-up-4711", "ann"):
+        raise ConnectionError("the licence is not known")
+    return Echo()
+
+
 class SlowCartPole(CartPoleEnv):
     """It leaves the cores to the pods that are starting."""
 
