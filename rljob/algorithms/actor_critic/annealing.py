@@ -7,7 +7,8 @@ from torch import Tensor
 
 from rljob.algorithms.actor_critic.losses import Moments
 
-_RECENT_STEPS = 10_000
+# With a longer memory, a policy has time to drift between its last failure and the lower rate.
+_RECENT_STEPS = 4000
 # A peak must last this many batches, so that a rare reward or a glitch does not set one.
 _PEAK_BATCHES = 4
 # The two variances fall this far in tasks that are still being learned.

@@ -71,17 +71,14 @@ class ActorCriticLearning(TracedLearning):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict({"annealing": self.annealing.state_dict(), **state})
 
-    def take_stock(
-        self, unroll: Unroll, values: Tensor, targets: Tensor, new_steps: float
-    ) -> tuple[float, Tensor]:
-        """Scales the critic to a round's targets. Gives a rate factor and explained variance."""
+    def take_stock(self, unroll: Unroll, values: Tensor, targets: Tensor, new_steps: float) -> None:
+        """Fits the critic's scale and the policy's rate to a round's targets."""
         series = torch.stack([targets, unroll.reward, unroll.terminated, targets - values])
         found = moments(series.flatten(1), unroll.valid[:-1].flatten().expand(4, -1))
         _, means, variances = found
         self.network.value.follow(means[0], variances[0])
         self.annealing.observe(found, new_steps)
         self.deferred["explained_variance"] = explained_variance(variances[3], variances[0])
-        return 1.0, explained_variance(variances[3], variances[0])
 
 
 def predict(network: ActorCritic, batch: Unroll) -> tuple[ActionDistribution, Tensor, Tensor]:
