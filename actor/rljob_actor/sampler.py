@@ -113,7 +113,8 @@ class Sampler:
         make = simulators.for_test if is_test else simulators.for_evaluation
 
         def environments() -> EnvBatch:
-            envs = make(count, seed, alone)
+            # Some simulators take their only seed when they are made.
+            envs = make(count, seed.spawn(1)[0] if is_test else seed, alone)
             wrapper_statistics.load(envs.normalizers, held, frozen=True)
             return envs
 

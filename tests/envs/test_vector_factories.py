@@ -158,7 +158,8 @@ def test_envpool_trains_and_each_actor_has_a_seed_of_its_own(tmp_path):
     stop = {"meanReturn": 100, "envSteps": 200_000}
     result = train(tmp_path, factory("pool"), actors={"replicas": 2}, stop=stop)
     assert result.reason == "TargetReached", result.message
-    assert len(set(SEEDS) - {0}) == 2
+    given = [seed for seed in SEEDS if seed]
+    assert len(set(given)) == len(given) >= 2
 
 
 def plain(num_envs=7):

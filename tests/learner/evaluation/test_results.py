@@ -35,11 +35,22 @@ def test_a_lucky_evaluation_reaches_no_target_and_is_not_the_result(tmp_path):
     assert (status.mean_return, status.interval) == (result.mean_return, [low, high])
 
 
-def test_the_reported_episodes_are_not_those_that_confirmed_the_target(tmp_path, monkeypatch):
-    tests, begin = [], tester.Tester.begin
+@pytest.fixture
+def tests(monkeypatch):
+    begun, begin = [], tester.Tester.begin
     monkeypatch.setattr(
-        tester.Tester, "begin", lambda *a, **k: tests.append(begin(*a, **k)) or tests[-1]
+        tester.Tester, "begin", lambda *a, **k: begun.append(begin(*a, **k)) or begun[-1]
     )
+    return begun
+
+
+def test_a_simulator_that_is_seeded_only_when_made_plays_no_episode_twice(tmp_path, tests):
+    train_in(tmp_path, "seeded_once", stop={"envSteps": 64})
+    [final] = tests
+    assert len(set(final.played.returns)) == len(final.played.returns) > 16
+
+
+def test_the_reported_episodes_are_not_those_that_confirmed_the_target(tmp_path, tests):
     result = train_in(tmp_path, "Noise", {"mean": 30}, stop={"envSteps": 2000, "meanReturn": 10})
     passed, final = (each.played.returns for each in tests)
     assert (result.reason, result.mean_return) == ("TargetReached", pytest.approx(final.mean()))

@@ -1,6 +1,7 @@
 """Tiny environments in which it is known what a policy earns."""
 
 import time
+from functools import partial
 from typing import ClassVar
 
 import gymnasium as gym
@@ -69,6 +70,19 @@ class Rota(Noise):
     def step(self, action):
         self._day += 1
         return 0, float(self._day % 4), True, False, {}
+
+
+class _SeededOnce(Noise):
+    def __init__(self, seed):
+        super().__init__()
+        self.np_random = np.random.default_rng(seed)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+
+def seeded_once(num_envs, seed):
+    return gym.vector.SyncVectorEnv([partial(_SeededOnce, [seed, i]) for i in range(num_envs)])
 
 
 class Costly(Noise):
