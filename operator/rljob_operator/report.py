@@ -117,6 +117,7 @@ def final_progress(result: Result) -> TrainingProgress:
         updates=result.updates,
         env_steps_per_second=result.env_steps * per_second,
         updates_per_second=result.updates * per_second,
+        mean_return=result.training_return if result.phase == "Suspended" else None,
         rating=result.rating,
         win_rates=result.win_rates,
     )

@@ -147,6 +147,14 @@ def test_a_key_that_an_evaluation_never_sees_still_picks_a_policy(tmp_path, metr
         )
 
 
+def test_a_clone_of_a_log_is_tested_in_its_simulator(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("observation,action,reward,terminated\n" + "0,1,9,true\n1,0,9,true\n" * 20)
+    spec = {"algorithm": {"bc": {}}, "dataset": {"uri": str(log)}, "stop": {"updates": 2}}
+    result = train_in(tmp_path / "run", "Noise", {"mean": 3, "deviation": 0}, **spec)
+    assert (result.message, result.mean_return) == ("the budget is spent", 3)
+
+
 def test_agents_that_share_their_luck_are_one_sample(tmp_path):
     environment = {"factory": "tests.learning.games:Rendezvous"}
     spec = {"algorithm": worlds.ROUNDS, "actors": {"envsPerActor": 4}, "stop": {"envSteps": 1000}}
