@@ -70,7 +70,8 @@ class _Connection(asyncio.Protocol):
     ) -> None:
         """`others` are in the order of their last use."""
         self._handler, self._others, self._loop = handler, others, asyncio.get_running_loop()
-        self._budget, self._queued_bytes, self._is_in_budget = budget, 0, False
+        self._budget, self._is_in_budget = budget, False
+        self._queued_bytes = self._answer_bytes = 0
         self._reader = HttpReader(budget.request_bytes, self._enqueue, self._invite)
         self._requests: deque[HttpRequest | Refusal] = deque()
         self._answering = False
@@ -133,7 +134,9 @@ class _Connection(asyncio.Protocol):
         return self._closed
 
     def _account(self) -> None:
-        size = self._reader.held + self._queued_bytes + self._transport.get_write_buffer_size()
+        # The whole of an answer is kept until its end is sent.
+        unsent = 0 if self._writable.is_set() else self._answer_bytes
+        size = self._reader.held + self._queued_bytes + unsent
         self._is_in_budget = size > _OWN_BYTES and not self._closed.done()
         if self._is_in_budget:
             self._budget.hold(self._drop, size)
@@ -218,6 +221,7 @@ class _Connection(asyncio.Protocol):
         connection = _CLOSE if is_last else _KEEP_ALIVE
         date, sent = _date(int(time.time())), b"" if only_head else body
         parts = (_STATUS_LINES[status], headers, connection, date, len(body), sent)
+        self._answer_bytes = len(sent)
         self._transport.write(b"%b%b%b%bContent-Length: %d\r\n\r\n%b" % parts)
         if is_last:
             self._close_gently()
