@@ -78,3 +78,41 @@ def test_an_ending_that_is_too_rare_for_the_sample_is_still_noticed(tmp_path, mo
     with pytest.raises(InputError, match="terminated could be in x"):
         load_rows(tmp_path, rows)
     assert load_rows(tmp_path, steps("episode step", lambda e, *_: e > 15)).episodes == 30
+
+
+def sessions(seed, logged_in_turns):
+    """No column names the episode, but `x` may name which of three simulators played it."""
+    dice, left, rows = random.Random(seed), [0, 0, 0], []
+    for _ in range(1500):
+        x = dice.randrange(3)
+        simulator = x if logged_in_turns else 0
+        left[simulator] = (left[simulator] or dice.randint(5, 20)) - 1
+        row = {"observation": dice.random(), "action": x % 2, "reward": 1, "x": x}
+        rows.append(row | {"terminated": not left[simulator], "truncated": False})
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_endings_tell_a_label_of_episodes_from_any_other(tmp_path, seed):
+    rows = sessions(seed, logged_in_turns=False)
+    assert load_rows(tmp_path, rows).terminations == sum(row["terminated"] for row in rows)
+    with pytest.raises(InputError, match=r"episode could be in x.* add \{episode: \[\]\}"):
+        load_rows(tmp_path, sessions(seed, logged_in_turns=True))
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        lambda e, t, _, dice: f"10.0.{dice.randrange(99)}.{dice.randrange(99)}",
+        lambda e, t, _, dice: f"1.{dice.randrange(9)}.{dice.randrange(20)}",
+        lambda e, t, *_: f"{e + 1}/1/2026 {t}:30",
+    ],
+)
+def test_an_address_a_version_or_a_time_that_is_in_order_is_passed_over(tmp_path, x):
+    assert load_rows(tmp_path, steps("episode terminated", x)).episodes == 30
+
+
+def test_a_flag_is_not_taken_for_the_next_observation(tmp_path):
+    rows = sessions(0, logged_in_turns=False)
+    rows = [row | {"observation": round(row["observation"], 2), "x": row["x"] % 2} for row in rows]
+    assert load_rows(tmp_path, rows).steps == len(rows)

@@ -74,7 +74,7 @@ def test_a_decimal_comma_is_a_setting(tmp_path):
         ("b,9,3.5", "\n \n,,\nb,9,", "row 8: observation_0 is empty"),
         (",30,", ",$30,", r"row 4: reward is '\$30', which is not a number"),
         ("b,10", "b,9", "row 6: the episode b has the same step at .*row 5"),
-        ("b,10", "b,01/02/2026", "row 6: step is '01/02/2026', .* nor a date"),
+        ("b,10", "b,Monday", "row 6: step is 'Monday', .* nor a date"),
         ("b,", "a,", "row 5: the episode a goes on, although it ended at .*row 4"),
         ("40,false", "40", "row 5: it has fewer cells than the header's 7"),
         ("40,false", "40,false,1", "Line: 5; Original Line: b,9"),

@@ -39,6 +39,14 @@ class Batch(NamedTuple):
         columns = {name: column.filter(mask) for name, column in self.columns.items()}
         return Batch(self.path, columns, self.rows[kept])
 
+    @staticmethod
+    def joined(batches: Sequence["Batch"]) -> "Batch":
+        """They have the same columns and types. The result has only the first one's path."""
+        path, columns, _ = batches[0]
+        if batches[1:]:
+            columns = {n: pa.concat_arrays([b.columns[n] for b in batches]) for n in columns}
+        return Batch(path, columns, np.concatenate([batch.rows for batch in batches]))
+
     def refuse(self, wrong: np.ndarray, problem: str) -> None:
         for index in np.flatnonzero(wrong)[:1]:
             raise InputError(f"{self.path}, row {self.rows[index]}: {problem}")

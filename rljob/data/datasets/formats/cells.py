@@ -15,9 +15,13 @@ WORDS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
 )
 # Accountants write -1 as (1), which is no tuple.
 _LIST = re.compile(r"[\[{]|\(.*[, ]|(array|tensor|np\.\w+)\(")
-# Arrow reads ISO 8601. These are the forms of databases, of Java and of Python's logging.
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
+# Arrow reads ISO 8601. These are the forms of databases, spreadsheets, Java and Python's logging.
 _TIME_FORMS = (
     (r"^(\d{4})/(\d\d)/", r"\1-\2-"),
+    (r"^(\d{4})-(\d)-", r"\1-0\2-"),
+    (r"^(\d{4}-\d\d)-(\d)\b", r"\1-0\2"),
+    (r" (\d):", r" 0\1:"),
     (r"\[[\w/+-]+\]$", ""),
     (r" ?(UTC|GMT)$", "Z"),
     (r" ([+-]\d\d)", r"\1"),
@@ -62,7 +66,7 @@ def labels(column: Any) -> Any:
 def is_time(column: Any) -> bool:
     """By its first cell, if it is text."""
     if is_text(column):
-        return bool(pc.match_substring_regex(column[:1], r"^\d{4}[-/]\d\d[-/]\d\d")[0].as_py())
+        return bool(re.match(rf"\d{{4}}[-/]\d\d[-/]\d\d|{_YEAR_LAST}", column[0].as_py() or ""))
     return bool(pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type))
 
 
@@ -74,6 +78,8 @@ def positions(column: Any, decimal: str) -> np.ndarray:
         except BadValue as error:
             raise BadValue(error.row, 0, f"{error}, nor a date such as 2026-01-31") from None
     if is_text(column):
+        if re.match(_YEAR_LAST, column[0].as_py()):
+            column = _year_first(column)
         for form, iso in _TIME_FORMS:
             column = pc.replace_substring_regex(column, form, iso)
         zoned = pc.match_substring_regex(column[:1], r"[ T]\d.*[Z+-]")[0].as_py()
@@ -98,6 +104,20 @@ def flags(column: Any) -> np.ndarray:
 
 def is_text(column: Any) -> bool:
     return bool(pa.types.is_string(column.type))
+
+
+def _year_first(column: Any) -> Any:
+    """A number above 12 shows which is the day. Dates with points have the day first."""
+    first = column[0].as_py()
+    day_first, month_first = (
+        pc.any(pc.match_substring_regex(column, rf"^{before}(1[3-9]|[23]\d)[-/.]")).as_py()
+        for before in ("", r"\d+[-/.]")
+    )
+    if not (day_first or month_first or "." in first[:3]):
+        problem = "whose day may come first or second: write it as 2026-01-31"
+        raise BadValue(0, 0, f"{first!r:.60}, {problem}")
+    order = r"\3-\1-\2" if month_first and not day_first else r"\3-\2-\1"
+    return pc.replace_substring_regex(column, _YEAR_LAST, order)
 
 
 def _lists(column: Any, decimal: str) -> Any:

@@ -70,7 +70,7 @@ class Decoder:
         self.parts = Logged(seen, acted, NUMBER, FLAG, FLAG, after, FLAG, NUMBER, _INDEX, _INDEX)
         return bool(holders)
 
-    def decode(self, batch: Batch, file: int) -> Logged:
+    def decode(self, batch: Batch, files: np.ndarray) -> Logged:
         columns, parts, count = self._columns, self.parts, len(batch.rows)
         observation = self._tree(batch, columns.observations, parts.observation)
         action = self._tree(batch, columns.actions, parts.action)
@@ -88,7 +88,7 @@ class Decoder:
         if not self._declared:
             self._range.observe(action)
         following = self._next_observations(batch, observation)
-        place = (step, np.full(count, file), batch.rows)
+        place = (step, files, batch.rows)
         return Logged._make([observation, action, *outcome, *following, *place])
 
     def spaces(self) -> AgentSpaces:

@@ -13,6 +13,7 @@ from rljob.data.datasets.tables.sample import Column, Rows
 
 # Seconds since 1970 have been more than this since 2001.
 EPOCH = 1e9
+_ENOUGH_ENDINGS = 50
 
 
 class Doubts:
@@ -34,9 +35,11 @@ class Doubts:
             return None
         said = [f"{field} could be in {' or '.join(names[:5])}" for field, names in found.items()]
         field, names = next(iter(found.items()))
+        none = ", ".join(f"{field}: []" for field in found)
         return (
             f"a column that no field takes may matter: {'; '.join(said)}. Name it, as with "
-            f"dataset.columns.{field} set to {names[0]}, or set the field to [] if none holds it"
+            f"dataset.columns.{field} set to {names[0]}. If no column holds these fields, add "
+            f"{{{none}}} to dataset.columns"
         )
 
     def about_ties(self) -> str | None:
@@ -121,7 +124,18 @@ class Doubts:
             return bool(in_runs and 2 * len(counts) <= len(values))
         # In a sample of shuffled rows, fewer share an episode than in the table.
         repeats = len(values) - len(counts) >= 0.5 * self._share * len(values)
-        return bool(in_runs or (repeats and counts.max() <= 0.9 * len(values)))
+        if in_runs or not (repeats and counts.max() <= 0.9 * len(values)):
+            return bool(in_runs)
+        return not self._scatters_endings(values)
+
+    def _scatters_endings(self, labels: np.ndarray) -> bool:
+        """Episodes that were logged in turns would be of more even lengths once taken apart."""
+        ended = self._sample.ended
+        if ended.sum() < _ENOUGH_ENDINGS:
+            return False
+        apart = _spread(ended[np.argsort(labels, kind="stable")])
+        # Endings that fall at random have a spread of 1.
+        return apart > 0.5 and _spread(ended) < 0.75 * min(apart, 1)
 
     def _step(self, column: Column) -> bool:
         """It looks like a count or a clock, and does not agree with the order of the rows."""
@@ -165,7 +179,7 @@ class Doubts:
             return False
         with np.errstate(over="ignore"):
             values, seen = column.values.astype(np.float32), seen.astype(np.float32)
-        if len(np.unique(values)) < 2 or (values == seen).all():
+        if len(np.unique(values)) < max(2, len(np.unique(seen)) / 10) or (values == seen).all():
             return False
         if (values[:-1] == seen[1:])[self._inside].all():
             return False
@@ -179,6 +193,12 @@ def _is_flag(column: Column) -> bool:
 def _is_even(rises: np.ndarray) -> bool:
     """Nearly all are the same, as a log may lack some rows."""
     return bool(np.isclose(rises, np.median(rises), 0.01, 0).mean() >= 0.8)
+
+
+def _spread(ended: np.ndarray) -> float:
+    """The standard deviation of the episodes' lengths, as a share of their mean."""
+    lengths = np.diff(np.flatnonzero(ended), prepend=-1)
+    return float(lengths.std() / lengths.mean())
 
 
 def _distinct(*columns: np.ndarray) -> int:

@@ -33,6 +33,10 @@ from rljob.spec.dataset import Dataset
 
 # A count starts near 0, unlike a date such as 20260131, which leaps at a month's end.
 _LATEST_START = 100_000
+_GROUP_BYTES = 2**20
+
+_Group = list[tuple[int, Batch]]
+"""Batches, each with the number of its file."""
 
 
 class Table:
@@ -58,8 +62,8 @@ class Table:
             batches = self._prepared(files, tables)
             sorter = Sorter(connection, Path(scratch), self._decoder.parts)
             with contextlib.closing(sorter):
-                for index, batch in batches:
-                    self._add(sorter, batch, index)
+                for group, watched in self._groups(batches):
+                    self._add(sorter, group, watched)
                 return self._written(sorter, [table.path for table in tables])
 
     def _tables(self, files: Files, listing: Listing) -> list[TableFile]:
@@ -108,19 +112,41 @@ class Table:
             self.notes.append(f"names in {column}: {some(numbered)}")
         return everything() if again else itertools.chain([first], batches)
 
-    def _add(self, sorter: Sorter, batch: Batch, file: int) -> None:
-        rows, found = self._decoder.decode(batch, file), self._columns.found
-        ids = []
-        for name in found.get("episode", ()):
-            with batch.blaming(name):
-                ids.append(cells.labels(batch.columns[name]))
-        episodes = (
-            pc.binary_join_element_wise(*ids, " / ")
-            if ids
-            else pa.repeat(str(file), len(batch.rows))
-        )
+    def _groups(self, batches: Iterator[tuple[int, Batch]]) -> Iterator[tuple[_Group, list[str]]]:
+        """Small files of one layout are decoded together. Also gives the watched columns."""
+        columns, group, size = self._columns, _Group(), 0
+        before: Any = None
+        for index, batch in batches:
+            watched = [name for name in columns.watched if name in batch.columns]
+            types = {name: column.type for name, column in batch.columns.items()}
+            layout = (columns.found, watched, types)
+            if group and (layout != before or size >= _GROUP_BYTES):
+                # The next file has been opened by now, and its columns may be others.
+                columns.found = before[0]
+                yield group, before[1]
+                columns.found, group, size = layout[0], [], 0
+            group.append((index, batch))
+            before, size = layout, size + sum(each.nbytes for each in batch.columns.values())
+        columns.found = before[0]
+        yield group, before[1]
+
+    def _add(self, sorter: Sorter, group: _Group, watched: list[str]) -> None:
+        batch, found = Batch.joined([batch for _, batch in group]), self._columns.found
+        files = np.concatenate([np.full(len(each.rows), file) for file, each in group])
+        try:
+            rows, ids = self._decoder.decode(batch, files), []
+            for name in found.get("episode", ()):
+                with batch.blaming(name):
+                    ids.append(cells.labels(batch.columns[name]))
+        except InputError:
+            if not group[1:]:
+                raise
+            # The files may only spell their values differently. If not, this names the right one.
+            for each in group:
+                self._add(sorter, [each], watched)
+            return
+        episodes = pc.binary_join_element_wise(*ids, " / ") if ids else pa.array(files).cast("utf8")
         sorter.add(episodes, rows)
-        watched = [name for name in self._columns.watched if name in batch.columns]
         self._sample.add(batch, watched, episodes, rows)
         self._whole &= bool((rows.knows_next | rows.terminated).all())
         for name in found.get("step", ()):

@@ -18,7 +18,9 @@ from rljob.data.datasets.tables.decoding import Logged
 _MOST_EPISODES, _MOST_ROWS, _MOST_CELLS = 2000, 100_000, 2_000_000
 _FEW_VALUES = 6
 _ANY_TIME = re.compile(
-    r"\d[/:.]\d\d?[/:.]\d|\d:\d\d|\d[ -][A-Z][a-z]{2}[ -]\d|[A-Z][a-z]{2} \d\d?, \d"
+    # Neither an address such as 10.0.1.2 nor a version such as 1.2.3 is one.
+    r"\d[/:]\d\d?[/:]\d|^\d\d?\.\d\d?\.\d{4}|^(\d\d|\d{4})\.\d\d\.\d\d(?!\.?\d)|\d:\d\d"
+    r"|\d-\d\d?-\d{4}(?![-\w])|\d[ -][A-Z][a-z]{2}[ -]\d|[A-Z][a-z]{2} \d\d?, \d"
 )
 
 Kind = Literal["number", "time", "unread time", "text", "list"]
