@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -26,6 +27,8 @@ def state_of(module: ModuleType, whole: bool) -> State:
     for name, value in _named(module.__name__, module, module.__name__):
         if not whole and "._" in name.removeprefix(module.__name__):
             continue
+        if isinstance(value, dict) and _is_cache(name) and is_installed(module):
+            continue
         # Importing a package may add entries to these, so each is compared by itself.
         if isinstance(value, dict) and (not whole or name.lower().endswith("registry")):
             each = [(f"{name}[{k!r}]", v) for k, v in list(value.items()) if isinstance(k, str)]
@@ -35,6 +38,16 @@ def state_of(module: ModuleType, whole: bool) -> State:
             if whole or _is_setting(key, held):
                 state[key] = _digest(held, {}, 0)
     return state
+
+
+def is_installed(module: ModuleType) -> bool:
+    file = Path(vars(module).get("__file__") or "")
+    return not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+
+
+def _is_cache(name: str) -> bool:
+    """Such as the tiles that MiniGrid has drawn, or a library's alias of Matplotlib's settings."""
+    return name.lower().endswith(("cache", ".rcparams"))
 
 
 def _is_setting(name: str, value: Any) -> bool:

@@ -20,7 +20,7 @@ from rljob._runtime.imports import OUR_PACKAGES
 from rljob.errors import InputError
 from rljob.spec import RLJob, dump_job, load_job
 from rljob.spec.job import Spec
-from rljob_cli.api.module_state import State, state_of
+from rljob_cli.api.module_state import State, is_installed, state_of
 
 _IMPORT_PATH = re.compile(r'"([A-Za-z_][\w.]*):[^"]+"')
 _BASES = (
@@ -30,7 +30,10 @@ _BASES = (
     ("pettingzoo", "ParallelEnv"),
     ("dm_env", "Environment"),
 )
-_NO_SETTINGS = ("torch", "gymnasium.logger", "__main__", "__mp_main__", *OUR_PACKAGES)
+# Every notebook changes the settings of Matplotlib.
+_NO_SETTINGS = ("torch", "matplotlib", "gymnasium.logger", "__main__", "__mp_main__", *OUR_PACKAGES)
+# Making a vector of Atari games writes to it.
+_SHARED_METADATA = "gymnasium.vector.vector_env.VectorEnv.metadata"
 
 
 class _Report(NamedTuple):
@@ -123,8 +126,7 @@ def _modules(named: list[str], ours: set[str]) -> dict[str, bool]:
         if package in sys.stdlib_module_names or {package, name} & {*_NO_SETTINGS} or not file:
             continue
         if package in whole or package not in ours:
-            is_installed = bool({"site-packages", "dist-packages"} & {*Path(file).parts})
-            found[name] = package in whole or not is_installed
+            found[name] = package in whole or not is_installed(module)
     return found
 
 
@@ -140,6 +142,7 @@ def _state(modules: Mapping[str, bool]) -> State:
     for name, whole in modules.items():
         if getattr(module := sys.modules.get(name), "__name__", None) == name:
             state |= state_of(module, whole)  # type: ignore[arg-type]
+    state.pop(_SHARED_METADATA, None)
     return state
 
 

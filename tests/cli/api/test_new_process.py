@@ -64,9 +64,7 @@ def shop(tmp_path, monkeypatch):
 
 def found(**fields):
     children = Children(modules=tuple(Path(folder).absolute() for folder in sys.path))
-    names = differences(build(None, None, steps=1, **fields).job, children.environment(1))
-    # Another test may have played Atari, whose vector form writes to Gymnasium's own metadata.
-    return [name for name in names if not name.endswith("VectorEnv.metadata")]
+    return differences(build(None, None, steps=1, **fields).job, children.environment(1))
 
 
 def register(monkeypatch, name):
@@ -84,10 +82,21 @@ def test_using_a_module_is_no_change(shop, monkeypatch):
 
 
 @pytest.mark.slow
+def test_nor_is_drawing_plotting_or_playing_atari(shop, monkeypatch):
+    Path("plotted.py").write_text("import matplotlib, minigrid")
+    monkeypatch.setitem(sys.modules, "plotted", importlib.import_module("plotted"))
+    monkeypatch.setitem(sys.modules["matplotlib"].rcParams, "axes.grid", True)
+    monkeypatch.setitem(gym.vector.VectorEnv.metadata, "autoreset_mode", "NextStep")
+    gym.make("MiniGrid-Empty-5x5-v0").unwrapped.grid.render(8, (0, 0), 0)
+    assert found(env="plotted:MiniGrid-Empty-5x5-v0") == []
+
+
+@pytest.mark.slow
 def test_every_kind_of_change_is_named(shop, monkeypatch):
     class Mine(AgentConnector):
         pass
 
+    shop.CACHE = {}
     shop.RATE, shop.EXTRA, shop.DATA = 2, 1, Path("b")
     shop.RULES.tax, shop.PRICES["tea"][1], shop.SIZES[2] = 0.2, 3, np.nextafter(1, 2)
     shop.bonus.__defaults__ = (1,)
@@ -98,7 +107,7 @@ def test_every_kind_of_change_is_named(shop, monkeypatch):
     monkeypatch.setitem(registry._CLASSES, "Mine", Mine)
     monkeypatch.setitem(sys.modules, "in_memory", types.ModuleType("in_memory"))
     fields = {"connectors": {"agent": [{"name": "Mine"}]}, "model": {"torso": "in_memory:Torso"}}
-    changed = "RATE EXTRA DATA RULES PRICES SIZES bonus Shop.wage Shop.Hours.opens Shop.step"
+    changed = "CACHE RATE EXTRA DATA RULES PRICES SIZES bonus Shop.wage Shop.Hours.opens Shop.step"
     assert {name.rpartition("registry")[2] for name in found(env=shop.Shop, **fields)} == {
         *(f"shop.{name}" for name in [*changed.split(), "Shop.render"]),
         *("shop_settings.LEVEL", "['CartPole-v1']", "Mine", "in_memory"),
