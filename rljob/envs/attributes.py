@@ -1,5 +1,6 @@
 """Setting an attribute of an environment, wherever among its wrappers that is."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -31,12 +32,12 @@ class Attribute:
         self._places = [place for env in simulators for place in _places(env, name)]
         kind = self._places[0].kind
         self._is_float = issubclass(kind, float | np.floating)
-        self._rounds = rounds and issubclass(kind, Integral)
+        self.rounds = rounds and issubclass(kind, Integral)
         self._value: float | None = None
 
     def set(self, value: float) -> None:
         """A whole number is an `int`, which can index and count, unless it replaces a float."""
-        if self._rounds or (value == round(value) and not self._is_float):
+        if self.rounds or (value == round(value) and not self._is_float):
             value = round(value)
         if value != self._value:
             self._value = value
@@ -48,6 +49,15 @@ def with_whole_points(schedules: Iterable[Schedule]) -> set[str]:
     """The attributes of those schedules. A point of 0.5 asks for fractions, even in an `int`."""
     whole = (s.target for s in schedules if all(value == round(value) for _, value in s.points))
     return set(split_targets(dict.fromkeys(whole, 0.0))[1])
+
+
+def rounded_in(env: Any, names: Iterable[str]) -> tuple[str, ...]:
+    """Those that hold an integer. One that it lacks is refused when it is first set."""
+    found = []
+    for name in sorted(names):
+        with contextlib.suppress(InputError):
+            found += [name] if Attribute([env], name, rounds=True).rounds else []
+    return tuple(found)
 
 
 def _places(env: Any, name: str) -> list[_Place]:

@@ -26,8 +26,14 @@ def value_at(schedule: Schedule, env_steps: float) -> float:
 
 
 class Schedules:
-    def __init__(self, schedules: Sequence[Schedule], settings: Settings) -> None:
+    def __init__(
+        self, schedules: Sequence[Schedule], settings: Settings, rounded: Sequence[str] = ()
+    ) -> None:
+        """`rounded` names the attributes that the environments take only as integers."""
         self._schedules, self._settings = schedules, settings
+        self._rounded = {f"environment.{name}" for name in rounded} & {
+            each.target for each in schedules
+        }
         self.overrides: dict[str, float] = {}
         """What callbacks have set, which takes the place of a schedule."""
         for index, schedule in enumerate(schedules):
@@ -39,7 +45,8 @@ class Schedules:
 
     def values(self, env_steps: int) -> dict[str, float]:
         """By target."""
-        return {each.target: value_at(each, env_steps) for each in self._schedules} | self.overrides
+        values = {s.target: value_at(s, env_steps) for s in self._schedules} | self.overrides
+        return values | {target: float(round(values[target])) for target in self._rounded}
 
     def get(self, target: str, env_steps: int) -> float | None:
         if (value := self.values(env_steps).get(target)) is not None:

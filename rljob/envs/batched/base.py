@@ -36,6 +36,12 @@ class Group(_Agents):
 
     raw = Raw()
 
+    def with_raw_rewards(self) -> "Group":
+        """But for a policy from before `Raw`, whose wrappers stay as they were."""
+        group = Group(*self)
+        group.raw = self.raw._replace(rewards=self.raw.observations)
+        return group
+
 
 class Step(NamedTuple):
     """What a policy's lanes see after a step. Each array has one entry per lane.

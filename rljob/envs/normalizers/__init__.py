@@ -14,7 +14,7 @@ class Raw(NamedTuple):
 
     observations: bool = True
     rewards: bool = False
-    """For training too. Only a recurrent model needs it, since that reads them when it acts."""
+    """For training too. A recurrent model reads them when it acts, and a dataset holds them."""
 
     @classmethod
     def of(cls, revision: int | None, recurrent: bool) -> "Raw":
