@@ -66,7 +66,8 @@ class Actor:
 
     def hello(self) -> Hello:
         agents, state_space, same_step = self._simulators.describe()
-        return Hello(_name(), agents, state_space, self._bfloat16, same_step)
+        integers = self._simulators.integer_attributes
+        return Hello(_name(), agents, state_space, self._bfloat16, same_step, integers)
 
     def receive(self, message: FromLearner, stream: Stream) -> None:
         match message:

@@ -9,7 +9,7 @@ import numpy as np
 from rljob._runtime import threads
 from rljob._runtime.isolation import Isolation
 from rljob.envs.agents import AgentSpaces, agents_of, agents_to_json, check_spaces, state_of
-from rljob.envs.attributes import with_whole_points
+from rljob.envs.attributes import rounded_in, with_whole_points
 from rljob.envs.autoreset import resets_at_once
 from rljob.envs.batched.base import EnvBatch, Group
 from rljob.envs.batched.vectorize import make_batch, make_many
@@ -33,6 +33,9 @@ class Simulators:
         self.attributes: Mapping[str, float] = {}
         """What schedules and callbacks have set in the training environments."""
         self._rounded = with_whole_points(spec.schedules or ())
+        self.integer_attributes: tuple[str, ...] = ()
+        """Those whose scheduled values are rounded, as `describe` found them."""
+        self._has_dataset = spec.dataset is not None
         self._batches: dict[Hashable, EnvBatch] = {}
         self._form: object = None
         self._same_step = False
@@ -52,6 +55,7 @@ class Simulators:
             vector = env.vector if isinstance(env, OneOfVector) else None
             self._same_step = vector is not None and resets_at_once(vector)
             self.may_halve = vector is None
+            self.integer_attributes = rounded_in(env, self._rounded)
             is_parallel = is_multi_agent(env) and not is_turn_based(env)
         if not self._checked:
             self._check_evaluated(agents)
@@ -72,6 +76,9 @@ class Simulators:
 
     def serve(self, groups: Mapping[str, Group], sizes: Sequence[int]) -> None:
         """Keeps those that it has, unless the new learner asks for others."""
+        if self._has_dataset:
+            # Its rewards share a replay with these, and no wrapper has normalised them.
+            groups = {name: group.with_raw_rewards() for name, group in groups.items()}
         form = (groups, sizes)
         if self._form != form:
             self.close()

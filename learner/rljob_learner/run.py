@@ -83,7 +83,7 @@ class Run:
         self.dataset_steps = learner.dataset.steps if learner.dataset else None
 
         self.budget, self.stats = Budget(spec.stop), EpisodeStats(spec, list(policies))
-        schedules = Schedules(spec.schedules or (), spec.algorithm.settings)
+        schedules = Schedules(spec.schedules or (), spec.algorithm.settings, env.integer_attributes)
         in_rounds = any(policy.algorithm.learning.synchronous for policy in trained.values())
         repeats = in_rounds or learner.in_one_thread or spec.algorithm.is_offline
         self.executor = Executor.for_job(

@@ -22,6 +22,7 @@ class Hello(NamedTuple):
     state_space: str = ""
     bfloat16: bool = False
     same_step_autoreset: bool = False
+    integer_attributes: Sequence[str] = ()
     protocol_version: int = PROTOCOL_VERSION
 
 

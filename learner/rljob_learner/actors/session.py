@@ -168,6 +168,7 @@ class ActorSession:
             # It ends the job if it repeats while no other actor's steps arrive.
             return Failed(mismatch, invalid_job=True, recoverable=True, actor=self.identity)
         env = EnvSpec(agents_from_json(hello.agents), 1 + hello.same_step_autoreset)
+        env = env._replace(integer_attributes=tuple(hello.integer_attributes))
         if hello.state_space:
             state_from_json(hello.state_space)
             env = env._replace(state_space=hello.state_space)

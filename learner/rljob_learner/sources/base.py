@@ -24,6 +24,7 @@ class EnvSpec(NamedTuple):
     lanes_per_agent: int = 1
     state_space: str = ""
     """As JSON, if the job has a central critic."""
+    integer_attributes: Sequence[str] = ()
 
 
 class Experience(NamedTuple):

@@ -63,20 +63,22 @@ class Arrays(_message.Message):
     def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space")
+    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space", "integer_attributes")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
     BFLOAT16_FIELD_NUMBER: _ClassVar[int]
     SAME_STEP_AUTORESET_FIELD_NUMBER: _ClassVar[int]
     STATE_SPACE_FIELD_NUMBER: _ClassVar[int]
+    INTEGER_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     agents: str
     bfloat16: bool
     same_step_autoreset: bool
     state_space: str
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ...) -> None: ...
+    integer_attributes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ..., integer_attributes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "examples")
