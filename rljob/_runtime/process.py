@@ -72,10 +72,10 @@ def collect_garbage_if_due() -> None:
         _collection_due = now + max(_COLLECTION_SECONDS, taken / _COLLECTION_SHARE)
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(largest_mib: int = 32, most_mib: int = 512) -> None:
     """Or each update would hand its tensors back to the system, and fault them in again."""
-    _mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-    _mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+    _mallopt(_M_MMAP_THRESHOLD, largest_mib << 20)
+    _mallopt(_M_TRIM_THRESHOLD, most_mib << 20)
 
 
 def _mallopt(parameter: int, value: int) -> None:
