@@ -11,7 +11,10 @@ from pathlib import Path
 SUBJECTS = {
     "speed": ("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
     "costs": ("memory", "replay", "saving", "feed", "streams", "overhead", "experiment"),
-    "learning": ("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
+    "learning": (
+        *("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
+        "keeping",
+    ),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }
 
