@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from rljob._runtime import threads
+from rljob._runtime import process, threads
 from rljob._runtime.imports import import_module
 from rljob.storage import runs
 from rljob.storage.folders import Folder
@@ -53,6 +53,8 @@ def serve(run: str, options: Options) -> None:
     reloader = Reloader(runs.policy_folder(Folder(run)), options.policy, metrics, options.wrapped)
     size = sum(each.numel() for each in reloader.first.torch_policy.network.parameters())
     torch.set_num_threads(1 if size < _SMALL_NETWORK else threads.thread_count(unlimited=4))
+    # Larger blocks, with episodes kept between them, would leave the heap full of holes.
+    process.keep_freed_memory(largest_mib=4, most_mib=32)
     uvloop.run(_serve(reloader, metrics, options))
 
 

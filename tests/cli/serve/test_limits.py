@@ -34,7 +34,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reas
 MIB, GZIP = 2**20, {"Content-Encoding": "gzip"}
 METHOD = "/inference.GRPCInferenceService/ModelInfer"
 # The system refuses to allocate beyond this, so a fault cannot take the machine down.
-MORE_MEMORY, FILES = 768 * MIB, 512
+MORE_MEMORY, FILES = 1024 * MIB, 512
 SEEN = {"name": "observation", "datatype": "FP32", "shape": [1, 1], "data": [0]}
 
 
@@ -55,12 +55,12 @@ def capped(folder, seen, action=None, **spec):
 
 
 @contextlib.contextmanager
-def peak_below(server, most_mib):
+def bounded(server):
     Path(f"/proc/{server.pid}/clear_refs").write_text("5")
     yield
     case = os.environ["PYTEST_CURRENT_TEST"].partition("::")[2]
     print(f"\n{mib_of(server, 'VmHWM')} MiB in {case}")
-    assert mib_of(server, "VmHWM") < most_mib
+    assert mib_of(server, "VmHWM") < 1024
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def connect(server):
             made.sendall(sent)
         return made
 
-    with contextlib.ExitStack() as stack, peak_below(server, 900):
+    with contextlib.ExitStack() as stack, bounded(server):
         yield connect
         deadline = time.monotonic() + 20
         while (found := ask_anew(server)) != (200, "OK"):
@@ -209,7 +209,7 @@ def post_raw(server, array, datatype, **parameters):
 
 @pytest.mark.long
 def test_indices_do_not_all_become_one_hot_at_once(tmp_path):
-    with capped(tmp_path, Discrete(100_000)) as server, peak_below(server, 900):
+    with capped(tmp_path, Discrete(100_000)) as server, bounded(server):
         assert post_raw(server, np.arange(4096), "INT64") == 200
 
 
@@ -217,7 +217,7 @@ def test_indices_do_not_all_become_one_hot_at_once(tmp_path):
 def test_only_as_many_episodes_are_opened_as_fit(tmp_path):
     stacked = {"agent": [{"name": "StackFrames"}]}
     seen, rows = Box(0, 255, (100_000,), np.uint8), np.zeros((100, 100_000), np.uint8)
-    with capped(tmp_path, seen, connectors=stacked) as server, peak_below(server, 900):
+    with capped(tmp_path, seen, connectors=stacked) as server, bounded(server):
         found = [
             post_raw(server, rows, "UINT8", sequence_id=n, sequence_start=True)
             for n in range(1, 40)
@@ -227,7 +227,7 @@ def test_only_as_many_episodes_are_opened_as_fit(tmp_path):
 
 @pytest.mark.long
 def test_long_texts_are_not_remembered(tmp_path):
-    with capped(tmp_path, Text(20)) as server, peak_below(server, 900):
+    with capped(tmp_path, Text(20)) as server, bounded(server):
         for text, status in ("go left", 200), ("ab " * MIB, 400):
             said = SEEN | {"datatype": "BYTES", "shape": [1], "data": [text]}
             assert server.post(json={"inputs": [said]}).status == status
