@@ -45,6 +45,7 @@ class Optimizer:
         self._steps = flat.vector.new_zeros(())
         own = [factors.get(name.partition(".")[0]) for name in flat.named]
         self._other_factors = other_factors if None in own else ()
+        columns: list[list[float]]
         if self._other_factors and set(own) != {None}:
             columns = [[each or 0 for each in own], [each is None for each in own]]
         else:
