@@ -54,10 +54,11 @@ def load(
 
 def _summary(file: StepFile, uri: str) -> list[str]:
     seen, acted = (" ".join(str(space).split()) for space in file.spaces)
+    earned = f"the mean return is {file.total_reward / file.episodes:.4g}"
     return [
         f"Read {file.steps:,} steps in {file.episodes:,} episodes from {uri}",
         f"episodes: {file.terminations:,} terminate, {file.episodes - file.terminations:,} are cut "
-        f"short, and the mean return is {file.total_reward / file.episodes:.4g}",
+        f"short, and {earned if file.rewarded else 'no reward was read'}",
         f"observations: {seen:.300}; actions: {acted:.300}",
     ]
 

@@ -64,7 +64,7 @@ class StepFile:
         self._layout = RecordLayout(Rows(seen, acted, NUMBER, FLAG, FLAG, FLAG, FLAG, FLAG))
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self.rows = self.steps = self.episodes = self.held_out_steps = 0
-        self._rewarded = self._rewarded_with_outcome = 0
+        self.rewarded = self._rewarded_with_outcome = 0
         self._digest = hashlib.sha256()
         self.categories: dict[str, list[str]] = {}
         """`dataset.categories`, with those that were found in the table."""
@@ -114,13 +114,13 @@ class StepFile:
         self.episodes += len(closing)
         self.terminations += int(steps.terminated.sum())
         self.total_reward += float(steps.reward.sum())
-        self._rewarded += int(np.count_nonzero(steps.reward))
+        self.rewarded += int(np.count_nonzero(steps.reward))
         self._rewarded_with_outcome += int(np.count_nonzero(steps.reward[rows.has_outcome]))
         self.held_out_steps += int(held_out.sum())
 
     def check_rewards(self) -> None:
         """For an algorithm that learns values."""
-        if not self._rewarded:
+        if not self.rewarded:
             raise InputError("every reward in the dataset is 0, so only bc can learn from it")
         if not self._rewarded_with_outcome:
             raise InputError(

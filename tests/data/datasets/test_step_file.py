@@ -1,7 +1,9 @@
 import pytest
 
+from rljob.data.datasets import loading
 from rljob.data.datasets.tables import sorting
 from rljob.errors import InputError
+from rljob.spec.dataset import Dataset
 from tests.data.datasets.support import load_rows
 
 ROWS = [
@@ -30,3 +32,9 @@ def test_the_same_steps_are_the_same_dataset_however_they_are_stored(tmp_path, m
 def test_other_rows_or_columns_are_another_dataset(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, **change).load_state_dict(load(tmp_path).state_dict())
+
+
+def test_a_log_without_rewards_is_not_said_to_have_a_return(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("observation,action\n1,1\n2,0\n")
+    loading.load(Dataset(uri=str(tmp_path / "log.csv")), None, rewarded=False).close()
+    assert "cut short, and no reward was read" in capsys.readouterr().err
