@@ -90,6 +90,15 @@ def test_a_schedule_gives_an_integer_integers_unless_a_point_is_none(tmp_path, l
     assert all(type(wage) is int for wage in Shift.paid) == whole
 
 
+@pytest.mark.parametrize(("start", "shown"), [(2, 1), (2.0, pytest.approx(1.2, abs=0.19))])
+def test_the_progress_shows_the_value_that_the_environment_has(tmp_path, monkeypatch, start, shown):
+    monkeypatch.setattr(Shift, "wage", start)
+    schedules = [{"target": "environment.wage", "points": [[0, 1], [1000, 2]]}]
+    environment = {"factory": f"{__name__}:Shift"}
+    train(tmp_path, **small("impala", 100, environment=environment, schedules=schedules))
+    assert runs.ProgressReader(tmp_path).new_rows()[-1]["schedule/environment.wage"] == shown
+
+
 def test_a_schedule_reaches_the_processes_of_a_vector_but_not_its_evaluations(tmp_path):
     spec = small("impala", 60, environment={"factory": f"{__name__}:apart"})
     spec |= {"actors": {"envsPerActor": 2}, "evaluation": {"episodes": 2}}

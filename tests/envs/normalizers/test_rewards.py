@@ -61,3 +61,17 @@ def test_returns_are_raw_and_only_a_recurrent_model_trains_on_them(
     assert set(Run(tmp_path).evaluate(20)["returns"]) <= {0, 50, 100}
     env = make_env(tmp_path)
     assert env.step(int(np.squeeze(env.reset()[0]) > 720))[1] == 50
+
+
+def test_beside_a_dataset_the_replay_gets_the_simulators_own_rewards(tmp_path, monkeypatch):
+    trained_on, add = set(), Trainer._add
+
+    def noted(trainer, experience):
+        trained_on.update(experience.unrolls["default"].reward.ravel().tolist())
+        add(trainer, experience)
+
+    monkeypatch.setattr(Trainer, "_add", noted)
+    (log := tmp_path / "log.csv").write_text("observation,action,reward,terminated\n700,0,50,1\n")
+    spec = small("dqn", 60, environment=section("rewards"), dataset={"uri": str(log)})
+    train(tmp_path / "run", **spec)
+    assert trained_on == {0, 50}
