@@ -21,7 +21,7 @@ NO_EPISODES = {"default": Episodes.join([], 0)}
 
 @pytest.fixture(autouse=True)
 def _no_wait_for_actors(monkeypatch):
-    monkeypatch.setattr(tester, "_ABSENCE_SECONDS", 0)
+    monkeypatch.setattr(tester, "_PATIENCE_SECONDS", 0)
 
 
 class Known(Source):

@@ -188,6 +188,10 @@ class ActorPool:
         self._run.flow.add_work(session, EVALUATION)
         session.evaluate(snapshot, asked)
 
+    def dismiss(self, session: ActorSession) -> None:
+        """Its evaluation is no longer wanted. If it ever ends, the actor says hello again."""
+        self._redirect(session, "")
+
     def balance(self, sizes: Sequence[int], seconds: float) -> None:
         """Takes each learner's number of actors. The fullest sends some to the emptiest."""
         group, most, fewest = self._run.group, max(sizes), min(sizes)
@@ -229,7 +233,7 @@ class ActorPool:
                 self._cohorts.forget(event.broken_stream)
                 if event.dropped_rewards and not self._warned_of_late_rewards:
                     self._warn_of_late_rewards()
-            case Evaluated(session):
+            case Evaluated(session) if session in self._slots:
                 run.flow.add_work(session, -EVALUATION)
                 self.evaluations.append(event)
             case _:

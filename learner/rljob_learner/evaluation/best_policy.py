@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from rljob.algorithms import Update
@@ -50,6 +51,9 @@ class BestPolicy:
         self._settings = spec.evaluation or Evaluation()
         judged = spec.stop.policy or policy_specs[0].name
         self._judgement = {"evaluatedPolicy": judged, "evaluatedBy": _criterion(spec)}
+        terms = (spec.stop.mean_return, spec.stop.self_play_targets, self._settings.to_dict())
+        self._terms = sha256(json.dumps([terms, self._judgement]).encode()).hexdigest()
+        """All that a test of the target depends on, and that a resume may change."""
         self.saved: Candidate | None = None
         self._is_chosen = False
         self._least_updates = 0
@@ -115,6 +119,18 @@ class BestPolicy:
     def keep(self, candidate: Candidate) -> None:
         self._is_chosen = True
         self._save(candidate)
+
+    def keep_confirmed(self, candidate: Candidate, episodes: int) -> None:
+        """The policy says so itself, in case its learner stops before the result is written."""
+        notes = {"confirmedFor": self._terms, "confirmedIn": str(episodes)}
+        self.keep(candidate._replace(notes={**candidate.notes, **notes}))
+
+    def confirmed_earlier(self, updates: int) -> tuple[Candidate, int] | None:
+        """What an earlier learner kept, with its episodes, if the checkpoint has got as far."""
+        if (saved := self.saved) is None or updates < self._least_updates:
+            return None
+        is_confirmed = saved.notes.get("confirmedFor") == self._terms
+        return (saved, int(saved.notes["confirmedIn"])) if is_confirmed else None
 
     def after(self, update: Update | None) -> None:
         if time.monotonic() - self._saved_at >= _POLICY_SECONDS:

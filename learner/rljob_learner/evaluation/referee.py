@@ -47,7 +47,8 @@ class Referee:
         self._stats, self._target, self._best = judged
         self._examiner, self._evaluator = examiner, evaluator
         self.result: Result | None = None
-        self._work: Waiting[None] | None = None
+        confirmed = self._best.confirmed_earlier(trainer.updates)
+        self._work = self._succeed(*confirmed) if confirmed else None
         self._next_try = self._episodes_seen = 0
         self._easy_steps = self._easy_episodes = 0
         """Until then, training may hold episodes from before a schedule's final stage."""
@@ -125,13 +126,18 @@ class Referee:
         if not test.is_passed and is_worse and self._may_explore(candidate):
             test = yield from examiner.confirm(candidate.exploring())
         if test.is_passed:
-            self._best.keep(test.candidate)
-            self._budget.close()
-            final = yield from examiner.measure(test.candidate, test)
-            self._end(verdicts.reached(self._target, test), final)
+            yield from self._succeed(test.candidate, len(test.played.returns), test)
         elif is_refuted:
             examiner.explain(test)
         self._next_try = int((1 + _SPACING) * self._budget.env_steps)
+
+    def _succeed(
+        self, candidate: Candidate, episodes: int, passed: Test | None = None
+    ) -> Waiting[None]:
+        self._best.keep_confirmed(candidate, episodes)
+        self._budget.close()
+        final = yield from self._examiner.measure(candidate, passed)
+        self._end(verdicts.reached(self._target, episodes), final)
 
     def _end_of_budget(self) -> Waiting[None]:
         budget, target, best = self._budget, self._target, self._best
@@ -151,7 +157,10 @@ class Referee:
         if target.is_met_by(means):
             test = yield from self._examiner.confirm(final.candidate, final.episode_steps)
             if test.is_passed:
-                return self._end(verdicts.reached(target, test), final)
+                return self._end(verdicts.reached(target, len(test.played.returns)), final)
+            if test.trouble:
+                cut = f"the test of the target cut short, since {test.trouble}"
+                return self._end(verdicts.missed(budget, cut), final)
         return self._end(verdicts.at_the_end(target, budget, means), final)
 
     def _short_in_curriculum(self) -> str | None:

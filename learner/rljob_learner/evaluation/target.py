@@ -23,6 +23,8 @@ _FIRST_LOOK, _ALL_TESTS = (5_000, 1 / 4), (50_000, 1 / 2)
 _GROWTH = 1.5
 # For a slow simulator, in the same form.
 _ALL_TESTS_SECONDS = (30, 1 / 3)
+# Rewards may be float32, so a perfect policy can miss the greatest return by this share of it.
+_ROUNDING = 2**-23
 
 
 class Target:
@@ -30,7 +32,8 @@ class Target:
         self.goals = {} if stop.mean_return is None else {RETURN: stop.mean_return}
         """By the names of their scores. No test measures a `rating`."""
         self.goals |= stop.self_play_targets
-        self._tested = {name: goal for name, goal in self.goals.items() if name != "rating"}
+        self._least = {name: goal - _ROUNDING * abs(goal) for name, goal in self.goals.items()}
+        self._tested = {name: goal for name, goal in self._least.items() if name != "rating"}
         self._looks, self._steps, self._seconds = 0, 0.0, 0.0
         self._tested_at = 0
 
@@ -41,17 +44,14 @@ class Target:
     def shortfall(self, means: Mapping[str, float | None]) -> str | None:
         """The first goal that those means miss, in words."""
         for name, goal in self.goals.items():
-            if (value := means.get(name)) is None or value < goal:
+            if (value := means.get(name)) is None or value < self._least[name]:
                 known = "not known" if value is None else f"at {value:g}"
                 return f"{name} {known}, short of the target {goal:g}"
         return None
 
     def is_met_by(self, means: Mapping[str, float | None]) -> bool:
         """Which is a reason to test, and no proof."""
-        return bool(self.goals) and all(
-            (value := means.get(name)) is not None and value >= goal
-            for name, goal in self.goals.items()
-        )
+        return bool(self.goals) and self.shortfall(means) is None
 
     def is_refuted_by(self, scores: Scores) -> bool:
         each = ((interval(scores[name]), goal) for name, goal in self._tested.items())

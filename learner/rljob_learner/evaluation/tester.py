@@ -26,8 +26,8 @@ Waiting = Generator[None, None, T]
 
 # A test may take as long as training has, and at least this long.
 _LEAST_SECONDS = 30
-# Beyond that, for an actor to finish its unroll and make environments, or to come back.
-_PATIENCE_SECONDS, _ABSENCE_SECONDS = 300, 60
+# Beyond that, for an actor to finish its unroll and make environments, or to get a new node.
+_PATIENCE_SECONDS = 300
 # Without `evaluation`, an episode is cut off at this many times the longest of training.
 _LONGER_THAN_TRAINING, _LEAST_STEPS = 10, 2000
 _MOST_PARTS = 2**16
@@ -50,10 +50,12 @@ class Test:
     """Why it has fewer than were asked for."""
     is_passed: bool = False
     started: float = field(default_factory=time.monotonic)
+    absent: float = 0
+    """The seconds in which no actor was connected."""
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.started
+        return time.monotonic() - self.started - self.absent
 
     @property
     def steps(self) -> float:
@@ -139,17 +141,22 @@ class Tester:
         actors, snapshot = self._actors, self._publisher.latest.holding(*test.candidate)
         underway: dict[ActorSession, int] = {}
         results: dict[int, Episodes] = {}
-        seen_at = time.monotonic()
+        looked_at = time.monotonic()
         while True:
             while actors.evaluations:
                 if (evaluated := actors.evaluations.popleft()).session in underway:
                     turn = underway.pop(evaluated.session)
                     results[turn] = evaluated.episodes[self._stats.judged]
-            seen_at = time.monotonic() if actors else seen_at
-            test.trouble = self._trouble(test, seen_at)
-            if len(results) == len(parts) or test.trouble:
+            before, looked_at = looked_at, time.monotonic()
+            test.absent += 0 if actors else looked_at - before
+            if len(results) == len(parts):
                 return results
             underway = {session: turn for session, turn in underway.items() if session in actors}
+            if trouble := self._trouble(test):
+                test.trouble = trouble
+                for session in underway:
+                    actors.dismiss(session)
+                return results
             ranked = actors.by_rank()
             for turn in range(len(parts) if ranked else 0):
                 session, part = ranked[turn % len(ranked)], parts[turn]
@@ -160,10 +167,10 @@ class Tester:
                     actors.evaluate(session, snapshot, part)
             yield
 
-    def _trouble(self, test: Test, actors_seen_at: float) -> str | None:
+    def _trouble(self, test: Test) -> str | None:
         if failure := self._actors.failures.result:
             return f"an actor failed: {failure.message.splitlines()[-1]}"
-        if time.monotonic() - actors_seen_at > _ABSENCE_SECONDS:
+        if test.absent > _PATIENCE_SECONDS:
             return "no actor was connected"
         return "an actor hung" if test.elapsed > test.seconds + _PATIENCE_SECONDS else None
 

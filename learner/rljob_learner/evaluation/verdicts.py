@@ -13,8 +13,7 @@ from rljob_learner.evaluation.target import Target
 from rljob_learner.evaluation.tester import Test
 
 
-def reached(target: Target, passed: Test) -> Result:
-    episodes = len(passed.played.returns)
+def reached(target: Target, episodes: int) -> Result:
     how = f"a test of {episodes} episodes confirms that " if episodes else ""
     goals = (f"{name} reaches the target {goal:g}" for name, goal in target.goals.items())
     return Result(phase="Succeeded", reason="TargetReached", message=how + ", and ".join(goals))

@@ -42,3 +42,15 @@ def test_tests_take_a_bounded_share_of_a_run_across_a_restart():
     target.charge(steps=500_000, seconds=1, env_steps=900_000)
     resumed.load_state_dict(target.state_dict())
     assert [resumed.affords_test(steps, 0) for steps in (10**6, 2 * 10**6)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("earned", "goal", "reached"),
+    [(np.float32(0.9), 0.9, True), (np.float32(-0.1), -0.1, True), (1 - 1e-6, 1, False)],
+)
+def test_rounding_alone_does_not_keep_a_perfect_policy_from_the_greatest_return(
+    earned, goal, reached
+):
+    target = Target(Stop.model_validate({"envSteps": 1, "meanReturn": goal}))
+    assert target.is_met_by({RETURN: float(earned)}) == reached
+    assert is_ever_confirmed(lambda n: np.full(n, float(earned)), goal, tries=1) == reached
