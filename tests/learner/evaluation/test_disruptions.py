@@ -73,7 +73,9 @@ def test_a_run_whose_actors_never_return_ends_without_the_number(tmp_path, clock
     assert "no actor was connected" in result.message
 
 
-def test_an_answer_that_comes_after_its_test_gave_up_holds_no_round_up(tmp_path, clock, monkeypatch):
+def test_an_answer_that_comes_after_its_test_gave_up_holds_no_round_up(
+    tmp_path, clock, monkeypatch
+):
     send, turn, held = _Handover.send, _Handover.turn, []
 
     def sent(self, message):
