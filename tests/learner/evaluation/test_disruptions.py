@@ -1,14 +1,18 @@
 """Tests of a policy during which actors or the learner go away."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
+from rljob.spec import load_job
+from rljob.storage import runs
 from rljob_actor.sampler import Sampler
 from rljob_cli.run.single_process import SingleProcess, _Handover
 from rljob_learner.actors.session import Left
 from rljob_learner.evaluation import tester
 from rljob_proto.messages import Evaluation, Redirect
+from tests.compatibility.test_stored import FIXTURES
 from tests.learner.evaluation import worlds
 from tests.support import job
 
@@ -117,3 +121,11 @@ def test_a_confirmed_target_outlasts_its_learner(tmp_path, monkeypatch, spec):
 def test_but_does_not_count_for_another_target(tmp_path):
     stopped_after_confirming(tmp_path)
     assert process(tmp_path, target=50).train(lambda: False).reason == "TargetNotReached"
+
+
+@pytest.mark.parametrize("name", ["format-1/r2d2", "format-1-revision-1/ppo"])
+def test_a_releases_finished_run_is_tested_without_training_on(tmp_path, name):
+    folder = shutil.copytree(FIXTURES / name, tmp_path / "run")
+    before = runs.result_of(folder)
+    result = SingleProcess(load_job(folder / "job.yaml"), folder).train(lambda: False)
+    assert (result.is_tested, result.updates) == (True, before.updates)
