@@ -31,13 +31,19 @@ def resets_at_once(envs: VectorEnv) -> bool:
     return mode_of(envs) == AutoresetMode.SAME_STEP
 
 
+def forget_shared_mode() -> None:
+    """Some vectors, such as ALE's, write their mode into the metadata that all others inherit."""
+    VectorEnv.metadata.pop(MODE, None)
+
+
 def declared(name: str, envs: gym.vector.VectorWrapper, kind: Hashable) -> VectorEnv:
     """With its mode in its metadata. The first of each `kind` that lacks one plays an episode."""
+    envs.metadata = dict(envs.metadata)
     if MODE in envs.metadata:
         return envs
     if kind not in _found:
         _found[kind] = _tried(_Watched(name, envs))
-    envs.metadata = {**envs.metadata, MODE: _found[kind]}
+    envs.metadata[MODE] = _found[kind]
     return envs if resets_at_once(envs) else _Watched(name, envs)
 
 

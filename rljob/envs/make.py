@@ -71,6 +71,7 @@ def make_vector(
     if not (name := environment.factory):
         return None
     kwargs = revealed(environment.kwargs) | more_kwargs
+    autoreset.forget_shared_mode()
     with _manifest_mistakes(name, kwargs):
         envs = call_factory(name, factory := import_object(name), kwargs, count, seed)
     if envs is None:

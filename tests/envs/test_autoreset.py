@@ -74,3 +74,9 @@ def test_only_the_first_of_a_kind_is_tried():
     assert autoreset.resets_at_once(first)
     assert autoreset.resets_at_once(second)
     assert not hasattr(second.unwrapped, "_age")
+
+
+def test_a_mode_that_another_vector_left_in_the_base_class_is_not_inherited(monkeypatch):
+    left = {autoreset.MODE: gym.vector.AutoresetMode.NEXT_STEP}
+    monkeypatch.setattr(gym.vector.VectorEnv, "metadata", left)
+    assert autoreset.resets_at_once(make_one(Environment(factory=LAPS)).vector)

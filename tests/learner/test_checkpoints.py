@@ -50,7 +50,8 @@ def trained_parts(run):
 
     def visit(value, path):
         # They belong to unrolls that are being trained on, which no checkpoint holds.
-        if path.endswith(("/scan", "/_updates", "/buffer", "/_recent", "/_rate", "/_explained")):
+        passing = ("/scan", "/_updates", "/buffer", "/deferred", "/_rate", "default/_recent")
+        if path.endswith(passing):
             return
         if isinstance(value, torch.Tensor):
             found[path] = value.detach()
