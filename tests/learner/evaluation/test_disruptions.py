@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+import rljob
 from rljob.spec import load_job
-from rljob.storage import runs
 from rljob_actor.sampler import Sampler
 from rljob_cli.run.single_process import SingleProcess, _Handover
 from rljob_learner.actors.session import Left
@@ -126,6 +126,6 @@ def test_but_does_not_count_for_another_target(tmp_path):
 @pytest.mark.parametrize("name", ["format-1/r2d2", "format-1-revision-1/ppo"])
 def test_a_releases_finished_run_is_tested_without_training_on(tmp_path, name):
     folder = shutil.copytree(FIXTURES / name, tmp_path / "run")
-    before = runs.result_of(folder)
+    before = rljob.Run(folder).result
     result = SingleProcess(load_job(folder / "job.yaml"), folder).train(lambda: False)
     assert (result.is_tested, result.updates) == (True, before.updates)
