@@ -126,7 +126,8 @@ class Sampler:
                 played = play_test(environments, *how, asked.test_seconds, interrupted)
                 simulators.end_test()
             else:
-                played = evaluate(envs := environments(), *how)
+                each = evaluate(envs := environments(), *how)
+                played = {name: own.agents for name, own in each.items()}
         if alone or (self._collectors and simulators.are_closed):
             self._forget_collectors()
         return Evaluation(played, held if not is_test and envs.normalizers else "")

@@ -13,7 +13,7 @@ from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import EnvBatch
 from rljob.errors import TrainingError
 from rljob.rollout.acts import Act
-from rljob.rollout.episodes import Episodes, EpisodeTracker, Starts
+from rljob.rollout.episodes import Episodes, EpisodeTracker, Played, Starts
 from rljob.rollout.lanes import Lanes, LockstepLanes, NotFinite
 from rljob.rollout.turns import TurnLanes, turns
 
@@ -75,10 +75,8 @@ class Collector:
             _exhaust(self._run(self._schedule(steps), self._isolated_step))
         return self._take()
 
-    def play(
-        self, playing: np.ndarray, most_steps: int, means: bool = False
-    ) -> dict[str, Episodes]:
-        """One episode in each environment of the mask `playing`. `means` are over its agents."""
+    def play(self, playing: np.ndarray, most_steps: int) -> dict[str, Played]:
+        """One episode in each environment of the mask `playing`."""
         playing = playing.copy()
 
         def schedule() -> Iterator[None]:
@@ -93,8 +91,7 @@ class Collector:
         _exhaust(self._run(schedule(), self._isolated_step))
         for tracker in self._trackers.values():
             tracker.cut_short()
-        each, count = self._trackers.items(), self.envs.count
-        return {name: own.take_means(count) if means else own.take() for name, own in each}
+        return {name: own.take_played(self.envs.count) for name, own in self._trackers.items()}
 
     def _schedule(self, steps: int, playing: np.ndarray | None = None) -> Iterable[object]:
         return (

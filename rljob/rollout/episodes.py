@@ -32,6 +32,14 @@ def _none(keys: int) -> Episodes:
     return Episodes(np.empty(0), np.empty(0), np.empty((0, keys)))
 
 
+class Played(NamedTuple):
+    """The same episodes, counted in two ways."""
+
+    agents: Episodes
+    games: Episodes
+    """The means over each game's agents, which share their luck and so are one sample."""
+
+
 class Starts(NamedTuple):
     """When the episodes of one unroll began."""
 
@@ -110,14 +118,12 @@ class EpisodeTracker:
         del self._finished_lanes[1:]
         return finished[0] if len(finished) == 1 else Episodes.join(finished, len(self._keys))
 
-    def take_means(self, environments: int) -> Episodes:
-        """One row for each environment: its agents share their luck, and so are one sample."""
+    def take_played(self, environments: int) -> Played:
+        """Each environment has played one game at most."""
         self._catch_up()
         owners = np.concatenate(self._finished_lanes) // (len(self._acting) // environments)
-        members = (np.unique(owners)[:, None] == owners).astype(float)
-        with np.errstate(invalid="ignore"):
-            means = [members @ np.nan_to_num(v) / (members @ np.isfinite(v)) for v in self.take()]
-        return Episodes(*means)
+        agents = self.take()
+        return Played(agents, Episodes(*(_means_by(owners, each) for each in agents)))
 
     def take_starts(self) -> Starts:
         """Call it once at the end of each unroll."""
@@ -200,6 +206,15 @@ class EpisodeTracker:
             # An environment may have a key with such a name, and that one is then meant.
             np.copyto(infos[:, column], total.take(lanes), where=np.isnan(infos[:, column]))
         return infos
+
+
+def _means_by(owners: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Over each owner's finite values, or NaN where it has none."""
+    distinct, rows = np.unique(owners, return_inverse=True)
+    sums, counts = np.zeros((2, len(distinct), *values.shape[1:]))
+    np.add.at(sums, rows, np.where(np.isfinite(values), values, 0))
+    np.add.at(counts, rows, np.isfinite(values))
+    return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
 def _number(key: str, value: Any) -> float:

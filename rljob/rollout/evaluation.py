@@ -5,6 +5,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import optree
@@ -12,7 +13,7 @@ import optree
 from rljob.envs.batched.base import EnvBatch
 from rljob.rollout.acts import Act
 from rljob.rollout.collector import Collector, Surroundings, lanes_for
-from rljob.rollout.episodes import Episodes
+from rljob.rollout.episodes import Episodes, Played
 
 # Making environments may take this much longer than playing in them.
 _MAKING_SECONDS = 2
@@ -30,7 +31,7 @@ def evaluate(
     episodes: int,
     max_steps: int,
     surroundings: Surroundings,
-) -> dict[str, Episodes]:
+) -> dict[str, Played]:
     waves = [
         _collector(envs, acts, wave_seed, surroundings).play(playing, max_steps)
         for playing, wave_seed in _waves(envs.count, episodes, seed)
@@ -52,7 +53,7 @@ def play_test(
 
     A wave that has not ended after `seconds` is left out whole, since its short episodes end first.
     """
-    envs, waves, making = make_envs(), list[dict[str, Episodes]](), 0.0
+    envs, waves, making = make_envs(), list[dict[str, Played]](), 0.0
     started = time.monotonic()
     # One that ignores its seed, and goes through a list of cases, varies only if it is kept.
     repeats: bool | None = None
@@ -73,8 +74,8 @@ def play_test(
                 envs = make_envs()
                 making += time.monotonic() - now
             collector = _collector(envs, acts, wave_seed, timed)
-            waves.append(collector.play(playing, max_steps, means=True))
-    return _joined(waves, acts, surroundings)
+            waves.append(collector.play(playing, max_steps))
+    return {name: own.games for name, own in _joined(waves, acts, surroundings).items()}
 
 
 def _waves(
@@ -91,10 +92,10 @@ def _collector(
     return Collector(envs, {name: lanes_for(envs, act) for name, act in acts.items()}, seed, around)
 
 
-def _are_alike(waves: Sequence[Mapping[str, Episodes]]) -> bool:
+def _are_alike(waves: Sequence[Mapping[str, Played]]) -> bool:
     returns: list[float] = []
     for wave in waves[:_EPISODES_TO_DIFFER]:
-        returns += next(iter(wave.values())).returns.tolist()
+        returns += next(iter(wave.values())).games.returns.tolist()
     return len(returns) >= _EPISODES_TO_DIFFER and len(set(returns[:_EPISODES_TO_DIFFER])) == 1
 
 
@@ -109,7 +110,10 @@ def _ignores_seed(
 
 
 def _joined(
-    waves: Sequence[Mapping[str, Episodes]], acts: Mapping[str, Act], around: Surroundings
-) -> dict[str, Episodes]:
-    keys = len(around.info_keys)
-    return {name: Episodes.join([wave[name] for wave in waves], keys) for name in acts}
+    waves: Sequence[Mapping[str, Played]], acts: Mapping[str, Act], around: Surroundings
+) -> dict[str, Played]:
+    join = partial(Episodes.join, keys=len(around.info_keys))
+    return {
+        name: Played(join([w[name].agents for w in waves]), join([w[name].games for w in waves]))
+        for name in acts
+    }

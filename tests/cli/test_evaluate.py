@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
 
+from rljob.rollout.intervals import interval
 from rljob_cli.main import main
 from tests.learner.experiment.support import DIAL, ROUNDS
-from tests.learning.games import Shifts
+from tests.learning.games import Rendezvous, Shifts
 from tests.support import train
 
 ORANGE = (250, 130, 20)
@@ -121,6 +122,21 @@ def test_each_policy_is_reported_and_the_judged_one_leads(tmp_path, evaluate):
     assert [(f["episodes"], len(f["returns"])) for f in each.values()] == [(4, 12), (4, 4)]
     assert each["rest"]["meanLength"] == pytest.approx((6 + 1 + 3) / 3)
     assert [line.split(":")[0] for line in evaluate(tmp_path).splitlines()] == ["rest", "one"]
+
+
+class Lottery(Rendezvous):
+    """Both agents win the same prize."""
+
+    def play(self, actions):
+        return dict.fromkeys(self.agents, self.random.normal()), self.agents
+
+
+def test_agents_that_share_their_luck_are_one_sample(tmp_path, evaluate):
+    trained(tmp_path, f"{__name__}:Lottery", actors={"envsPerActor": 4})
+    scores = json.loads(evaluate(tmp_path, "--json", "--episodes", 6))
+    prizes = list(set(scores["returns"]))
+    assert (len(scores["returns"]), len(prizes)) == (12, 6)
+    assert scores["interval"] == pytest.approx(interval(prizes))
 
 
 @pytest.mark.parametrize("name", ["film.mp4", "film.GIF"])

@@ -19,7 +19,7 @@ from rljob.errors import InputError
 from rljob.policies.policy import load_opponent, load_torch_policies
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.collector import Surroundings
-from rljob.rollout.episodes import Episodes
+from rljob.rollout.episodes import Played
 from rljob.rollout.evaluation import evaluate
 from rljob.rollout.intervals import interval
 from rljob.rollout.local_act import LocalAct
@@ -71,14 +71,15 @@ def scores(
         rival = Opponent(name="against", run=str(against))
         spec = spec.model_copy(update={"self_play": SelfPlay(opponents=[rival])})
     played = _play(spec, folder, episodes, spec.seed if seed is None else seed, video)
-    each = {name: _scores(spec, own, episodes) for name, own in played.items() if len(own.returns)}
+    acted = {name: own for name, own in played.items() if len(own.games.returns)}
+    each = {name: _scores(spec, own, episodes) for name, own in acted.items()}
     judged = each.get(spec.stop.policy or next(iter(played)), {})
     return judged | ({"policies": each} if spec.policies else {})
 
 
 def _play(
     spec: Spec, folder: Path, episodes: int, first_seed: int, video: Path | None
-) -> dict[str, Episodes]:
+) -> dict[str, Played]:
     policies, notes = load_torch_policies(folder / runs.POLICY), runs.policy_notes(folder)
     environment = spec.simulator.with_late_rewards(True)
     groups = {name: policy.group for name, policy in policies.items()}
@@ -131,9 +132,9 @@ def _opponents(settings: SelfPlay, policy: TorchPolicy) -> Opponents:
     return opponents
 
 
-def _scores(spec: Spec, played: Episodes, episodes: int) -> dict[str, Any]:
-    returns, keys = played.returns.tolist(), spec.info_metrics
-    columns = (column[np.isfinite(column)].tolist() for column in played.infos.T)
+def _scores(spec: Spec, played: Played, episodes: int) -> dict[str, Any]:
+    returns, keys = played.games.returns.tolist(), spec.info_metrics
+    columns = (column[np.isfinite(column)].tolist() for column in played.games.infos.T)
     infos = {
         key: {"mean": fmean(values), "interval": interval(values)}
         for key, values in zip(keys, columns, strict=False)
@@ -143,12 +144,12 @@ def _scores(spec: Spec, played: Episodes, episodes: int) -> dict[str, Any]:
         warn(f"infoMetrics: no episode had a number for {key!r}")
     more: dict[str, Any] = {"info": infos} if keys else {}
     if spec.self_play:
-        games, fixed = played.infos[:, -len(GAME_KEYS) :], enumerate(spec.self_play.fixed)
+        games, fixed = played.games.infos[:, -len(GAME_KEYS) :], enumerate(spec.self_play.fixed)
         more["opponents"] = {each.name: results(games, fixed_id(index)) for index, each in fixed}
     return {
         "episodes": len(returns) if spec.self_play else episodes,
-        "meanReturn": float(played.returns.mean()),
+        "meanReturn": fmean(returns),
         "interval": interval(returns),
-        "meanLength": float(played.lengths.mean()),
-        "returns": returns,
+        "meanLength": float(played.games.lengths.mean()),
+        "returns": played.agents.returns.tolist(),
     } | more

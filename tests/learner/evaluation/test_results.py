@@ -17,6 +17,7 @@ from rljob_operator.report import final_progress
 from tests.learner.actors.peers import over_the_wire
 from tests.learner.evaluation import worlds
 from tests.learner.evaluation.worlds import train_in
+from tests.learning.games import Rendezvous
 from tests.support import job, train
 
 OFTEN = {"episodes": 3, "intervalEnvSteps": 64}
@@ -205,3 +206,15 @@ def test_a_result_of_an_earlier_release_opens_and_does_not_pass_for_tested(relea
     result = Result.model_validate_json((FIXTURES / release / "impala/result.json").read_text())
     assert (result.mean_return > 0, result.is_tested) == (True, False)
     assert "saved policy earns" not in summary(result)
+
+
+class Unbounded(Rendezvous):
+    def step(self, actions):
+        *rest, _ = super().step(actions)
+        return *rest, {"walker_0": {"ratio": np.inf}, "walker_1": {"ratio": 2.0}}
+
+
+def test_an_infinite_value_of_one_agent_is_left_out_of_its_games_mean(tmp_path):
+    environment = {"factory": f"{__name__}:Unbounded", "infoMetrics": ["ratio"]}
+    spec = {"algorithm": worlds.ROUNDS, "actors": {"envsPerActor": 4}, "stop": {"envSteps": 100}}
+    assert train(tmp_path, environment, **spec).info["ratio"].mean == 2
