@@ -53,7 +53,7 @@ def symptoms(returns, metrics, lag=0, evaluation=None, target=None, updates=0, l
         ("entropy", "entropyWeight", (FLAT, {"entropy": 0.001})),
         ("entropy", "entropyWeight", (FALLEN, lambda index: {"entropy": 0.5 * (index < 4)})),
         ("entropy", "entropyWeight", (FLAT, {"entropy": -4, "action_deviation": 0.004})),
-        ("critic", "discount", (FLAT, {"explained_variance": -0.1})),
+        ("critic", "criticRateFactor", (FLAT, {"explained_variance": -0.1})),
         ("bounds", "initialDeviation", (FLAT, {"actions_at_bound": 0.97})),
         ("lag", "queueSize", (RISING, {"approx_kl": 0.4}, 200)),
         ("evaluation", "entropyWeight", (SOLVED, {}, 0, 30)),
