@@ -75,7 +75,8 @@ def finish_with_one_history(namespace, jobs, folder):
     for job in jobs:
         namespace.patch(job, stop={"envSteps": namespace.status(job)["progress"]["envSteps"] + 1})
     for job in jobs:
-        status = namespace.finished(job)
+        # The test of the saved policy plays thousands of these slow steps.
+        status = namespace.finished(job, seconds=600)
         assert status["reason"] == "BudgetSpent", status["message"]
         run(RLJOB, "pull", job, "--namespace", namespace.name, "--out", folder / job)
         with (folder / job / "progress.csv").open() as file:
