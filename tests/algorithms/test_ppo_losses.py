@@ -70,4 +70,5 @@ def test_explained_variance_is_of_the_valid_steps(values, targets, explained):
         torch.tensor(each)[:, None] for each in ([True] * 3 + [False] * 2, values, targets)
     )
     steps = SimpleNamespace(valid=valid, reward=0 * values, terminated=0 * values)
-    assert learning.take_stock(steps, values, targets, 3)[1] == pytest.approx(explained)
+    learning.take_stock(steps, values, targets, 3)
+    assert learning.deferred["explained_variance"] == pytest.approx(explained)

@@ -59,9 +59,9 @@ def test_the_slow_side_is_named_and_its_time_goes_where_it_is_slow(
     local.train(lambda: False)
     assert local.learner.progress.bottleneck == bottleneck
     [family] = [each for each in registry.collect() if each.name == f"rljob_{role}_seconds"]
-    busy = {
-        s.labels["activity"]: s.value for s in family.samples if s.labels["activity"] != "waiting"
-    }
+    busy = {s.labels["activity"]: s.value for s in family.samples}
+    # The test of the saved policy comes after training.
+    busy |= {"waiting": 0, "evaluating": 0}
     assert busy[activity] > 0.6 * sum(busy.values())
 
 
