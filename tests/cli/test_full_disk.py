@@ -4,6 +4,8 @@ import contextlib
 import os
 import resource
 import signal
+import sys
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -26,7 +28,9 @@ def files_end_at(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
-        yield
+        # Python would keep a module's bytecode that the limit has cut short.
+        with mock.patch.object(sys, "dont_write_bytecode", True):
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 

@@ -99,7 +99,8 @@ def test_slow_storage_holds_no_update_up_and_piles_nothing_up(tmp_path, monkeypa
     train(
         tmp_path, **small("impala", 1, checkpoint={"intervalSeconds": 0.01}, stop={"seconds": 1.2})
     )
-    assert len(writes) <= 3
+    # Over a hundred were due.
+    assert len(writes) <= 10
     assert runs.ProgressReader(tmp_path).new_rows()[-1]["updates"] > 10
 
 

@@ -37,7 +37,8 @@ class Lasting(gym.Env):
 
 def evaluate(envs, policies, seed, episodes, max_steps):
     acts = {name: LocalAct(policy, "evaluation") for name, policy in policies.items()}
-    return evaluation.evaluate(envs, acts, seed, episodes, max_steps, Surroundings(Isolation()))
+    each = evaluation.evaluate(envs, acts, seed, episodes, max_steps, Surroundings(Isolation()))
+    return {name: played.agents for name, played in each.items()}
 
 
 def collected(envs, policies, steps=1, traces=True):
