@@ -38,21 +38,26 @@ def test_the_simulators_are_kept_and_seeded_anew_and_closed_when_the_actor_ends(
     notes, address = tmp_path / "notes", f"unix:{tmp_path}/s"
     wrapper = {"name": f"{__name__}:Noted", "kwargs": {"path": str(notes)}}
 
-    def until(steps):
-        environment = {"id": "CartPole-v1", "wrappers": [wrapper]}
-        return job(environment, actors={"envsPerActor": 3}, stop={"envSteps": steps})
+    environment = {"id": "CartPole-v1", "wrappers": [wrapper]}
+    endless = job(environment, actors={"envsPerActor": 3}, stop={"envSteps": 10**9})
 
-    (tmp_path / "job.yaml").write_text(dump_job(until(1)))
+    def train_until(steps):
+        learner = Learner(endless, RunFolder(tmp_path / "run"))
+        server = Server(address, learner.actors.events)
+        result = learner.train(
+            lambda: actor.poll() is not None or learner.progress.env_steps >= steps
+        )
+        server.close()
+        assert (result.reason, result.env_steps >= steps) == ("Interrupted", True)
+        return result.env_steps
+
+    (tmp_path / "job.yaml").write_text(dump_job(endless))
     command = [sys.executable, "-m", "rljob_actor", f"--job={tmp_path}/job.yaml"]
     with subprocess.Popen(
         [*command, f"--learner={address}"], cwd=Path(__file__).parents[2]
     ) as actor:
         try:
-            for steps in (200, 2000):
-                learner = Learner(until(steps), RunFolder(tmp_path / "run"))
-                server = Server(address, learner.actors.events)
-                assert learner.train(lambda: actor.poll() is not None).env_steps >= steps
-                server.close()
+            train_until(train_until(200) + 200)
         finally:
             actor.terminate()
     # One more is made at the start, to learn the spaces.

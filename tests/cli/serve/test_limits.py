@@ -120,6 +120,14 @@ def with_data(text):
     return json.dumps({"inputs": [SEEN]}).encode().replace(b"[0]", b"[%b]" % text)
 
 
+# It comes first, since the server may still be refusing an earlier test's backlog.
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_idle_connections_lock_nobody_out(server, connect, protocol):
+    for _ in range(FILES + 100):
+        connect(protocol, frames.greeting() if protocol == "grpc" else b"")
+    assert ask_anew(server) == (200, "OK")
+
+
 @pytest.mark.parametrize(
     ("body", "status"),
     [
@@ -170,13 +178,6 @@ def test_stalled_calls_stay_within_the_budget(connect):
         frames.send_in_window(connect("grpc", frames.greeting()), calls)
     empty = (frames.call(stream, METHOD, b"") for stream in range(1, 30_000, 2))
     connect("grpc", frames.greeting() + b"".join(empty))
-
-
-@pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_idle_connections_lock_nobody_out(server, connect, protocol):
-    for _ in range(FILES + 100):
-        connect(protocol, frames.greeting() if protocol == "grpc" else b"")
-    assert ask_anew(server) == (200, "OK")
 
 
 @pytest.mark.long

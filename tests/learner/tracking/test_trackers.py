@@ -110,7 +110,7 @@ def test_a_refusal_ends_a_new_job_before_training_but_not_one_under_way(server, 
     assert (refused.reason, refused.env_steps) == ("InvalidJob", 0)
     assert refused.message.startswith("spec.tracking.mlflow: ")
     assert tracked(tmp_path / "old", 100, **tracking).reason == "BudgetSpent"
-    assert "mlflow fails, and training goes on" in caplog.text
+    assert "must be in the 'active' state" in caplog.text
     assert "set uri, or the variable" in tracked(tmp_path / "none", 50, mlflow={}).message
 
 
