@@ -83,7 +83,8 @@ def _takes_references(path: Path) -> bool:
     is_of_group = path[:2] == ("actors", "groups") and path[3:4] == ("environment",)
     if path[0] in ("actors", "learner", "tracking") and not is_of_group:
         return False
-    return path[-1] in _URI_FIELDS or any(step in FREE_FORM for step in path)
+    is_argument = path[-3:-1] == ("environment", "command")
+    return is_argument or path[-1] in _URI_FIELDS or any(step in FREE_FORM for step in path)
 
 
 def _value_of(reference: re.Match[str]) -> str:

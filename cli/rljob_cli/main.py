@@ -24,6 +24,7 @@ app = typer.Typer(
 
 app.command()(training.run)
 app.command()(training.validate)
+app.command()(training.check)
 app.command("eval")(evaluate)
 app.command()(policies.record)
 app.command()(policies.export)

@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob._credentials import revealed
 from rljob._runtime.user_code.imports import call, import_module, import_object
+from rljob.envs.programs.env import ProgramEnv
 from rljob.envs.simulators.atari import AtariFrames, OneGame, is_atari
 from rljob.envs.vectors import autoreset
 from rljob.envs.vectors.factories import AsNumpy, OneOfVector, call_factory
@@ -28,15 +29,21 @@ _FAMILIES = {
 }
 
 
-def make_one(environment: Environment, **more_kwargs: Any) -> Any:
-    """One Gymnasium or PettingZoo environment, inside its wrappers."""
+def make_one(environment: Environment, index: int = 0, seed: int = 0, /, **more_kwargs: Any) -> Any:
+    """One Gymnasium or PettingZoo environment, inside its wrappers.
+
+    `seed` is only for a vector factory that takes one.
+    """
     # Copies, since a constructor may change or keep what it is given.
     kwargs = revealed(environment.kwargs) | more_kwargs
-    if (vector := make_vector(environment, 1, 0, **more_kwargs)) is not None:
+    if (vector := make_vector(environment, 1, seed, **more_kwargs)) is not None:
         return OneOfVector(vector)
     env: Any
     with _manifest_mistakes(environment.name, kwargs):
-        if environment.factory:
+        if environment.command:
+            words = list(map(str, revealed(environment.command)))
+            env = ProgramEnv(environment.name, words, kwargs, index)
+        elif environment.factory:
             env = call(environment.factory, import_object(environment.factory), kwargs=kwargs)
         elif is_atari(environment):
             env = OneGame(AtariFrames(_registered(environment.name), 1, 1, kwargs))
@@ -93,7 +100,7 @@ def make_vector(
 
 def make_native(environment: Environment, count: int, threads: int) -> VectorEnv | None:
     """The environment's own vector form, if it has one that can stand for `make_one`'s."""
-    if environment.factory or environment.wrappers or environment.vectorization == "plain":
+    if not environment.id or environment.wrappers or environment.vectorization == "plain":
         return None
     env_id, kwargs = _registered(environment.name), revealed(environment.kwargs)
     spec = gym.spec(env_id)

@@ -61,7 +61,9 @@ def use(run: Folder, named: Iterable[Named]) -> Path | None:
     """
     modules = {each.name.partition(":")[0] for each in named if each.deed in ("call", "import")}
     tops = {top for each in modules if (top := each.partition(".")[0]).isidentifier()}
-    if not tops:
+    commands = (each.arguments["command"] for each in named if each.deed == "run")
+    words = {os.path.normpath(word) for command in commands for word in command}
+    if not (tops or words):
         return None
     record = record_of(run)
     if record and (lacking := requirements.complaint(record.packages or ())):
@@ -70,10 +72,13 @@ def use(run: Folder, named: Iterable[Named]) -> Path | None:
         return None
     with archives.opened(io.BytesIO(content), f"{run}/{ARCHIVE}") as members:
         kept = {top: files for top in tops if (files := _files_of(top, members))}
-        if not kept:
+        lacks_program = any(m.name in words and not Path(m.name).exists() for m in members)
+        if not (kept or lacks_program):
             return None
         agreement = consent(members)
-        if all(origins.of_module(top, None) != "missing" for top in kept):
+        if lacks_program and agreement.entry in _unpacked:
+            return _unpacked[agreement.entry]
+        if not lacks_program and all(origins.of_module(top, None) != "missing" for top in kept):
             places = {top: _place(top) for top in kept}
             own = _unpacked.get(agreement.entry)
             if own and all(place and place.is_relative_to(own) for place in places.values()):

@@ -1,4 +1,4 @@
-"""`rljob run`, `validate`, `profile`, `tune` and `test`."""
+"""`rljob run`, `validate`, `check`, `profile`, `tune` and `test`."""
 
 import sys
 from pathlib import Path
@@ -66,6 +66,17 @@ def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")]) ->
             refused = True
     if refused:
         raise typer.Exit(2)
+
+
+def check(
+    file: Manifest,
+    overrides: Overrides = None,
+    seconds: Annotated[float, typer.Option(metavar="N", min=0, help="How long to play.")] = 3,
+) -> None:
+    """Try the environment's spaces, seeding, endings and speed."""
+    from rljob_cli.training.check import check
+
+    check(file, overrides or [], seconds)
 
 
 def profile(

@@ -1,9 +1,12 @@
-"""How much more memory this process may take."""
+"""How much more memory this process may take, and how many files."""
 
+import contextlib
 import resource
 from pathlib import Path
 
 import psutil
+
+_MANY_FILES = 10_000
 
 
 def free_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
@@ -18,6 +21,15 @@ def free_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
         if (most := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
             free = min(free, most - taken)
     return max(0, free)
+
+
+def allow_many_files() -> None:
+    """The usual limit of 256 or 1,024 is too low for the pipes of a few hundred programs."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _MANY_FILES:
+        with contextlib.suppress(OSError, ValueError):
+            wanted = min(_MANY_FILES, hard) if hard >= 0 else _MANY_FILES
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _counted(file: Path, counter: str) -> int:

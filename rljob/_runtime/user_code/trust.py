@@ -65,8 +65,22 @@ def naming(deed: Literal["call", "import"], name: str, arguments: Any = None) ->
         # What looks like a credential may be an entry point all the same.
         if _ENTRY_POINT.match(_revealed(text)):
             named.append(Named("call", text, {name: arguments}))
-    # The other arguments may say where a variable's value is sent.
-    return named + [
+    return named + _variables(name, arguments)
+
+
+def running(name: str, command: list[str], kwargs: Any) -> list[Named]:
+    """In another folder, the same words may start another program."""
+    arguments = {"command": command, "kwargs": kwargs, "in": str(Path.cwd())}
+    if masked(command) != command or _credentials.variables_in(command):
+        # What is masked as a credential may be a script all the same.
+        words = json.dumps(list(map(_revealed, command))).encode()
+        arguments["digest"] = int(hashlib.sha256(words).hexdigest()[:12], 16)
+    return [Named("run", name, arguments), *_variables(name, arguments)]
+
+
+def _variables(name: str, arguments: Any) -> list[Named]:
+    """The other arguments may say where a variable's value is sent."""
+    return [
         Named("read the variable", variable, {name: arguments})
         for variable in _credentials.variables_in(arguments)
         if not variable.startswith(_credentials.PREFIX)

@@ -1,5 +1,6 @@
 """Choosing the form of batch that suits an environment."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from rljob.envs.batched.base import EnvBatch, Group, seeds
 from rljob.envs.batched.multi_agent import ParallelBatch, TurnBatch
+from rljob.envs.batched.programs import ProgramBatch
 from rljob.envs.batched.same_step import TwoLanesEach, UntilFirstEnd
 from rljob.envs.batched.single_agent import NativeBatch, PlainBatch, SoleBatch
 from rljob.envs.make import is_multi_agent, is_turn_based, make_native, make_one, make_vector
+from rljob.envs.programs.env import ProgramEnv
 from rljob.envs.simulators.mujoco import stop_timers
 from rljob.envs.vectors.autoreset import resets_at_once
 from rljob.errors import InputError
@@ -38,9 +41,13 @@ def make_batch(
 
 
 def make_many(environment: Environment, count: int) -> list[Any]:
-    envs = [make_one(environment) for _ in range(count)]
-    if len({id(env.unwrapped) for env in envs}) < count:
-        raise InputError(f"{environment.name} must make a new environment at each call")
+    with contextlib.ExitStack() as made:
+        envs = [
+            made.enter_context(contextlib.closing(make_one(environment, i))) for i in range(count)
+        ]
+        if len({id(env.unwrapped) for env in envs}) < count:
+            raise InputError(f"{environment.name} must make a new environment at each call")
+        made.pop_all()
     stop_timers()
     return envs
 
@@ -48,6 +55,8 @@ def make_many(environment: Environment, count: int) -> list[Any]:
 def batch_of(
     name: str, groups: Mapping[str, Group], envs: Sequence[Any], late_rewards: bool = False
 ) -> EnvBatch:
+    if isinstance(envs[0], ProgramEnv):
+        return ProgramBatch(name, groups, envs)
     if not is_multi_agent(envs[0]):
         [group] = groups.values()
         return (SoleBatch if SoleBatch.suits(group, len(envs)) else PlainBatch)(name, groups, envs)

@@ -249,7 +249,8 @@ def _spans_one(connectors: Connectors, context: Context) -> bool:
 def _import_registrations(spec: Spec, given: Connectors) -> None:
     """A connector may be registered by the environment's module, which a learner seldom needs."""
     names = [connector.name for connector in (*(given.agent or ()), *(given.action or ()))]
-    module, _, _ = spec.environment.name.rpartition(":") if spec.environment else ("", "", "")
+    is_python = spec.environment and not spec.environment.command
+    module = spec.simulator.name.rpartition(":")[0] if is_python else ""
     if module and not all(":" in name or registry.is_registered(name) for name in names):
         Isolation().call(import_module, module)
 

@@ -1,5 +1,6 @@
 """The parts of a manifest that describe the task and the policies that act in it."""
 
+from itertools import takewhile
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -20,6 +21,10 @@ Torso = Annotated[
     Field(max_length=256),
     form("|".join((*_TORSOS, IMPORT_PATH)), f"{', '.join(_TORSOS)} or module:Class", _TORSOS),
 ]
+Command = Annotated[
+    list[Annotated[str, Field(max_length=4096)]], Field(min_length=1, max_length=256)
+]
+_SOURCES = ("id", "factory", "command")
 
 
 # Pydantic's mypy plugin adds a `**kwargs` to each constructor, which a field of that name hits.
@@ -40,6 +45,8 @@ class Environment(Section):  # type: ignore[no-redef]
 
     With a parameter `num_envs`, it may return a Gymnasium vector environment.
     """
+    command: Command | None = None
+    """A program and its arguments, started once for each environment. No shell reads them."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of the environment. `${env:NAME}` in a text is that variable's value."""
     secret_name: ObjectName | None = None
@@ -56,11 +63,13 @@ class Environment(Section):  # type: ignore[no-redef]
     Unless set, it is switched on as soon as an agent leaves a game that goes on.
     """
 
-    rules = (exactly_one_of("id", "factory"),)
+    rules = (exactly_one_of(*_SOURCES),)
 
     @property
     def name(self) -> str:
-        return self.id or str(self.factory)
+        # The program and its script, without an option, which may be long or private.
+        words = takewhile(lambda word: not word.startswith("-"), (self.command or [])[:2])
+        return self.id or self.factory or " ".join(words) or "the command"
 
     def with_late_rewards(self, needed: bool) -> "Environment":
         switches = needed and self.late_rewards is None
@@ -74,6 +83,8 @@ class EnvironmentChanges(Section):  # type: ignore[no-redef]
     """A Gymnasium id, of an environment with the same spaces."""
     factory: ImportPath | None = None
     """`module:function` that returns such an environment."""
+    command: Command | None = None
+    """A program that simulates such an environment, and its arguments."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of the environment, merged key by key at every depth."""
     wrappers: list[Wrapper] | None = Field(None, max_length=32)
@@ -83,12 +94,12 @@ class EnvironmentChanges(Section):  # type: ignore[no-redef]
     vectorization: Literal["auto", "plain"] | None = None
     """Whether to take the environment's own vector form."""
 
-    rules = (at_most_one_of("id", "factory"),)
+    rules = (at_most_one_of(*_SOURCES),)
 
     def over(self, environment: Environment) -> Environment:
         changes = {name: value for name, value in self if value is not None}
-        if self.id or self.factory:
-            changes |= {"id": self.id, "factory": self.factory}
+        if not changes.keys().isdisjoint(_SOURCES):
+            changes |= {name: getattr(self, name) for name in _SOURCES}
         changes["kwargs"] = _merged(environment.kwargs, self.kwargs)
         return environment.model_copy(update=changes)
 

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter, le, mod
+from functools import reduce
+from itertools import combinations
+from operator import attrgetter, le, mod, or_
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -87,8 +89,9 @@ def exactly_one_of(*names: str) -> Rule:
     )
 
 
-def at_most_one_of(first: str, second: str) -> Rule:
-    return require(f"set at most one of {first} and {second}", ~(has(first) & has(second)))
+def at_most_one_of(*names: str) -> Rule:
+    two = reduce(or_, (has(first) & has(second) for first, second in combinations(names, 2)))
+    return require(f"set at most one of {', '.join(names[:-1])} and {names[-1]}", ~two)
 
 
 def may_refer(field: str, to_files: bool = False) -> Rule:
