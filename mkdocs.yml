@@ -105,6 +105,7 @@ nav:
       - Manifest fields: reference/fields.md
       - reference/manifest.md
       - reference/environments.md
+      - reference/simulator-protocol.md
       - reference/models.md
       - reference/connectors.md
       - reference/algorithm-interface.md

@@ -54,8 +54,8 @@ def consent(members: Iterable[Member]) -> Named:
     return Named("run", "code", {"sha256": archives.digest(members)})
 
 
-def use(run: Folder, named: Iterable[Named]) -> Path | None:
-    """Puts the run's code on the path if a module that is `named` is nowhere else.
+def use(run: Folder, named: Sequence[Named]) -> Path | None:
+    """Puts the run's code on the path if a module or a program that is `named` is nowhere else.
 
     Returns the code's folder if its modules are the ones in use.
     """

@@ -329,8 +329,8 @@ spec:
                 description: What to train on. `bc` and `iql` only evaluate in it, and can do without.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of id, factory
-                  rule: '[has(self.id), has(self.factory)].filter(x, x).size() == 1'
+                - message: set exactly one of id, factory, command
+                  rule: '[has(self.id), has(self.factory), has(self.command)].filter(x, x).size() == 1'
                 properties:
                   id:
                     description: A Gymnasium id. `my_module:MyEnv-v0` imports the module first.
@@ -343,6 +343,15 @@ spec:
                     maxLength: 256
                     pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                     type: string
+                  command:
+                    description: A program and its arguments, started once for each environment. No shell
+                      reads them.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    type: array
                   kwargs:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -2182,8 +2191,9 @@ spec:
                             that `kwargs` are merged.
                           type: object
                           x-kubernetes-validations:
-                          - message: set at most one of id and factory
-                            rule: '!((has(self.id)) && (has(self.factory)))'
+                          - message: set at most one of id, factory and command
+                            rule: '!((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
+                              || ((has(self.factory)) && (has(self.command))))'
                           properties:
                             id:
                               description: A Gymnasium id, of an environment with the same spaces.
@@ -2195,6 +2205,14 @@ spec:
                               maxLength: 256
                               pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                               type: string
+                            command:
+                              description: A program that simulates such an environment, and its arguments.
+                              items:
+                                maxLength: 4096
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
                             kwargs:
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -2464,8 +2482,9 @@ spec:
                       `kwargs` are merged.
                     type: object
                     x-kubernetes-validations:
-                    - message: set at most one of id and factory
-                      rule: '!((has(self.id)) && (has(self.factory)))'
+                    - message: set at most one of id, factory and command
+                      rule: '!((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
+                        || ((has(self.factory)) && (has(self.command))))'
                     properties:
                       id:
                         description: A Gymnasium id, of an environment with the same spaces.
@@ -2477,6 +2496,14 @@ spec:
                         maxLength: 256
                         pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                         type: string
+                      command:
+                        description: A program that simulates such an environment, and its arguments.
+                        items:
+                          maxLength: 4096
+                          type: string
+                        maxItems: 256
+                        minItems: 1
+                        type: array
                       kwargs:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true

@@ -54,6 +54,11 @@ class Named(NamedTuple):
         return f"{start}@{hashlib.sha256(whole).hexdigest()[:20]}"
 
     @property
+    def consents(self) -> tuple[str, ...]:
+        """The entries that allow it. A name alone says nothing of what would be run."""
+        return (self.entry,) if self.deed == "run" else (self.entry, self.name)
+
+    @property
     def shown_arguments(self) -> str:
         return json.dumps(masked(self.arguments or {}, ("kwargs",)), sort_keys=True, default=str)
 
@@ -93,7 +98,7 @@ def check(named: Iterable[Named], source: object, folder: Path | None) -> None:
     doubtful = {
         each.entry: each
         for each in named
-        if entries.isdisjoint((each.name, each.entry)) and not _is_harmless(each, folder)
+        if entries.isdisjoint(each.consents) and not _is_harmless(each, folder)
     }
     if doubtful:
         raise InputError(

@@ -31,7 +31,7 @@ class _Box(_Part):
         for name in ("low", "high"):
             if not isinstance(bound := getattr(self, name), list):
                 bound = [bound]
-            elif len(bound) != size:
+            elif len(bound) not in (1, size):
                 raise ValueError(f"{name} must be one number, or a flat list of {size}")
             if not self.dtype.startswith("float") and any(isinstance(each, str) for each in bound):
                 raise ValueError(f"{name} must be given, and finite, for {self.dtype}")

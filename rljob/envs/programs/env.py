@@ -36,7 +36,7 @@ class ProgramEnv(gym.Env):
         self._name, self._count, self._line, self._is_asked = name, 0, b"", False
         self._process = Process(name, [word.replace("{index}", str(index)) for word in command])
         try:
-            self._start({"version": VERSION, "index": index, "kwargs": kwargs})
+            self._start({"version": VERSION, "kwargs": kwargs})
         except BaseException:
             self.close()
             raise
