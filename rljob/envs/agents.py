@@ -69,7 +69,7 @@ def check_spaces(environment: Environment, trained: Mapping[str, tuple[Space, Sp
 
 
 def difference(
-    trained: Mapping[str, tuple[Space, Space]], agents: Mapping[str, AgentSpaces]
+    trained: Mapping[str, tuple[Space, Space]], agents: Mapping[str, tuple[Space, Space]]
 ) -> str | None:
     """The first, in words."""
     now = {agent: tuple(pair) for agent, pair in agents.items()}

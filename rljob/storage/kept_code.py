@@ -54,11 +54,12 @@ def consent(members: Iterable[Member]) -> Named:
     return Named("run", "code", {"sha256": archives.digest(members)})
 
 
-def use(run: Folder, named: Sequence[Named]) -> Path | None:
+def use(run: Folder, named: Iterable[Named]) -> Path | None:
     """Puts the run's code on the path if a module or a program that is `named` is nowhere else.
 
     Returns the code's folder if its modules are the ones in use.
     """
+    named = list(named)
     modules = {each.name.partition(":")[0] for each in named if each.deed in ("call", "import")}
     tops = {top for each in modules if (top := each.partition(".")[0]).isidentifier()}
     commands = (each.arguments["command"] for each in named if each.deed == "run")

@@ -68,7 +68,7 @@ class ProgramEnv(gym.Env):
             self.begin_step(action)
         try:
             observation, reply = self._answer(_STEP_FIELDS)
-            reward = reply.get("reward")
+            reward: Any = reply.get("reward")
             if type(reward) not in (float, int) or not math.isfinite(reward):
                 raise _misfit(reply, "reward", "a finite number")
             ends = _flag(reply, "terminated"), _flag(reply, "truncated")

@@ -91,7 +91,8 @@ class Process:
         self._output.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(_EXIT_SECONDS)
-        for each in (self._child, *family):
+        self._child.kill()
+        for each in family:
             with contextlib.suppress(psutil.Error):
                 each.kill()
         self._child.wait()
