@@ -23,6 +23,10 @@ class TrainingError(_Redacted, RuntimeError):
     """A value that training cannot go on from, such as a NaN. The message names its source."""
 
 
+class SimulatorError(_Redacted, RuntimeError):
+    """A simulator has crashed, hung or raised an error, which a new copy of it may not."""
+
+
 class StorageError(_Redacted):
     """The storage's trouble and not the job's, so another try may not meet it."""
 

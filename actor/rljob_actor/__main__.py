@@ -13,6 +13,7 @@ def main() -> None:
     parser = process.parser(__doc__)
     parser.add_argument("--learner", required=True, help="the learner's address")
     parser.add_argument("--group", default="", help="its group, if the job has groups of actors")
+    parser.add_argument("--seat", type=int, default=0, help="its number among the job's actors")
     parser.add_argument("--crash-log", type=Path, help="write the stack of a crash or a hang here")
     parser.add_argument("--pulse", type=Path, help="touch this file at each heartbeat")
     arguments = parser.parse_args()
@@ -40,6 +41,7 @@ def main() -> None:
         Place(
             heartbeat,
             beside_learner=arguments.learner.startswith("unix:"),
+            seat=arguments.seat,
             requests=Requests.told(),
         ),
         arguments.group,

@@ -2,16 +2,20 @@
 
 import os
 import socket
-from functools import partial
+import time
+from functools import cache, partial
 
+from rljob._runtime.machine import threads
 from rljob._runtime.stopwatch import Stopwatch
 from rljob._runtime.user_code.imports import explain
 from rljob.errors import InputError, TrainingError
 from rljob.rollout.collector import Surroundings
 from rljob.rollout.self_play.batch import info_keys
+from rljob.rollout.starting.launcher import Host
 from rljob.spec import RLJob, tasks
 from rljob.spec.sections.groups import UNGROUPED
 from rljob.usage.meter import Meter
+from rljob_actor import indices
 from rljob_actor.inference.base import Inference
 from rljob_actor.inference.remote import RemoteInference, Stream
 from rljob_actor.place import Place
@@ -26,7 +30,10 @@ from rljob_proto.messages import (
     Hello,
     Weights,
     Welcome,
+    Working,
 )
+
+_WORKING_SECONDS = 1
 
 
 class Actor:
@@ -34,7 +41,11 @@ class Actor:
         place, whole, job = place or Place(), job.spec, tasks.job_of_group(job, group)
         self._group, self._task = group, tasks.keys_by_group(whole)[group]
         self._spec, self._place, self.heartbeat = job.spec, place, place.heartbeat
-        self.simulators = Simulators(job.spec)
+        count = job.spec.actors.indices_per_actor
+        own = cache(partial(indices.given, place.seat * count, count, place.heartbeat))
+        cores = threads.thread_count(unlimited=1)
+        host = Host(own, not place.in_learners_process, cores, place.heartbeat)
+        self.simulators = Simulators(job.spec, host)
         self._bfloat16 = False
         if job.spec.actors.inference == "local":
             # Only this kind needs torch.
@@ -55,6 +66,7 @@ class Actor:
         self._unloaded: Weights | None = None
         self._version: int | None = None
         self._credit, self._last_credit = 0, Credit()
+        self._said_working_at = time.monotonic()
         self.delivered = 0
         """Unrolls since the last hello."""
 
@@ -63,7 +75,7 @@ class Actor:
         return self._credit > 0
 
     def hello(self) -> Hello:
-        hello = self.simulators.isolation.call(self.simulators.describe, _name(), self._bfloat16)
+        hello = self.simulators.describe(_name(), self._bfloat16)
         return hello._replace(group=self._group, task=self._task)
 
     def failure(self, error: Exception, will_retry: bool) -> Failure:
@@ -99,6 +111,8 @@ class Actor:
                 spec, simulators = self._spec, self.simulators
                 keys, switch = info_keys(spec, spec.simulator), self.stopwatch.switch
                 around = Surroundings(simulators.isolation, self.heartbeat, switch, keys)
+                if message.in_rounds and simulators.are_paced:
+                    around = around._replace(on_answers=partial(self._say_working, stream))
                 inference = partial(self._inference, message, stream)
                 self.sampler = Sampler(spec, message, simulators, inference, around)
 
@@ -121,9 +135,14 @@ class Actor:
         self._credit = self.delivered = 0
         self.rest()
 
+    def _say_working(self, stream: Stream) -> None:
+        if (now := time.monotonic()) - self._said_working_at >= _WORKING_SECONDS:
+            self._said_working_at = now
+            stream.send(Working())
+
     def _inference(self, welcome: Welcome, stream: Stream, seed: int) -> Inference:
         if self._spec.actors.inference == "local":
-            return self._local(self._spec, welcome, self._place, seed)
+            return self._local(self._spec, welcome, self._place, seed, self.simulators.are_paced)
         return RemoteInference(welcome, stream)
 
     def _ready(self) -> Sampler:

@@ -14,5 +14,7 @@ class Place(NamedTuple):
     in_learners_process: bool = False
     interrupted: Callable[[], bool] = lambda: False
     """In the learner's thread, a test must end before the learner can heed a signal."""
+    seat: int = 0
+    """Its number among the job's actors, where no operator gives out the values of `index`."""
     requests: Requests | None = None
     """What its process has been given, if it has one of its own."""

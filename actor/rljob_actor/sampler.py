@@ -14,6 +14,7 @@ from rljob.envs.normalizers import wrapper_statistics
 from rljob.errors import InputError, TrainingError
 from rljob.rollout.collector import Collector, Surroundings, collect_together
 from rljob.rollout.evaluation import playing
+from rljob.rollout.paced.collector import PacedCollector
 from rljob.rollout.self_play.opponents import PolicyPlayer
 from rljob.spec.job import Spec
 from rljob.spec.sections.agents import Environment
@@ -81,10 +82,12 @@ class Sampler:
         self.inference.follow(credit, settings)
         is_new = not self._collectors
         # They are made this late since the first observations need the first statistics.
-        self._collectors = collectors = self._collectors or self._start()
+        self._collectors = collectors = self._collectors or self._start(weights_version)
         for collector in collectors if simulators.attributes else ():
             simulators.isolation.call(collector.envs.set_attributes, simulators.attributes)
-        unrolls, episodes = collect_together(collectors, self._steps)
+        if isinstance(collectors[0], PacedCollector):
+            collectors[0].weights_version = weights_version
+        unrolls, episodes, sources, mean_version = collect_together(collectors, self._steps)
         if simulators.wait_for_late_rewards():
             # In this unroll, an agent's last step lacks what the game may still have paid for it.
             self._forget_collectors()
@@ -100,15 +103,17 @@ class Sampler:
                     f"{self._spec.simulator.name}, policy {name}: {error}"
                 ) from None
         return Experience(
-            *(weights_version, unrolls, statistics, episodes),
+            weights_version if mean_version is None else mean_version,
+            *(unrolls, statistics, episodes),
             wrapper_statistics=self._wrapper_statistics(),
             dropped_rewards=any(each.envs.dropped_rewards for each in collectors),
             breaks_unrolls=is_new,
+            sources=sources,
         )
 
     def evaluate(self, asked: Evaluate, interrupted: Callable[[], bool]) -> Evaluation:
         # A simulator may allow no second copy in its process, and one environment is how to say so.
-        alone = self._welcome.envs == 1 or asked.ends_training
+        alone = self._welcome.envs == 1 or asked.ends_training or self._simulators.are_counted
         self._held = self._wrapper_statistics() if self._collectors else self._held
         play = self._stand_in if asked.environment else self._play
         evaluation = play(asked, interrupted, alone)
@@ -163,7 +168,7 @@ class Sampler:
         self._collectors = []
         self._env_seeds = [each.spawn(1)[0] for each in self._env_seeds]
 
-    def _start(self) -> list[Collector]:
+    def _start(self, weights_version: int) -> list[Collector]:
         collectors, first_lanes = [], dict.fromkeys(self._policies, 0)
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
             envs, lanes = self._simulators.for_training(half, count, seed), {}
@@ -172,7 +177,11 @@ class Sampler:
             for name, first in first_lanes.items():
                 lanes[name] = self.inference.training(name, envs, first, own.get(name))
                 first_lanes[name] += envs.lanes_of(name)
-            collectors.append(Collector(envs, lanes, seed, self._surroundings))
+            parts = envs, lanes, seed, self._surroundings
+            runs_freely = envs.is_paced and not self._welcome.in_rounds
+            collectors.append(
+                PacedCollector(*parts, weights_version) if runs_freely else Collector(*parts)
+            )
         return collectors
 
     def _observed(self, name: str) -> dict[str, np.ndarray]:

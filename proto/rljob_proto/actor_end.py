@@ -27,8 +27,9 @@ class ActorEnd:
             case messages.Experience():
                 del fields["stream"], fields["cohorts"], fields["group"]
                 statistics = fields.pop("statistics")
+                is_whole = message.breaks_unrolls or bool(message.sources)
                 fields["unrolls"] = [
-                    codec.write(message.unrolls[name], statistics[name], message.breaks_unrolls)
+                    codec.write(message.unrolls[name], statistics[name], is_whole)
                     for name, codec in self._codecs.items()
                 ]
                 fields["episodes"] = map(write_episodes, message.episodes.values())

@@ -51,7 +51,12 @@ class UnrollCodec:
 
 def write_episodes(episodes: Episodes) -> dict[str, Any]:
     numbers = b"".join(column.tobytes() for column in episodes.columns)
-    return {"numbers": numbers, "begun": episodes.begun, "ages": episodes.ages}
+    return {
+        "numbers": numbers,
+        "begun": episodes.begun,
+        "ages": episodes.ages,
+        "lost": episodes.lost,
+    }
 
 
 def read_episodes(message: pb.Episodes, keys: int) -> Episodes:
@@ -64,4 +69,4 @@ def read_episodes(message: pb.Episodes, keys: int) -> Episodes:
         raise ValueError("an episode's return is not finite")
     infos = numbers[2 * count :].reshape(count, keys)
     returns, lengths = numbers[:count], numbers[count : 2 * count]
-    return Episodes(returns, lengths, infos, message.begun, message.ages[:])
+    return Episodes(returns, lengths, infos, message.begun, message.ages[:], message.lost[:])

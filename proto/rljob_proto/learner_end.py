@@ -36,6 +36,8 @@ class LearnerEnd:
                 return messages.Evaluation(episodes, own.wrapper_statistics)
             case "usage" if expected:
                 return Usage.model_validate_json(wire.usage)
+            case "working" if expected:
+                return messages.Working()
             case "hello":
                 return messages.copied(messages.Hello, wire.hello)
             case "failure":
@@ -48,9 +50,12 @@ class LearnerEnd:
         if len(wire.unrolls) != len(self._codecs):
             raise ValueError("the unrolls are not those of the job's policies")
         unrolls, statistics, buffers = {}, {}, expected.buffers
+        is_whole, sources = wire.breaks_unrolls or bool(wire.sources), wire.sources[:]
+        if sources and any(each.lanes % len(sources) for each in expected.unroll_specs.values()):
+            raise ValueError("the unrolls' lanes are not those of their sources")
         for (name, codec), sent in zip(self._codecs.items(), wire.unrolls, strict=True):
             places = buffers[name].next_place() if name in buffers else ()
-            unrolls[name], statistics[name] = codec.read(sent, wire.breaks_unrolls, places)
+            unrolls[name], statistics[name] = codec.read(sent, is_whole, places)
         episodes = _episodes(wire.episodes, expected.policies, expected.info_keys)
         if any(len(each.ages) != len(each.returns) for each in episodes.values()):
             raise ValueError("the episodes and their ages differ in number")
@@ -59,6 +64,7 @@ class LearnerEnd:
         return messages.Experience(
             *(wire.weights_version, unrolls, statistics, episodes),
             *(wire.last_credit, wire.wrapper_statistics, wire.dropped_rewards, wire.breaks_unrolls),
+            sources,
         )
 
 

@@ -29,6 +29,8 @@ class Hello(NamedTuple):
     protocol_version: int = PROTOCOL_VERSION
     group: str = ""
     task: str = ""
+    lends_environments: bool = False
+    seat: int = 0
 
 
 class Experience(NamedTuple):
@@ -44,12 +46,18 @@ class Experience(NamedTuple):
     dropped_rewards: bool = False
     breaks_unrolls: bool = False
     """Its lanes do not continue those of the stream's last unrolls."""
+    sources: Sequence[int] = ()
+    """If given, each environment's lanes continue the last ones with its number instead."""
     stream: int = 0
     """The learner sets it. The unrolls continue the last ones with the same number."""
     cohorts: Sequence[Any] = ()
     """The learner sets them: the judged policy's cohorts of episodes that count from now on."""
     group: str = ""
     """The learner sets it, from the stream's hello."""
+
+
+class Working(NamedTuple):
+    pass
 
 
 class Evaluation(NamedTuple):
@@ -91,6 +99,7 @@ class Welcome(NamedTuple):
     restart: int = 0
     wrapper_statistics: str = ""
     examples: Sequence[Answer] = ()
+    in_rounds: bool = False
 
 
 class Weights(NamedTuple):
@@ -124,7 +133,7 @@ class Redirect(NamedTuple):
     address: str
 
 
-FromActor = Hello | Experience | Evaluation | Failure | Question | Usage
+FromActor = Hello | Experience | Evaluation | Failure | Question | Usage | Working
 FromLearner = Welcome | Weights | Credit | Evaluate | Redirect | Answer
 
 

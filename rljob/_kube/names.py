@@ -27,6 +27,8 @@ SWEPT_LABEL_PREFIX = "sweep.rljob.dev/"
 SWEPT_ANNOTATION = "rljob.dev/swept"
 # On a search's claim: the run folder of its best trial.
 WINNER_ANNOTATION = "rljob.dev/winner"
+# On an actor's pod: the first and the last value of `index` for its environments, as in 16-31.
+INDICES_ANNOTATION = "rljob.dev/indices"
 SYNC_OPTIONS_ANNOTATION = "argocd.argoproj.io/sync-options"
 
 MANAGER = "rljob-operator"
@@ -46,6 +48,8 @@ UPLOAD_FILE = "/tmp/code.zip"
 CPU_VARIABLE = "RLJOB_REQUESTED_MILLICORES"
 MEMORY_VARIABLE = "RLJOB_REQUESTED_BYTES"
 GPU_VARIABLE = "RLJOB_REQUESTED_GPUS"
+# The file in an actor's pod that shows its `INDICES_ANNOTATION`.
+INDICES_VARIABLE = "RLJOB_INDICES_FILE"
 # The run folders beside a trial's own whose checkpoints its learner removes, joined by commas.
 FREES_VARIABLE = "RLJOB_FREES"
 
@@ -66,6 +70,11 @@ _RUN_FOLDER = re.compile(r"(.+)-[0-9]{8}-[0-9]{6}-[0-9a-f]{5}")
 
 def unique(prefix: str) -> str:
     return f"{prefix}-{secrets.token_hex(4)}"
+
+
+def indices_in(annotation: str) -> range:
+    bounds = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", annotation)
+    return range(int(bounds[1]), int(bounds[2]) + 1) if bounds else range(0)
 
 
 def learner_job(job: str, restarts: int) -> str:

@@ -49,7 +49,7 @@ def start(supervised: bool) -> None:
     _mallopt(_M_ARENA_MAX, threads.thread_count(unlimited=8))
     output.install()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for package in ("rljob_actor", "rljob_learner", "rljob.execution"):
+    for package in ("rljob_actor", "rljob_learner", "rljob.execution", "rljob.rollout"):
         logging.getLogger(package).setLevel(logging.WARNING if supervised else logging.INFO)
     if supervised:
         threading.Thread(target=_follow_parent, name="lifeline", daemon=True).start()

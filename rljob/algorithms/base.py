@@ -34,6 +34,8 @@ class Acting(ABC):
 
     positions: Tensor | None = None
     """[B], while exploring in a job: where each lane stands among all actors', from 0 to 1."""
+    draws: Tensor | None = None
+    """[B, elements of an action]: if set, the random numbers between 0 and 1 to sample with."""
     extras_are_read = True
     """If not, as in most saved policies, `act` may leave out `Outputs.extras`."""
     unused: ClassVar[tuple[str, ...]] = ()

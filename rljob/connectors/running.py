@@ -92,6 +92,9 @@ class NormalizeObservations(AgentConnector):
     it passes them on as they are, for a replay to hold, and the network standardises them.
     """
 
+    sees_in_any_order = False
+    """The rounding of what it has observed must then not depend on that order."""
+
     @checked_parameters
     def __init__(
         self,
@@ -160,7 +163,10 @@ class NormalizeObservations(AgentConnector):
 
     def take_observed(self) -> dict[str, np.ndarray]:
         seen, self._seen = self._seen, self._nothing_seen()
-        return _named({index: Moments.of(np.concatenate(each)) for index, each in seen.items()})
+        rows = {index: np.concatenate(each) for index, each in seen.items()}
+        if self.sees_in_any_order:
+            rows = {index: np.sort(each, axis=0) for index, each in rows.items()}
+        return _named({index: Moments.of(each) for index, each in rows.items()})
 
     def merge_statistics(self, observed: Mapping[str, np.ndarray]) -> None:
         added = self._unnamed(observed)

@@ -72,6 +72,8 @@ class UnrollBuilder:
 
     def begin(self) -> None:
         """Frames get their memory only now, when that of the last unroll may be free again."""
+        if self._frames:
+            return
         for depth, carried in zip(self._depths, self._carried, strict=False):
             frames = np.zeros((len(self._blocks) + depth - 1, *carried.shape[1:]), carried.dtype)
             frames[: len(carried)] = carried
@@ -125,6 +127,10 @@ class UnrollBuilder:
         for rows, leaf in zip(*map(optree.tree_leaves, (self._rows.action, executed)), strict=True):
             rows[times, lanes] = leaf
 
+    def end_episodes(self, times: np.ndarray, lanes: np.ndarray) -> None:
+        """Makes rows that have been written their episodes' last."""
+        self._rows.valid[times, lanes] = False
+
     def take(self) -> tuple[Unroll, Any]:
         """The unroll, which is the caller's to keep, and the notes [T+1, B, ...] of its rows."""
         steps = self._steps
@@ -132,23 +138,45 @@ class UnrollBuilder:
         frames = [f[: steps + depth] for f, depth in zip(self._frames, self._depths, strict=False)]
         rows: Row = self._structure.unflatten(frames + packed)
         self._carry_frames(rows.first)
-        for actions, before in zip(optree.tree_leaves(rows.action), self._actions, strict=True):
-            actions[1:], actions[0] = actions[:-1], before
-            before[...] = actions[-1]
-        with np.errstate(over="ignore", under="ignore"):
-            reward = rows.reward.astype(np.float32)
         state = self._states.pop(0)
         self._states = {unroll - 1: each for unroll, each in self._states.items()}
         self._states.setdefault(0, self._no_state(state))
         self._blocks[:-steps] = self._blocks[steps:]
         if self._has_gaps:
             self._blocks[-steps:] = 0
-        unroll = Unroll(
+        return self._unroll_of(rows, ALL, state), rows.notes
+
+    def cut(self, lanes: np.ndarray) -> Unroll:
+        """The unroll of those lanes alone, which then begin their next. The others go on."""
+        steps = self._steps
+        packed = [leaf[: steps + 1, lanes] for leaf in self._packed]
+        pairs = list(zip(self._frames, self._depths, strict=False))
+        frames = [own[: steps + depth, lanes] for own, depth in pairs]
+        rows: Row = self._structure.unflatten(frames + packed)
+        for leaf in self._packed + self._frames:
+            leaf[:-steps, lanes], leaf[-steps:, lanes] = leaf[steps:, lanes], 0
+        for (own, depth), taken in zip(pairs, frames, strict=True):
+            taken[: depth - 1, rows.first[0]] = taken[depth - 1, rows.first[0]]
+            own[:depth, lanes] = last_stack(taken, rows.first, depth)
+        state = optree.tree_map(lambda leaf: leaf[:, lanes], self._states[0])
+        for unroll in range(max(self._states) + 1 if state is not None else 0):
+            kept = self._states.setdefault(unroll, self._no_state(self._states[0]))
+            later = self._states.get(unroll + 1, self._no_state(kept))
+            for own, leaf in zip(*map(optree.tree_leaves, (kept, later)), strict=True):
+                own[0, lanes] = leaf[0, lanes]
+        return self._unroll_of(rows, lanes, state)
+
+    def _unroll_of(self, rows: Row, lanes: Chosen, state: Any) -> Unroll:
+        for actions, before in zip(optree.tree_leaves(rows.action), self._actions, strict=True):
+            actions[1:], actions[0] = actions[:-1], before[lanes]
+            before[lanes] = actions[-1]
+        with np.errstate(over="ignore", under="ignore"):
+            reward = rows.reward.astype(np.float32)
+        extras = {name: leaf[:-1] for name, leaf in rows.extras.items()}
+        return Unroll(
             *(rows.observation, rows.action_mask, rows.first, rows.valid, rows.action, reward),
-            *(rows.terminated[1:], rows.overridden[:-1], rows.extras, state),
+            *(rows.terminated[1:], rows.overridden[:-1], extras, state),
         )
-        unroll.extras.update({name: leaf[:-1] for name, leaf in rows.extras.items()})
-        return unroll, rows.notes
 
     def _carry_frames(self, first: np.ndarray) -> None:
         self._carried = []

@@ -1,6 +1,5 @@
 """The agents of an environment, and their spaces."""
 
-import contextlib
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -10,10 +9,9 @@ from gymnasium.spaces import Text
 
 from rljob import spaces
 from rljob.envs.games.extras import own_space
-from rljob.envs.make import is_multi_agent, make_one
+from rljob.envs.make import is_multi_agent
 from rljob.envs.normalizers.observations import replaceable
 from rljob.errors import InputError, about
-from rljob.spec.sections.agents import Environment
 
 SOLE_AGENT = "agent"
 
@@ -59,13 +57,6 @@ def state_of(env: Any) -> str:
         raise InputError("model.centralCritic needs a PettingZoo environment with a state_space")
     with about("the environment's state_space"):
         return json.dumps(spaces.to_json(spaces.canonical(env.state_space)))
-
-
-def check_spaces(environment: Environment, trained: Mapping[str, tuple[Space, Space]]) -> None:
-    """Raises InputError unless it has the agents and spaces of training."""
-    with contextlib.closing(make_one(environment)) as env:
-        if how := difference(trained, agents_of(env)):
-            raise InputError(f"{environment.name} has other spaces than in training: {how}")
 
 
 def difference(

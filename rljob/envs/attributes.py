@@ -21,8 +21,8 @@ TIME_LIMIT = ("_max_episode_steps", "max_episode_steps")
 
 class _Place(NamedTuple):
     put: Callable[[float], object]
-    kind: type
-    """That of the value which it held at first."""
+    first: Any
+    """The value which it held at first."""
 
 
 class Attribute:
@@ -30,7 +30,7 @@ class Attribute:
 
     def __init__(self, simulators: Iterable[Any], name: str, rounds: bool) -> None:
         self._places = [place for env in simulators for place in _places(env, name)]
-        kind = self._places[0].kind
+        kind = type(self._places[0].first)
         self._is_float = issubclass(kind, float | np.floating)
         self.rounds = rounds and issubclass(kind, Integral)
         self._value: float | None = None
@@ -43,6 +43,11 @@ class Attribute:
             self._value = value
             for place in self._places:
                 place.put(value)
+
+    def restore(self) -> None:
+        self._value = None
+        for place in self._places:
+            place.put(place.first)
 
 
 def with_whole_points(schedules: Iterable[Schedule]) -> set[str]:
@@ -69,9 +74,9 @@ def _places(env: Any, name: str) -> list[_Place]:
                 continue
             if inspect.isfunction(found) or (isinstance(found, property) and not found.fset):
                 raise InputError(f"environment.{name}: that of {type(layer).__name__} is read-only")
-            return [_Place(partial(setattr, layer, own), type(getattr(layer, own, None)))]
+            return [_Place(partial(setattr, layer, own), getattr(layer, own, None))]
     if isinstance(inner := innermost(env), AsyncVectorEnv):
-        return [_Place(partial(on_members, inner, _put, name), on_members(inner, _kind, name)[0])]
+        return [_Place(partial(on_members, inner, _put, name), on_members(inner, _first, name)[0])]
     if members := on_members(inner, _places, name):
         return [place for places in members for place in places]
     known = (each for layer in layers(env) for each in dir(layer))
@@ -80,8 +85,8 @@ def _places(env: Any, name: str) -> list[_Place]:
     )
 
 
-def _kind(env: Any, name: str) -> type:
-    return _places(env, name)[0].kind
+def _first(env: Any, name: str) -> Any:
+    return _places(env, name)[0].first
 
 
 def _put(env: Any, name: str, value: float) -> None:

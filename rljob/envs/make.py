@@ -16,7 +16,7 @@ from rljob._runtime.user_code.imports import call, import_module, import_object
 from rljob.envs.programs.env import ProgramEnv
 from rljob.envs.simulators.atari import AtariFrames, OneGame, is_atari
 from rljob.envs.vectors import autoreset
-from rljob.envs.vectors.factories import AsNumpy, OneOfVector, call_factory
+from rljob.envs.vectors.factories import INDEX, AsNumpy, OneOfVector, call_factory, parameters
 from rljob.envs.wrappers import MaskFromInfo
 from rljob.errors import InputError, suggestion
 from rljob.spec.sections.agents import Environment
@@ -34,10 +34,15 @@ def make_one(environment: Environment, index: int = 0, seed: int = 0, /, **more_
 
     `seed` is only for a vector factory that takes one.
     """
-    # Copies, since a constructor may change or keep what it is given.
-    kwargs = revealed(environment.kwargs) | more_kwargs
-    if (vector := make_vector(environment, 1, seed, **more_kwargs)) is not None:
+    if (vector := make_vector(environment, 1, seed, index, **more_kwargs)) is not None:
         return OneOfVector(vector)
+    return make_plain(environment, index, **more_kwargs)
+
+
+def make_plain(environment: Environment, index: int, /, **more_kwargs: Any) -> Any:
+    """As `make_one`, for one that is known not to be a vector."""
+    # Copies, since a constructor may change or keep what it is given.
+    kwargs = _with_index(environment, revealed(environment.kwargs) | more_kwargs, index)
     env: Any
     with _manifest_mistakes(environment.name, kwargs):
         if environment.command:
@@ -73,12 +78,12 @@ def make_one(environment: Environment, index: int = 0, seed: int = 0, /, **more_
 
 
 def make_vector(
-    environment: Environment, count: int, seed: int, **more_kwargs: Any
+    environment: Environment, count: int, seed: int, index: int = 0, /, **more_kwargs: Any
 ) -> VectorEnv | None:
     """What a vector factory makes, inside its wrappers. None for any other kind of environment."""
     if not (name := environment.factory):
         return None
-    kwargs = revealed(environment.kwargs) | more_kwargs
+    kwargs = _with_index(environment, revealed(environment.kwargs) | more_kwargs, index)
     # Some vectors, such as ALE's, write their mode into the metadata that all others inherit.
     VectorEnv.metadata.pop(autoreset.MODE, None)
     with _manifest_mistakes(name, kwargs):
@@ -118,12 +123,28 @@ def make_native(environment: Environment, count: int, threads: int) -> VectorEnv
     return envs
 
 
+def parameters_of(environment: Environment) -> set[str]:
+    """Those of its factory, unless `kwargs` give `index`, which then has the user's meaning."""
+    own = parameters(import_object(environment.factory)) if environment.factory else set()
+    return own - ({INDEX} & environment.kwargs.keys())
+
+
+def is_built_in(environment: Environment) -> bool:
+    """It is one of Gymnasium's or of an extra's, and no wrapper of the user's is around it."""
+    is_plain = all(each.name.startswith(("gymnasium", "rljob")) for each in environment.wrappers)
+    return is_plain and environment.id is not None and ":" not in environment.id
+
+
 def is_multi_agent(env: Any) -> bool:
     return _is_instance(env, "pettingzoo", "ParallelEnv") or is_turn_based(env)
 
 
 def is_turn_based(env: Any) -> bool:
     return _is_instance(env, "pettingzoo", "AECEnv")
+
+
+def _with_index(environment: Environment, kwargs: dict[str, Any], index: int) -> dict[str, Any]:
+    return {INDEX: index} | kwargs if INDEX in parameters_of(environment) else kwargs
 
 
 def _wrapped(env: Any, environment: Environment) -> Any:

@@ -12,6 +12,7 @@ import torch
 from gymnasium import Space
 from gymnasium.spaces import Box, MultiBinary
 from torch import Tensor, nn
+from torch.special import ndtri
 
 from rljob import spaces
 from rljob.connectors.masks import allowed
@@ -39,14 +40,15 @@ class _Choices:
     def _log_softmax(self) -> list[Tensor]:
         return [each.log_softmax(0) for each in _split(self._logits.movedim(-1, 0), self._sizes, 0)]
 
-    def sample(self) -> Tensor:
-        def draw(logs: Tensor) -> Tensor:
+    def sample(self, draws: Tensor | None) -> Tensor:
+        def draw(place: int, logs: Tensor) -> Tensor:
             totals = logs.exp().cumsum(0)
+            uniform = torch.rand_like(totals[-1]) if draws is None else draws[..., place]
             # In (0, total], so that a choice of no probability is never drawn.
-            point = (1 - torch.rand_like(totals[-1])) * totals[-1]
+            point = (1 - uniform) * totals[-1]
             return (totals[:-1] < point).sum(0)
 
-        return _stack([draw(logs) for logs in self._logs])
+        return _stack([draw(*each) for each in enumerate(self._logs)])
 
     def mode(self) -> Tensor:
         return _stack([each.argmax(-1) for each in _split(self._logits, self._sizes, -1)])
@@ -69,8 +71,9 @@ class _Switches:
     def __init__(self, logits: Tensor) -> None:
         self._logits = logits
 
-    def sample(self) -> Tensor:
-        return (torch.rand_like(self._logits) < self._logits.sigmoid()).to(torch.int8)
+    def sample(self, draws: Tensor | None) -> Tensor:
+        uniform = torch.rand_like(self._logits) if draws is None else draws
+        return (uniform < self._logits.sigmoid()).to(torch.int8)
 
     def mode(self) -> Tensor:
         return (self._logits > 0).to(torch.int8)
@@ -89,8 +92,9 @@ class _Gaussian:
     def __init__(self, mean: Tensor, log_deviation: Tensor) -> None:
         self._mean, self._log_deviation = mean, log_deviation
 
-    def sample(self) -> Tensor:
-        return self._mean + self._log_deviation.exp() * torch.randn_like(self._mean)
+    def sample(self, draws: Tensor | None) -> Tensor:
+        noise: Tensor = torch.randn_like(self._mean) if draws is None else ndtri(draws)
+        return self._mean + self._log_deviation.exp() * noise
 
     def mode(self) -> Tensor:
         return self._mean
@@ -116,9 +120,15 @@ class ActionDistribution:
     def __init__(self, parts: list[_Part], shapes: list[tuple[int, ...]], structure: Any) -> None:
         self._parts, self._shapes, self._structure = parts, shapes, structure
 
-    def sample(self) -> Tree:
-        """A random action in the model's units, nested as its space is: tensors [..., *shape]."""
-        return self._nested([part.sample() for part in self._parts])
+    def sample(self, draws: Tensor | None = None) -> Tree:
+        """A random action in the model's units, nested as its space is: tensors [..., *shape].
+
+        `draws` [..., elements], which lie between 0 and 1, take the place of torch's generator.
+        """
+        if draws is None:
+            return self._nested([part.sample(None) for part in self._parts])
+        each = _split(draws, list(map(math.prod, self._shapes)), -1)
+        return self._nested([p.sample(own) for p, own in zip(self._parts, each, strict=True)])
 
     def mode(self) -> Tree:
         """The most likely action, in the form that `sample` has."""

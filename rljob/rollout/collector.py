@@ -15,6 +15,7 @@ from rljob.errors import TrainingError
 from rljob.rollout.acts import Act
 from rljob.rollout.episodes import Episodes, EpisodeTracker, Played
 from rljob.rollout.recording.lanes import Lanes, LockstepLanes, NotFinite
+from rljob.rollout.recording.paced import PacedLanes
 from rljob.rollout.recording.turns import TurnLanes, turns
 
 
@@ -23,11 +24,13 @@ class Surroundings(NamedTuple):
 
     isolation: Isolation
     heartbeat: Callable[[], None] = lambda: None
-    """Is called whenever the simulators have answered."""
+    """Is called after each step of a batch."""
     on_activity: Callable[[str], None] = lambda _: None
     """Is told whether the thread turns to `simulating` or to `inferring`."""
     info_keys: Sequence[str] = ()
     """What is reported of each episode."""
+    on_answers: Callable[[], None] | None = None
+    """Is called if any simulator has answered in that step."""
 
 
 class Collected(NamedTuple):
@@ -35,12 +38,18 @@ class Collected(NamedTuple):
 
     unrolls: dict[str, Unroll]
     episodes: dict[str, Episodes]
+    sources: Sequence[int] = ()
+    """If lanes do not keep their places, each simulator's lanes continue the last with its number."""
+    weights_version: int | None = None
+    """The mean of those that its lanes began with, if they differ."""
 
 
 def lanes_for(envs: EnvBatch, act: Act, unroll_spec: UnrollSpec | None = None) -> Lanes:
     """Lanes that serve for any connectors, and for a network anywhere."""
     if envs.due is None:
         return LockstepLanes(act, unroll_spec)
+    if envs.is_paced:
+        return PacedLanes(act, unroll_spec, envs)
     return TurnLanes(act, unroll_spec, envs.count * len(act.policy.group.agents))
 
 
@@ -56,9 +65,10 @@ class Collector:
     ) -> None:
         self.envs, self._lanes, self._surroundings = envs, lanes, surroundings
         self._turn_lanes = [each for each in lanes.values() if isinstance(each, TurnLanes)]
-        self._isolated_step = surroundings.isolation.wrap(envs.step)
+        self._isolated_step = envs.step if envs.is_paced else surroundings.isolation.wrap(envs.step)
         self._trackers = {
-            name: EpisodeTracker(envs.lanes_of(name), surroundings.info_keys) for name in lanes
+            name: EpisodeTracker(envs.lanes_of(name), surroundings.info_keys, envs.is_paced)
+            for name in lanes
         }
         self._start = surroundings.isolation.call(envs.reset, seed)
         surroundings.heartbeat()
@@ -77,7 +87,8 @@ class Collector:
                 for name, tracker in self._trackers.items():
                     tracker.counted = playing.repeat(self.envs.lanes_of(name) // self.envs.count)
                 yield
-                playing[self.envs.ended] = False
+                again = [each for each in self.envs.lost if playing[each]]
+                playing[self.envs.ended], playing[again] = False, True
                 if not playing.any():
                     return
 
@@ -101,8 +112,8 @@ class Collector:
 
     def _run(self, schedule: Iterable[object], step_envs: Callable[..., Mapping]) -> Iterator[None]:
         """Pauses at each step, when the networks have been asked."""
-        _, heartbeat, on_activity, _ = self._surroundings
-        lanes, trackers, actions = self._lanes, self._trackers, {}
+        _, heartbeat, on_activity, _, on_answers = self._surroundings
+        envs, lanes, trackers, actions = self.envs, self._lanes, self._trackers, {}
         named = list(lanes.items())
         for _, each in named:
             each.begin()
@@ -121,11 +132,24 @@ class Collector:
                 steps = step_envs(actions)
                 on_activity("inferring")
                 heartbeat()
+                if on_answers and steps:
+                    on_answers()
+                if envs.lost:
+                    self._abandon(np.array(envs.lost))
                 for name, step in steps.items():
                     lanes[name].see(step)
                     trackers[name].count(step)
         except NotFinite as error:
             raise TrainingError("{}, policy {}: {}".format(self.envs.name, *error.args)) from None
+
+    def _abandon(self, simulators: np.ndarray) -> None:
+        for name, lanes in self._lanes.items():
+            lanes.abandon(own := self._lanes_in(name, simulators))
+            self._trackers[name].abandon(own)
+
+    def _lanes_in(self, policy: str, simulators: np.ndarray) -> np.ndarray:
+        each = self.envs.lanes_of(policy) // self.envs.count
+        return (simulators[:, None] * each + np.arange(each)).ravel()
 
     def _take(self) -> Collected:
         unrolls = {name: each.finish() for name, each in self._lanes.items()}

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from rljob.envs.batched.base import Step
 from rljob.envs.results import NUMBERS, one_number
 
 _MOST_STEPS_PUT_OFF = 4096
+_TOTAL = re.compile(r"(sum|mean)\((.+)\)")
 
 
 class Episodes(NamedTuple):
@@ -24,6 +26,8 @@ class Episodes(NamedTuple):
     """In training, how many began in the same unroll, whether or not they have ended."""
     ages: Sequence[int] = ()
     """In training, how many unrolls earlier each began."""
+    lost: Sequence[int] = ()
+    """The same for those from earlier unrolls that will never end, since a simulator failed."""
 
     @property
     def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -33,9 +37,9 @@ class Episodes(NamedTuple):
     def join(cls, each: Sequence["Episodes"], keys: int = 0) -> "Episodes":
         if not each:
             return cls(np.empty(0), np.empty(0), np.empty((0, keys)))
-        *columns, begun, ages = zip(*each, strict=True)
+        *columns, begun, ages, lost = zip(*each, strict=True)
         returns, lengths, infos = map(np.concatenate, columns)
-        return cls(returns, lengths, infos, sum(begun), [age for own in ages for age in own])
+        return cls(returns, lengths, infos, sum(begun), [*chain(*ages)], [*chain(*lost)])
 
 
 class Played(NamedTuple):
@@ -44,6 +48,11 @@ class Played(NamedTuple):
     agents: Episodes
     games: Episodes
     """The means over each game's agents, which share their luck and so are one sample."""
+
+
+def keys_read(info_keys: Sequence[str]) -> list[str]:
+    """The keys of `info` that a tracker of those looks at."""
+    return [*info_keys, *(match[2] for match in map(_TOTAL.fullmatch, info_keys) if match)]
 
 
 class _Total:
@@ -65,14 +74,18 @@ class _Total:
 
 
 class EpisodeTracker:
-    """It reads a step's `info` at once, and puts its sums off so as to make them in bulk."""
+    """It reads a step's `info` at once, and puts its sums off so as to make them in bulk.
 
-    def __init__(self, lanes: int, info_keys: Sequence[str]) -> None:
-        self._keys = info_keys
+    If lanes step `in_any_order`, it adds at once and lists episodes by lane, so that a run repeats.
+    """
+
+    def __init__(self, lanes: int, info_keys: Sequence[str], in_any_order: bool = False) -> None:
+        self._keys, self._in_any_order = info_keys, in_any_order
+        self._lost: list[int] = []
         self._totals = {
             column: _Total(match[2], match[1] == "mean", lanes)
             for column, key in enumerate(info_keys)
-            if (match := re.fullmatch(r"(sum|mean)\((.+)\)", key))
+            if (match := _TOTAL.fullmatch(key))
         }
         self.counted: np.ndarray | None = None
         """The mask of the lanes whose steps count, if not all do."""
@@ -95,6 +108,8 @@ class EpisodeTracker:
             step = step._replace(reward=step.earned)
         if self._keys or self.counted is not None or step.lanes is not None:
             self._count_now(step)
+            if self._in_any_order:
+                self._catch_up()
         else:
             self._rewards.append(step.reward)
             self._valids.append(step.valid)
@@ -104,22 +119,44 @@ class EpisodeTracker:
         self._catch_up()
         self._note(np.zeros(len(self._acting)), np.zeros_like(self._acting), self._lengths > 0)
 
+    def abandon(self, lanes: np.ndarray) -> None:
+        """Their episodes do not count. Call it before counting the step in which they were lost."""
+        self._catch_up()
+        self._lost += filter(None, self._ages[lanes].tolist())
+        self._acting = self._acting.copy()
+        self._acting[lanes] = False
+        self._returns[lanes] = self._lengths[lanes] = self._ages[lanes] = 0
+        for total in self._totals.values():
+            total.take(lanes)
+
     def take(self) -> Episodes:
         """Call it once at the end of each unroll."""
-        self._catch_up()
+        self._settle()
         finished, self._finished = self._finished, []
         del self._finished_lanes[1:]
         ended = finished[0] if len(finished) == 1 else Episodes.join(finished, len(self._keys))
         self._ages += self._lengths > 0
-        return ended._replace(begun=ended.ages.count(0) + int(np.count_nonzero(self._ages == 1)))
+        begun = ended.ages.count(0) + int(np.count_nonzero(self._ages == 1))
+        lost, self._lost = self._lost, []
+        return ended._replace(begun=begun, lost=lost)
 
     def take_played(self, environments: int) -> Played:
         """Each environment has played one game at most."""
-        self._catch_up()
+        self._settle()
         owners = np.concatenate(self._finished_lanes) // (len(self._acting) // environments)
         agents = self.take()
         returns, lengths, infos = (_means_by(owners, each) for each in agents.columns)
         return Played(agents, Episodes(returns, lengths, infos))
+
+    def _settle(self) -> None:
+        self._catch_up()
+        if self._in_any_order and self._finished:
+            ended, lanes = Episodes.join(self._finished), np.concatenate(self._finished_lanes)
+            order = np.argsort(lanes, kind="stable")
+            returns, lengths, infos = (column[order] for column in ended.columns)
+            ages = [ended.ages[each] for each in order]
+            self._finished = [Episodes(returns, lengths, infos, ages=ages)]
+            self._finished_lanes[1:] = [lanes[order]]
 
     def _count_now(self, step: Step) -> None:
         if self._rewards or len(self._masked) >= _MOST_STEPS_PUT_OFF:

@@ -92,13 +92,26 @@ class Actors(Pods):
     """Environments that each actor steps at once. The default follows the algorithm."""
     inference: Literal["local", "central"] = "local"
     """With `central`, actors hold no network, and the learner chooses their actions in batches."""
+    workers: bool | None = None
+    """Each environment has a process of its own, and steps at its own pace.
+
+    Unless set, it does if its steps are slow or mostly wait, or if its factory takes `index`.
+    """
     step_timeout_seconds: float = Field(300.0, gt=0)
-    """An actor whose simulator is silent for this long prints its stack and is restarted."""
+    """A simulator that is silent for this long is restarted: alone if it has a worker, and
+    otherwise with its actor.
+    """
     straggler_seconds: float | None = Field(None, gt=0)
     """A round of PPO goes on without the remaining actors when no unroll has come for this long.
 
-    Unless set, it is the time that the round's first unroll took, and at least 10.
+    Unless set, it is the time that the round's first unroll took, and at least 10, and the round
+    also waits for as long as any simulator with a worker keeps answering.
     """
+
+    @property
+    def indices_per_actor(self) -> int:
+        """They are given out before the learner has chosen a default for `envsPerActor`."""
+        return self.envs_per_actor or 256
 
     @property
     def fewest(self) -> int:

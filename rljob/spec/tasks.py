@@ -99,6 +99,6 @@ def _distinct(spec: Spec, environment_of: Callable[[Spec], Environment]) -> list
 def digest(environment: Environment) -> str:
     """Another credential, or another way of stepping it, does not make another task."""
     written = environment.model_dump(mode="json", include={"id", "factory", "kwargs", "wrappers"})
-    # Only where it is set, since checkpoints hold the digests of other environments.
-    written |= {"command": environment.command} if environment.command else {}
+    # Only where they are set, since checkpoints hold the digests of other environments.
+    written |= environment.model_dump(include={"command", "address"}, exclude_none=True)
     return hashlib.sha256(json.dumps(masked(written), sort_keys=True).encode()).hexdigest()[:16]

@@ -8,9 +8,9 @@ from rljob.envs.batched.vectorize import batch_of, make_batch
 from rljob.envs.make import make_one
 from rljob.errors import TrainingError
 from rljob.policies.planning import plan
-from rljob.rollout.env_maker import EnvMaker
 from rljob.rollout.evaluation.playing import Evaluation
 from rljob.rollout.local_act import LocalAct
+from rljob.rollout.starting.env_maker import EnvMaker
 from tests.envs.support import SEED, Scripted, register
 from tests.support import collector, job
 

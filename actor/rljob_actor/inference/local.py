@@ -3,9 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import torch
 
 from rljob.algorithms.base import positions
+from rljob.connectors.running import NormalizeObservations
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import EnvBatch
 from rljob.execution import Executor
@@ -16,7 +18,8 @@ from rljob.policies.torch_policy import TorchPolicy, find_unroll_spec
 from rljob.policies.training import devices
 from rljob.rollout.acts import Act
 from rljob.rollout.collector import lanes_for
-from rljob.rollout.local_act import LocalAct
+from rljob.rollout.local_act import LocalAct, Purpose
+from rljob.rollout.paced.act import RepeatableAct
 from rljob.rollout.recording.lanes import Lanes
 from rljob.rollout.recording.traced import TracedLanes, fits_one_step
 from rljob.rollout.self_play.traced_opponent import TracedOpponent
@@ -29,7 +32,9 @@ from rljob_proto.messages import Credit, Weights, Welcome
 class LocalInference(Inference):
     policies: dict[str, TorchPolicy]
 
-    def __init__(self, spec: Spec, welcome: Welcome, place: Place, seed: int) -> None:
+    def __init__(
+        self, spec: Spec, welcome: Welcome, place: Place, seed: int, paced: bool = False
+    ) -> None:
         self.policies, self._envs = built(TorchPolicy, welcome.policies), welcome.envs
         lanes = {
             policy: welcome.envs * spec.lanes_per_env(len(policy.group.agents))
@@ -40,10 +45,14 @@ class LocalInference(Inference):
         for policy in lanes:
             policy.move_to(device, precision)
             _flatten(policy)
-        in_rounds = any(policy.algorithm.learning.synchronous for policy in lanes)
-        repeats = in_rounds or place.in_learners_process
+        repeats = welcome.in_rounds or place.in_learners_process
         self._executor = Executor.for_job(spec, device, repeats, place.heartbeat)
-        self._acts = {p.spec.name: LocalAct(p, "training", count) for p, count in lanes.items()}
+        self._lanes, self._in_any_order = lanes, paced and welcome.in_rounds
+        self._seeds = np.random.default_rng(seed)
+        self._acts = {policy.spec.name: self._act(policy, "training") for policy in lanes}
+        for connector in (each for policy in lanes for each in policy.agent_pipeline.connectors):
+            if isinstance(connector, NormalizeObservations):
+                connector.sees_in_any_order = self._in_any_order
         self._followed: object = None
         torch.manual_seed(seed)
 
@@ -74,7 +83,7 @@ class LocalInference(Inference):
         act, together = self._acts[name], envs.due is None
         if unroll_spec and together and self._executor.traces and fits_one_step(act.policy):
             return TracedLanes(act, unroll_spec, self._executor)
-        if together or act.policy.device.type != "cpu":
+        if together or (act.policy.device.type != "cpu" and not self._in_any_order):
             act.policy.capture([envs.lanes_of(name)], self._executor)
         return lanes_for(envs, act, unroll_spec)
 
@@ -83,7 +92,7 @@ class LocalInference(Inference):
         for policy in self.policies.values():
             policy.explores = explore
         with full_precision(policy.network for policy in self.policies.values()):
-            yield {name: LocalAct(policy, "evaluation") for name, policy in self.policies.items()}
+            yield {name: self._act(policy, "evaluation") for name, policy in self.policies.items()}
 
     def opponent(self, weights: Weights | None) -> Sequence[Act]:
         policies = self.policies
@@ -100,6 +109,11 @@ class LocalInference(Inference):
             else LocalAct(policy, "opposing")
             for policy in policies.values()
         ]
+
+    def _act(self, policy: TorchPolicy, purpose: Purpose) -> LocalAct:
+        if not self._in_any_order:
+            return LocalAct(policy, purpose, self._lanes[policy])
+        return RepeatableAct(policy, purpose, self._lanes[policy], int(self._seeds.integers(2**63)))
 
 
 def _flatten(policy: TorchPolicy) -> None:

@@ -47,7 +47,9 @@ def evaluate(
     sys.stdout.flush()
     # Simulators print banners, from Python and from C, which must not end up in the JSON.
     with redirected(1, to=2), contextlib.redirect_stdout(sys.stderr):
-        scores = saved_policy.scores(specs, folder, episodes, seed, video, against)
+        scores = saved_policy.scores(
+            specs, folder, episodes, seed, video, against, shares_imports=True
+        )
 
     if as_json:
         print(json.dumps(scores))

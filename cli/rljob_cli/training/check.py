@@ -11,7 +11,7 @@ from rljob._runtime.watchdog import Watchdog
 from rljob.envs.agents import difference
 from rljob.errors import InputError, TrainingError, warn
 from rljob.rollout.episodes import Episodes
-from rljob.rollout.random_play import MOST_COMPARED_STEPS, RandomPlay, play
+from rljob.rollout.starting.random_play import MOST_COMPARED_STEPS, RandomPlay, play
 from rljob.spec import load_job, tasks
 from rljob.spec.sections.agents import Environment
 

@@ -81,7 +81,8 @@ class SingleProcess:
         self._interrupted: Callable[[], bool] = lambda: False
         place = Place(beside_learner=True, in_learners_process=True, interrupted=self._is_cut)
         sizes = job.spec.actors.sizes()
-        self.actors = [Actor(job, place, group) for group in sizes for _ in range(sizes[group])]
+        groups = enumerate(group for group in sizes for _ in range(sizes[group]))
+        self.actors = [Actor(job, place._replace(seat=seat), group) for seat, group in groups]
         self._streams = deque(_Handover(actor, self.learner) for actor in self.actors)
 
     def train(self, interrupted: Callable[[], bool]) -> Result:

@@ -79,9 +79,11 @@ spec:
             == oldSelf.spec.job.actors.groups : !has(oldSelf.spec.job.actors.groups)) && (has(self.spec.job.actors.envsPerActor)
             ? has(oldSelf.spec.job.actors.envsPerActor) && self.spec.job.actors.envsPerActor == oldSelf.spec.job.actors.envsPerActor
             : !has(oldSelf.spec.job.actors.envsPerActor)) && self.spec.job.actors.inference == oldSelf.spec.job.actors.inference
-            && self.spec.job.actors.stepTimeoutSeconds == oldSelf.spec.job.actors.stepTimeoutSeconds &&
-            (has(self.spec.job.actors.stragglerSeconds) ? has(oldSelf.spec.job.actors.stragglerSeconds)
-            && self.spec.job.actors.stragglerSeconds == oldSelf.spec.job.actors.stragglerSeconds : !has(oldSelf.spec.job.actors.stragglerSeconds))
+            && (has(self.spec.job.actors.workers) ? has(oldSelf.spec.job.actors.workers) && self.spec.job.actors.workers
+            == oldSelf.spec.job.actors.workers : !has(oldSelf.spec.job.actors.workers)) && self.spec.job.actors.stepTimeoutSeconds
+            == oldSelf.spec.job.actors.stepTimeoutSeconds && (has(self.spec.job.actors.stragglerSeconds)
+            ? has(oldSelf.spec.job.actors.stragglerSeconds) && self.spec.job.actors.stragglerSeconds ==
+            oldSelf.spec.job.actors.stragglerSeconds : !has(oldSelf.spec.job.actors.stragglerSeconds))
             && self.spec.job.learner.device == oldSelf.spec.job.learner.device && self.spec.job.learner.replicas
             == oldSelf.spec.job.learner.replicas && (has(self.spec.job.learner.queueSize) ? has(oldSelf.spec.job.learner.queueSize)
             && self.spec.job.learner.queueSize == oldSelf.spec.job.learner.queueSize : !has(oldSelf.spec.job.learner.queueSize))
@@ -131,7 +133,9 @@ spec:
             ? ''job.actors.groups'' : !((has(self.spec.job.actors.envsPerActor) ? has(oldSelf.spec.job.actors.envsPerActor)
             && self.spec.job.actors.envsPerActor == oldSelf.spec.job.actors.envsPerActor : !has(oldSelf.spec.job.actors.envsPerActor)))
             ? ''job.actors.envsPerActor'' : !(self.spec.job.actors.inference == oldSelf.spec.job.actors.inference)
-            ? ''job.actors.inference'' : !(self.spec.job.actors.stepTimeoutSeconds == oldSelf.spec.job.actors.stepTimeoutSeconds)
+            ? ''job.actors.inference'' : !((has(self.spec.job.actors.workers) ? has(oldSelf.spec.job.actors.workers)
+            && self.spec.job.actors.workers == oldSelf.spec.job.actors.workers : !has(oldSelf.spec.job.actors.workers)))
+            ? ''job.actors.workers'' : !(self.spec.job.actors.stepTimeoutSeconds == oldSelf.spec.job.actors.stepTimeoutSeconds)
             ? ''job.actors.stepTimeoutSeconds'' : !((has(self.spec.job.actors.stragglerSeconds) ? has(oldSelf.spec.job.actors.stragglerSeconds)
             && self.spec.job.actors.stragglerSeconds == oldSelf.spec.job.actors.stragglerSeconds : !has(oldSelf.spec.job.actors.stragglerSeconds)))
             ? ''job.actors.stragglerSeconds'' : !(self.spec.job.learner.device == oldSelf.spec.job.learner.device)
@@ -436,9 +440,9 @@ spec:
                     description: What to train on. `bc` and `iql` only evaluate in it, and can do without.
                     type: object
                     x-kubernetes-validations:
-                    - message: set exactly one of id, factory, command
-                      rule: '[has(self.id), has(self.factory), has(self.command)].filter(x, x).size()
-                        == 1'
+                    - message: set exactly one of id, factory, command, address
+                      rule: '[has(self.id), has(self.factory), has(self.command), has(self.address)].filter(x,
+                        x).size() == 1'
                     properties:
                       id:
                         description: A Gymnasium id. `my_module:MyEnv-v0` imports the module first.
@@ -448,7 +452,8 @@ spec:
                       factory:
                         description: "`module:function` that returns a Gymnasium, PettingZoo or dm_env\
                           \ environment.\n\nWith a parameter `num_envs`, it may return a Gymnasium vector\
-                          \ environment."
+                          \ environment. A parameter `index`\ngets a number that no other environment\
+                          \ of the job has at the time."
                         maxLength: 256
                         pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                         type: string
@@ -461,6 +466,12 @@ spec:
                         maxItems: 256
                         minItems: 1
                         type: array
+                      address:
+                        description: '`HOST:PORT` of a dm_env_rpc server, in which a world is created
+                          for each environment.'
+                        maxLength: 512
+                        pattern: ^([^\s/]+:[0-9]{1,5})$
+                        type: string
                       kwargs:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
@@ -2320,9 +2331,11 @@ spec:
                                 that `kwargs` are merged.
                               type: object
                               x-kubernetes-validations:
-                              - message: set at most one of id, factory and command
-                                rule: '!((((has(self.id)) && (has(self.factory))) || ((has(self.id)) &&
-                                  (has(self.command)))) || ((has(self.factory)) && (has(self.command))))'
+                              - message: set at most one of id, factory, command and address
+                                rule: '!(((((((has(self.id)) && (has(self.factory))) || ((has(self.id))
+                                  && (has(self.command)))) || ((has(self.id)) && (has(self.address))))
+                                  || ((has(self.factory)) && (has(self.command)))) || ((has(self.factory))
+                                  && (has(self.address)))) || ((has(self.command)) && (has(self.address))))'
                               properties:
                                 id:
                                   description: A Gymnasium id, of an environment with the same spaces.
@@ -2342,6 +2355,11 @@ spec:
                                   maxItems: 256
                                   minItems: 1
                                   type: array
+                                address:
+                                  description: '`HOST:PORT` of a dm_env_rpc server that has such an environment.'
+                                  maxLength: 512
+                                  pattern: ^([^\s/]+:[0-9]{1,5})$
+                                  type: string
                                 kwargs:
                                   additionalProperties:
                                     x-kubernetes-preserve-unknown-fields: true
@@ -2458,17 +2476,23 @@ spec:
                         - local
                         - central
                         type: string
+                      workers:
+                        description: "Each environment has a process of its own, and steps at its own\
+                          \ pace.\n\nUnless set, it does if its steps are slow or mostly wait, or if its\
+                          \ factory takes `index`."
+                        type: boolean
                       stepTimeoutSeconds:
                         default: 300.0
-                        description: An actor whose simulator is silent for this long prints its stack
-                          and is restarted.
+                        description: "A simulator that is silent for this long is restarted: alone if\
+                          \ it has a worker, and\notherwise with its actor."
                         exclusiveMinimum: true
                         minimum: 0
                         type: number
                       stragglerSeconds:
                         description: "A round of PPO goes on without the remaining actors when no unroll\
                           \ has come for this long.\n\nUnless set, it is the time that the round's first\
-                          \ unroll took, and at least 10."
+                          \ unroll took, and at least 10, and the round\nalso waits for as long as any\
+                          \ simulator with a worker keeps answering."
                         exclusiveMinimum: true
                         minimum: 0
                         type: number
@@ -2619,9 +2643,11 @@ spec:
                           that `kwargs` are merged.
                         type: object
                         x-kubernetes-validations:
-                        - message: set at most one of id, factory and command
-                          rule: '!((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
-                            || ((has(self.factory)) && (has(self.command))))'
+                        - message: set at most one of id, factory, command and address
+                          rule: '!(((((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
+                            || ((has(self.id)) && (has(self.address)))) || ((has(self.factory)) && (has(self.command))))
+                            || ((has(self.factory)) && (has(self.address)))) || ((has(self.command)) &&
+                            (has(self.address))))'
                         properties:
                           id:
                             description: A Gymnasium id, of an environment with the same spaces.
@@ -2641,6 +2667,11 @@ spec:
                             maxItems: 256
                             minItems: 1
                             type: array
+                          address:
+                            description: '`HOST:PORT` of a dm_env_rpc server that has such an environment.'
+                            maxLength: 512
+                            pattern: ^([^\s/]+:[0-9]{1,5})$
+                            type: string
                           kwargs:
                             additionalProperties:
                               x-kubernetes-preserve-unknown-fields: true

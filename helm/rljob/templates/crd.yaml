@@ -67,9 +67,11 @@ spec:
             && self.spec.selfPlay == oldSelf.spec.selfPlay : !has(oldSelf.spec.selfPlay)) && self.spec.actors.device
             == oldSelf.spec.actors.device && (has(self.spec.actors.envsPerActor) ? has(oldSelf.spec.actors.envsPerActor)
             && self.spec.actors.envsPerActor == oldSelf.spec.actors.envsPerActor : !has(oldSelf.spec.actors.envsPerActor))
-            && self.spec.actors.inference == oldSelf.spec.actors.inference && self.spec.actors.stepTimeoutSeconds
-            == oldSelf.spec.actors.stepTimeoutSeconds && (has(self.spec.actors.stragglerSeconds) ? has(oldSelf.spec.actors.stragglerSeconds)
-            && self.spec.actors.stragglerSeconds == oldSelf.spec.actors.stragglerSeconds : !has(oldSelf.spec.actors.stragglerSeconds))
+            && self.spec.actors.inference == oldSelf.spec.actors.inference && (has(self.spec.actors.workers)
+            ? has(oldSelf.spec.actors.workers) && self.spec.actors.workers == oldSelf.spec.actors.workers
+            : !has(oldSelf.spec.actors.workers)) && self.spec.actors.stepTimeoutSeconds == oldSelf.spec.actors.stepTimeoutSeconds
+            && (has(self.spec.actors.stragglerSeconds) ? has(oldSelf.spec.actors.stragglerSeconds) &&
+            self.spec.actors.stragglerSeconds == oldSelf.spec.actors.stragglerSeconds : !has(oldSelf.spec.actors.stragglerSeconds))
             && self.spec.learner.device == oldSelf.spec.learner.device && self.spec.learner.replicas ==
             oldSelf.spec.learner.replicas && (has(self.spec.learner.queueSize) ? has(oldSelf.spec.learner.queueSize)
             && self.spec.learner.queueSize == oldSelf.spec.learner.queueSize : !has(oldSelf.spec.learner.queueSize))
@@ -104,7 +106,9 @@ spec:
             : !((has(self.spec.actors.envsPerActor) ? has(oldSelf.spec.actors.envsPerActor) && self.spec.actors.envsPerActor
             == oldSelf.spec.actors.envsPerActor : !has(oldSelf.spec.actors.envsPerActor))) ? ''actors.envsPerActor''
             : !(self.spec.actors.inference == oldSelf.spec.actors.inference) ? ''actors.inference'' :
-            !(self.spec.actors.stepTimeoutSeconds == oldSelf.spec.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds''
+            !((has(self.spec.actors.workers) ? has(oldSelf.spec.actors.workers) && self.spec.actors.workers
+            == oldSelf.spec.actors.workers : !has(oldSelf.spec.actors.workers))) ? ''actors.workers''
+            : !(self.spec.actors.stepTimeoutSeconds == oldSelf.spec.actors.stepTimeoutSeconds) ? ''actors.stepTimeoutSeconds''
             : !((has(self.spec.actors.stragglerSeconds) ? has(oldSelf.spec.actors.stragglerSeconds) &&
             self.spec.actors.stragglerSeconds == oldSelf.spec.actors.stragglerSeconds : !has(oldSelf.spec.actors.stragglerSeconds)))
             ? ''actors.stragglerSeconds'' : !(self.spec.learner.device == oldSelf.spec.learner.device)
@@ -329,8 +333,9 @@ spec:
                 description: What to train on. `bc` and `iql` only evaluate in it, and can do without.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of id, factory, command
-                  rule: '[has(self.id), has(self.factory), has(self.command)].filter(x, x).size() == 1'
+                - message: set exactly one of id, factory, command, address
+                  rule: '[has(self.id), has(self.factory), has(self.command), has(self.address)].filter(x,
+                    x).size() == 1'
                 properties:
                   id:
                     description: A Gymnasium id. `my_module:MyEnv-v0` imports the module first.
@@ -339,7 +344,8 @@ spec:
                     type: string
                   factory:
                     description: "`module:function` that returns a Gymnasium, PettingZoo or dm_env environment.\n\
-                      \nWith a parameter `num_envs`, it may return a Gymnasium vector environment."
+                      \nWith a parameter `num_envs`, it may return a Gymnasium vector environment. A parameter\
+                      \ `index`\ngets a number that no other environment of the job has at the time."
                     maxLength: 256
                     pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
                     type: string
@@ -352,6 +358,12 @@ spec:
                     maxItems: 256
                     minItems: 1
                     type: array
+                  address:
+                    description: '`HOST:PORT` of a dm_env_rpc server, in which a world is created for
+                      each environment.'
+                    maxLength: 512
+                    pattern: ^([^\s/]+:[0-9]{1,5})$
+                    type: string
                   kwargs:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -2191,9 +2203,11 @@ spec:
                             that `kwargs` are merged.
                           type: object
                           x-kubernetes-validations:
-                          - message: set at most one of id, factory and command
-                            rule: '!((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
-                              || ((has(self.factory)) && (has(self.command))))'
+                          - message: set at most one of id, factory, command and address
+                            rule: '!(((((((has(self.id)) && (has(self.factory))) || ((has(self.id)) &&
+                              (has(self.command)))) || ((has(self.id)) && (has(self.address)))) || ((has(self.factory))
+                              && (has(self.command)))) || ((has(self.factory)) && (has(self.address))))
+                              || ((has(self.command)) && (has(self.address))))'
                           properties:
                             id:
                               description: A Gymnasium id, of an environment with the same spaces.
@@ -2213,6 +2227,11 @@ spec:
                               maxItems: 256
                               minItems: 1
                               type: array
+                            address:
+                              description: '`HOST:PORT` of a dm_env_rpc server that has such an environment.'
+                              maxLength: 512
+                              pattern: ^([^\s/]+:[0-9]{1,5})$
+                              type: string
                             kwargs:
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -2326,17 +2345,23 @@ spec:
                     - local
                     - central
                     type: string
+                  workers:
+                    description: "Each environment has a process of its own, and steps at its own pace.\n\
+                      \nUnless set, it does if its steps are slow or mostly wait, or if its factory takes\
+                      \ `index`."
+                    type: boolean
                   stepTimeoutSeconds:
                     default: 300.0
-                    description: An actor whose simulator is silent for this long prints its stack and
-                      is restarted.
+                    description: "A simulator that is silent for this long is restarted: alone if it has\
+                      \ a worker, and\notherwise with its actor."
                     exclusiveMinimum: true
                     minimum: 0
                     type: number
                   stragglerSeconds:
                     description: "A round of PPO goes on without the remaining actors when no unroll has\
                       \ come for this long.\n\nUnless set, it is the time that the round's first unroll\
-                      \ took, and at least 10."
+                      \ took, and at least 10, and the round\nalso waits for as long as any simulator\
+                      \ with a worker keeps answering."
                     exclusiveMinimum: true
                     minimum: 0
                     type: number
@@ -2482,9 +2507,10 @@ spec:
                       `kwargs` are merged.
                     type: object
                     x-kubernetes-validations:
-                    - message: set at most one of id, factory and command
-                      rule: '!((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
-                        || ((has(self.factory)) && (has(self.command))))'
+                    - message: set at most one of id, factory, command and address
+                      rule: '!(((((((has(self.id)) && (has(self.factory))) || ((has(self.id)) && (has(self.command))))
+                        || ((has(self.id)) && (has(self.address)))) || ((has(self.factory)) && (has(self.command))))
+                        || ((has(self.factory)) && (has(self.address)))) || ((has(self.command)) && (has(self.address))))'
                     properties:
                       id:
                         description: A Gymnasium id, of an environment with the same spaces.
@@ -2504,6 +2530,11 @@ spec:
                         maxItems: 256
                         minItems: 1
                         type: array
+                      address:
+                        description: '`HOST:PORT` of a dm_env_rpc server that has such an environment.'
+                        maxLength: 512
+                        pattern: ^([^\s/]+:[0-9]{1,5})$
+                        type: string
                       kwargs:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true

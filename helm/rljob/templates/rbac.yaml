@@ -54,8 +54,12 @@ rules:
     resources: [secrets]
     verbs: [create]
   - apiGroups: [""]
-    resources: [pods, limitranges]
+    resources: [limitranges]
     verbs: [list, watch]
+  # It annotates each actor's pod with the values of `index` for its environments.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]

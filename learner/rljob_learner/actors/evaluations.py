@@ -28,8 +28,6 @@ class Evaluations:
         self.slots, self.failures = roster.slots, failures
         self.agents = len(context.env.agents)
         """In each environment."""
-        self.lends_environments = context.welcome.envs == 1
-        """Each actor has one environment, which an evaluation takes from training."""
         self.results: deque[Evaluated] = deque()
         self._standing_in: dict[int, tuple[ActorSession, Task]] = {}
         """By the `id` of each request that is still out."""
@@ -37,6 +35,12 @@ class Evaluations:
         """Since when a group cannot play a task, by its name and the task's key."""
         self.obstacles: dict[tuple[str, ...], str] = {}
         """Why the last stand-in for some groups could not play."""
+
+    @property
+    def lends_environments(self) -> bool:
+        """An evaluation takes an actor's environments from training."""
+        has_one = self._roster.context.welcome.envs == 1
+        return has_one or any(each.lends_environments for each in self.slots)
 
     def players(self, task: Task) -> list[ActorSession]:
         """By rank."""

@@ -38,10 +38,16 @@ class Slots(dict[ActorSession, int]):
         return len(self) + self._elsewhere
 
     def assign(self, session: ActorSession) -> tuple[int, int]:
-        """Gives its group's lowest free slot, and a count of restarts that it has never had."""
+        """Gives its group's lowest free slot, and a count of restarts that it has never had.
+
+        One with a seat gets that seat's slot, so that an `index` always meets the same seed.
+        """
         group, free = session.group, self._free[session.group]
-        place = self.sizes[group] * len(self._groups) + self._groups.index(group)
-        slot = self[session] = heapq.heappop(free) if free else self.learner + place * self.learners
+        number = session.seat - 1 if session.seat else self.sizes[group]
+        slot = (
+            self.learner + (number * len(self._groups) + self._groups.index(group)) * self.learners
+        )
+        slot = self[session] = heapq.heappop(free) if free and not session.seat else slot % 2**32
         self.sizes[group] += 1
         restart = self._first_restart + self._uses[slot]
         self._uses[slot] += 1

@@ -110,6 +110,8 @@ class RoundSource:
             return True
         if any(session.evaluating for session in current.awaited):
             current.heard_at = time.monotonic()
+        if self._straggler_seconds is None:
+            current.heard_at = max([current.heard_at, *(s.working_at for s in current.awaited)])
         patience = self._straggler_seconds or max(_LEAST_STRAGGLER_SECONDS, current.first_seconds)
         if self._first_size is not None and (current.awaited or not self._carries_on):
             patience = max(patience, _LEAST_FIRST_SECONDS)

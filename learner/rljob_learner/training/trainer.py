@@ -1,7 +1,7 @@
 """One step of training: experience goes to each policy's algorithm, which updates if it can."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, SupportsFloat
 
@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_snake
 from rljob._runtime.stopwatch import Stopwatch
 from rljob.algorithms import Learning, Update
 from rljob.algorithms.traced import TracedLearning
+from rljob.data.unroll import Unroll
 from rljob.envs.normalizers.wrapper_statistics import NOTE
 from rljob.execution import Executor
 from rljob.networks.precision import image_weights, onednn_is_faster, onednn_products
@@ -157,7 +158,8 @@ class Trainer:
         self.policy_lag = self.updates - experience.weights_version
         steps = sum(unroll.steps for unroll in experience.unrolls.values())
         for name, unroll in experience.unrolls.items():
-            self.learnings[name].add(unroll, experience.stream)
+            for lanes, stream in _by_stream(unroll, experience):
+                self.learnings[name].add(lanes, stream)
             self._bounds[name].observe(unroll)
             if name in self._with_images:
                 observe_images(self.policies[name].network, unroll.observation, unroll.valid)
@@ -200,6 +202,14 @@ class Trainer:
                 self._metrics[name] |= update.metrics
         self.trained_steps += steps or 0
         return None if steps is None else Update(steps)
+
+
+def _by_stream(unroll: Unroll, experience: Experience) -> Iterator[tuple[Unroll, Hashable]]:
+    if not experience.sources:
+        yield unroll, experience.stream
+    for place, source in enumerate(experience.sources):
+        each = unroll.lanes // len(experience.sources)
+        yield unroll.select(slice(place * each, (place + 1) * each)), (experience.stream, source)
 
 
 def _learning(policy: TorchPolicy, learners: int, executor: Executor) -> Learning:

@@ -27,7 +27,11 @@ _KEPT_METADATA = (
     *("name", "namespace", "uid", "labels", "ownerReferences"),
     *("generation", "creationTimestamp", "deletionTimestamp"),
 )
-_KEPT_ANNOTATIONS = (names.REVISION_ANNOTATION, names.SYNC_OPTIONS_ANNOTATION)
+_KEPT_ANNOTATIONS = (
+    names.REVISION_ANNOTATION,
+    names.SYNC_OPTIONS_ANNOTATION,
+    names.INDICES_ANNOTATION,
+)
 _KEPT_SPEC = ("replicas", "completions", "suspend", "nodeName", "limits")
 _KEPT_OF_EVENTS = ("type", "reason", "message", "lastTimestamp", "involvedObject")
 

@@ -26,6 +26,7 @@ from rljob_operator.policies import (
     deadlines,
     gang,
     going_on,
+    indices,
     job_code,
     kueue,
     learner_failure,
@@ -237,6 +238,7 @@ def _train(run: Run, observed: Observed, status: Status, cap: Cause | None) -> P
         report.in_phase(observed, status, phase, cause),
         apply=apply,
         delete=replaced if refusal else replaced + children.removed(run, observed),
+        last_patches=indices.hand_out(run.job.spec, observed),
         scale=children.resized(observed, desired),
         wake_after=RECHECK_SECONDS if may_pass else None,
     )

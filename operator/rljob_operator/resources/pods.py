@@ -16,6 +16,7 @@ RUNS_FOLDER = "/runs"
 
 _MANIFEST_FOLDER = "/etc/rljob/manifest"
 _KEYS_FOLDER = "/etc/rljob/keys"
+_POD_FOLDER = "/etc/rljob/pod"
 _GRACE_SECONDS = 30
 _FROZEN_SECONDS = 60
 _LEARNERS_ALONE: Object = {
@@ -79,6 +80,9 @@ def actor_template(run: Run) -> Object:
     (container,) = pod["spec"]["containers"]
     container["command"].append(f"--learner={_learner_address(run)}")
     container["command"] += [f"--group={run.group}"] if run.group else []
+    shown = {"fieldPath": f"metadata.annotations['{names.INDICES_ANNOTATION}']"}
+    mount(pod, "pod", _POD_FOLDER, downwardAPI={"items": [{"path": "indices", "fieldRef": shown}]})
+    container["env"].append({"name": names.INDICES_VARIABLE, "value": f"{_POD_FOLDER}/indices"})
     # An actor has nothing to save.
     pod["spec"]["terminationGracePeriodSeconds"] = 5
     pod = _merged(pod, run, "actors")
@@ -180,6 +184,7 @@ def _seal(pod: Object, run: Run, role: names.Role) -> Object:
             spec.setdefault("schedulerName", update["schedulerName"])
     # Or a label of the job or of a template could pass these pods off as another group's.
     metadata["labels"] = {k: v for k, v in metadata["labels"].items() if k != names.GROUP_LABEL}
+    metadata.get("annotations", {}).pop(names.INDICES_ANNOTATION, None)
     restricted.seal(
         pod, run.selector(role) | run.group_label, "Never" if role == "learner" else "Always"
     )

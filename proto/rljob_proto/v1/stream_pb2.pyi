@@ -7,20 +7,26 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ActorMessage(_message.Message):
-    __slots__ = ("hello", "experience", "evaluation", "failure", "question", "usage")
+    __slots__ = ("hello", "experience", "evaluation", "failure", "question", "usage", "working")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    WORKING_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     experience: Experience
     evaluation: Evaluation
     failure: Failure
     question: Question
     usage: str
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., usage: _Optional[str] = ...) -> None: ...
+    working: Working
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., usage: _Optional[str] = ..., working: _Optional[_Union[Working, _Mapping]] = ...) -> None: ...
+
+class Working(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class LearnerMessages(_message.Message):
     __slots__ = ("messages",)
@@ -65,7 +71,7 @@ class Arrays(_message.Message):
     def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space", "integer_attributes", "group", "task")
+    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space", "integer_attributes", "group", "task", "lends_environments", "seat")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
@@ -75,6 +81,8 @@ class Hello(_message.Message):
     INTEGER_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    LENDS_ENVIRONMENTS_FIELD_NUMBER: _ClassVar[int]
+    SEAT_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     agents: str
@@ -84,23 +92,27 @@ class Hello(_message.Message):
     integer_attributes: _containers.RepeatedScalarFieldContainer[str]
     group: str
     task: str
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ..., integer_attributes: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., task: _Optional[str] = ...) -> None: ...
+    lends_environments: bool
+    seat: int
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ..., integer_attributes: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., task: _Optional[str] = ..., lends_environments: _Optional[bool] = ..., seat: _Optional[int] = ...) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "examples")
+    __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "examples", "in_rounds")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     RESTART_FIELD_NUMBER: _ClassVar[int]
     ENVS_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    IN_ROUNDS_FIELD_NUMBER: _ClassVar[int]
     slot: int
     restart: int
     envs: int
     policies: _containers.RepeatedScalarFieldContainer[str]
     wrapper_statistics: str
     examples: _containers.RepeatedCompositeFieldContainer[Answer]
-    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., wrapper_statistics: _Optional[str] = ..., examples: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ...) -> None: ...
+    in_rounds: bool
+    def __init__(self, slot: _Optional[int] = ..., restart: _Optional[int] = ..., envs: _Optional[int] = ..., policies: _Optional[_Iterable[str]] = ..., wrapper_statistics: _Optional[str] = ..., examples: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ..., in_rounds: _Optional[bool] = ...) -> None: ...
 
 class WeightsChunk(_message.Message):
     __slots__ = ("data", "contents", "version", "opponent", "policies")
@@ -169,17 +181,19 @@ class Redirect(_message.Message):
     def __init__(self, address: _Optional[str] = ...) -> None: ...
 
 class Episodes(_message.Message):
-    __slots__ = ("numbers", "begun", "ages")
+    __slots__ = ("numbers", "begun", "ages", "lost")
     NUMBERS_FIELD_NUMBER: _ClassVar[int]
     BEGUN_FIELD_NUMBER: _ClassVar[int]
     AGES_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
     numbers: bytes
     begun: int
     ages: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, numbers: _Optional[bytes] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ...) -> None: ...
+    lost: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, numbers: _Optional[bytes] = ..., begun: _Optional[int] = ..., ages: _Optional[_Iterable[int]] = ..., lost: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("weights_version", "unrolls", "episodes", "last_credit", "wrapper_statistics", "dropped_rewards", "breaks_unrolls")
+    __slots__ = ("weights_version", "unrolls", "episodes", "last_credit", "wrapper_statistics", "dropped_rewards", "breaks_unrolls", "sources")
     WEIGHTS_VERSION_FIELD_NUMBER: _ClassVar[int]
     UNROLLS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
@@ -187,6 +201,7 @@ class Experience(_message.Message):
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     DROPPED_REWARDS_FIELD_NUMBER: _ClassVar[int]
     BREAKS_UNROLLS_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     weights_version: int
     unrolls: _containers.RepeatedCompositeFieldContainer[Unroll]
     episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
@@ -194,7 +209,8 @@ class Experience(_message.Message):
     wrapper_statistics: str
     dropped_rewards: bool
     breaks_unrolls: bool
-    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Iterable[_Union[Unroll, _Mapping]]] = ..., episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., last_credit: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ..., breaks_unrolls: _Optional[bool] = ...) -> None: ...
+    sources: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, weights_version: _Optional[int] = ..., unrolls: _Optional[_Iterable[_Union[Unroll, _Mapping]]] = ..., episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., last_credit: _Optional[bool] = ..., wrapper_statistics: _Optional[str] = ..., dropped_rewards: _Optional[bool] = ..., breaks_unrolls: _Optional[bool] = ..., sources: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Unroll(_message.Message):
     __slots__ = ("packed", "observations")

@@ -11,7 +11,7 @@ from typing import Any
 
 from rljob._credentials import revealed
 from rljob._redaction.output import redact
-from rljob.errors import InputError, TrainingError, suggestion
+from rljob.errors import InputError, SimulatorError, TrainingError, suggestion
 
 LOCAL_MODULE = "__local__"
 """Stands for objects that have no name to be imported by, such as a closure."""
@@ -86,7 +86,7 @@ def call(name: str, function: Callable[..., Any], *args: Any, kwargs: Mapping[st
 
 def explain(error: Exception) -> str:
     """One line for an error of ours; for any other, the traceback from where our code ends."""
-    if isinstance(error, InputError | TrainingError):
+    if isinstance(error, InputError | SimulatorError | TrainingError):
         return str(error)
     frames = error.__traceback__
     while frames and _package(frames) in OUR_PACKAGES:

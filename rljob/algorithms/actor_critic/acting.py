@@ -13,6 +13,6 @@ class SampledActing(Acting):
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         features, state = self.network.backbone(inputs)
         distribution = self.network.policy(features, inputs.action_mask)
-        action = distribution.sample() if explore else distribution.mode()
+        action = distribution.sample(self.draws) if explore else distribution.mode()
         extras = {"log_prob": distribution.log_prob(action)} if self.extras_are_read else {}
         return Outputs(action, state, extras)

@@ -40,6 +40,15 @@ class Group(_Agents):
         group.raw = self.raw._replace(rewards=self.raw.observations)
         return group
 
+    def to_json(self) -> list[Any]:
+        return [self.agents, *map(spaces.to_json, self[1:]), self.raw]
+
+    @classmethod
+    def from_json(cls, plain: Sequence[Any]) -> "Group":
+        group = cls(plain[0], *map(spaces.from_json, plain[1:3]))
+        group.raw = Raw(*plain[3])
+        return group
+
 
 class Step(NamedTuple):
     """What a policy's lanes see after a step. Each array has one entry per lane.
@@ -64,6 +73,9 @@ class Step(NamedTuple):
 
 
 class EnvBatch(ABC):
+    is_paced = False
+    """Its steps are as `PacedBatch` describes them."""
+
     def __init__(self, name: str, groups: Mapping[str, Group], count: int) -> None:
         self.name = name
         self.groups = groups
@@ -72,6 +84,8 @@ class EnvBatch(ABC):
         """The environments whose episode ended at the last step."""
         self.due: np.ndarray | None = None
         """Where agents take turns, the environments that the next step advances. Write into it."""
+        self.lost: list[int] = []
+        """The environments that failed in the last step, whose episodes do not count."""
         self.left_early = False
         """A game has gone on after an agent's last step, whose later rewards would be lost."""
         self.dropped_rewards = False
@@ -112,6 +126,15 @@ class EnvBatch(ABC):
             if name not in self._attributes:
                 self._attributes[name] = Attribute(self._simulators, name, name in self.rounded)
             self._attributes[name].set(value)
+
+    def restore_attributes(self) -> None:
+        """Gives those that have been set the values that they had before."""
+        for attribute in self._attributes.values():
+            attribute.restore()
+
+    def for_evaluation(self) -> "EnvBatch":
+        """The same environments, each with one lane for each agent."""
+        return self
 
     def _blamed(self, function: Callable[..., Tree], *args: Any) -> Tree:
         """Calls it, and lays a value that does not fit its space at this environment's door."""

@@ -65,6 +65,9 @@ class TwoLanesEach(EnvBatch):
         active = optree.tree_map(lambda leaf: leaf[self._active], batch)
         return self._spread(self._inner.step({self._policy: active})[self._policy])
 
+    def for_evaluation(self) -> EnvBatch:
+        return self._inner
+
     def _spread(self, step: Step) -> dict[str, Step]:
         acted, ended = self._active, self._inner.ended
         self._active = acted ^ ended

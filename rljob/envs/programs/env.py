@@ -33,13 +33,11 @@ class ProgramEnv(gym.Env):
     def __init__(
         self, name: str, command: Sequence[str], kwargs: Mapping[str, Any], index: int
     ) -> None:
-        self._name, self._count, self._line, self._is_asked = name, 0, b"", False
-        self._process = Process(name, [word.replace("{index}", str(index)) for word in command])
-        try:
-            self._start({"version": VERSION, "kwargs": kwargs})
-        except BaseException:
-            self.close()
-            raise
+        self._name, self._kwargs = name, kwargs
+        self._command = [word.replace("{index}", str(index)) for word in command]
+        self.observation_space, self.action_space = self._start()
+        # Under this name, it counts as the next layer of the environment.
+        self._env = Attributes(**self._told)
         self._observed = values.reader(self.observation_space, "observation")
         self._most_bytes = values.most_bytes(self.observation_space)
         self._is_discrete = isinstance(self.action_space, gym.spaces.Discrete)
@@ -58,8 +56,8 @@ class ProgramEnv(gym.Env):
         if not self._is_asked:
             self.begin_reset(seed)
         try:
-            observation, reply = self._answer(_RESET_FIELDS)
-            return observation, _info(reply)
+            self.latest, reply = self._answer(_RESET_FIELDS)
+            return self.latest, _info(reply)
         except ValueError as error:
             raise self._refusal("reset", error) from None
 
@@ -67,31 +65,48 @@ class ProgramEnv(gym.Env):
         if not self._is_asked:
             self.begin_step(action)
         try:
-            observation, reply = self._answer(_STEP_FIELDS)
+            self.latest, reply = self._answer(_STEP_FIELDS)
             reward: Any = reply.get("reward")
             if type(reward) not in (float, int) or not math.isfinite(reward):
                 raise _misfit(reply, "reward", "a finite number")
             ends = _flag(reply, "terminated"), _flag(reply, "truncated")
-            return observation, reward, *ends, _info(reply)
+            self.has_stepped = True
+            return self.latest, reward, *ends, _info(reply)
         except (ValueError, OverflowError) as error:
             raise self._refusal("step", error) from None
 
     def begin_close(self) -> None:
         self._process.ask_to_end()
 
-    def close(self) -> None:
-        self._process.close()
+    def close(self, at_once: bool = False) -> None:
+        self._process.close(at_once)
 
-    def _start(self, fields: Mapping[str, Any]) -> None:
-        self._process.write(values.written({"type": "start", **fields}) + b"\n")
+    def restart(self) -> None:
+        """In a new process, which is told of the attributes that have been set."""
+        self.close()
+        self._start()
+
+    def fileno(self) -> int:
+        return self._process.fileno()
+
+    def _start(self) -> tuple[gym.Space, gym.Space]:
+        self._count, self._line, self._is_asked, self.has_stepped = 0, b"", False, False
+        self._process = Process(self._name, self._command)
+        try:
+            return self._greet({"type": "start", "version": VERSION, "kwargs": self._kwargs})
+        except BaseException:
+            self.close()
+            raise
+
+    def _greet(self, request: Mapping[str, Any]) -> tuple[gym.Space, gym.Space]:
+        self._process.write(values.written(request) + b"\n")
         if not self._process.answers_within(_PATIENCE_SECONDS):
             log.warning("%s has not replied yet: does it flush its standard output?", self._name)
         try:
-            self.observation_space, self.action_space, declared = description.read(self._reply())
+            observation, action, self._told = description.read(self._reply())
         except ValueError as error:
             raise self._refusal("start", error) from None
-        # Under this name, it counts as the next layer of the environment.
-        self._env, self._told = Attributes(**declared), declared
+        return observation, action
 
     def _ask(self, opening: bytes) -> None:
         if self._told and (now := vars(self._env)) != self._told:

@@ -14,16 +14,12 @@ from collections.abc import Sequence
 import psutil
 
 from rljob._runtime.machine import limits
-from rljob.errors import InputError
+from rljob.errors import InputError, SimulatorError
 
 MOST_LINE_BYTES = 2**26
 
 _KEPT_LINES, _KEPT_LINE_BYTES = 20, 1000
 _EXIT_SECONDS = 5
-
-
-class ProgramEnded(RuntimeError):
-    """Unlike a wrong reply, it may not happen again."""
 
 
 class Process:
@@ -53,7 +49,7 @@ class Process:
         try:
             while (written := self._input.write(data)) < len(data):
                 data = data[written:]
-        except BrokenPipeError:
+        except (BrokenPipeError, ValueError):
             raise self._ended() from None
 
     def answers_within(self, seconds: float) -> bool:
@@ -81,7 +77,10 @@ class Process:
     def ask_to_end(self) -> None:
         self._input.close()
 
-    def close(self) -> None:
+    def fileno(self) -> int:
+        return self._output.fileno()
+
+    def close(self, at_once: bool = False) -> None:
         """Kills it, and what it has started, unless they end soon after their input does."""
         family = []
         if self._child.returncode is None:
@@ -90,7 +89,7 @@ class Process:
         self.ask_to_end()
         self._output.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.wait(_EXIT_SECONDS)
+            self._child.wait(0 if at_once else _EXIT_SECONDS)
         self._child.kill()
         for each in family:
             with contextlib.suppress(psutil.Error):
@@ -98,13 +97,15 @@ class Process:
         self._child.wait()
         self._relay.join(1)
 
-    def _ended(self) -> ProgramEnded:
+    def _ended(self) -> SimulatorError:
         self.close()
         status = self._child.returncode
         how = f"exited with status {status}"
         if status < 0:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        return ProgramEnded(f"{self._name} {how} before it had replied{self.last_errors()}".strip())
+        return SimulatorError(
+            f"{self._name} {how} before it had replied{self.last_errors()}".strip()
+        )
 
     def _pass_errors_on(self) -> None:
         assert isinstance(self._child.stderr, io.FileIO)

@@ -12,30 +12,37 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rljob import spaces
 from rljob._runtime.user_code.imports import call
-from rljob.envs.vectors.autoreset import FINAL_OBSERVATION, mode_of, resets_at_once
+from rljob.envs.layers import layers
+from rljob.envs.vectors.autoreset import FINAL_OBSERVATION, MODE, mode_of, resets_at_once
 from rljob.errors import InputError
 
-_COUNT, _SEED = "num_envs", "seed"
+COUNT, SEED, INDEX = "num_envs", "seed", "index"
+"""The parameters of a factory that rljob fills in."""
+
+
+def parameters(factory: Any) -> set[str]:
+    try:
+        return set(inspect.signature(factory).parameters)
+    except (ValueError, TypeError):
+        # A compiled function may have no signature, and what is not a function is refused later.
+        return set()
 
 
 def call_factory(
     name: str, factory: Callable[..., Any], kwargs: Mapping[str, Any], count: int, seed: int
 ) -> VectorEnv | None:
     """None if it is not a vector factory, which only a call can tell."""
-    try:
-        parameters = inspect.signature(factory).parameters
-    except (ValueError, TypeError):
-        # A compiled function may have no signature, and what is not a function is refused later.
-        return None
-    if _COUNT not in parameters:
+    if COUNT not in (takes := parameters(factory)):
         return None
     # EnvPool, for one, takes its seed when it is made and ignores that of `reset`.
-    own = {_COUNT: count} | ({_SEED: seed} if _SEED in parameters else {})
+    own = {COUNT: count} | ({SEED: seed} if SEED in takes else {})
     envs = call(name, factory, kwargs=own | dict(kwargs))
+    if isinstance(envs, gym.Env) and getattr(envs.unwrapped, "is_vector_env", False):
+        envs = AsVector(envs)
     if not isinstance(envs, VectorEnv):
         getattr(envs, "close", lambda: None)()
         return None
-    for key, field in ((_COUNT, "actors.envsPerActor"), (_SEED, "spec.seed")):
+    for key, field in ((COUNT, "actors.envsPerActor"), (SEED, "spec.seed")):
         if key in kwargs and key in own:
             raise InputError(f"environment.kwargs: rljob passes {key} to {name}, so set {field}")
     if envs.num_envs != count:
@@ -45,24 +52,54 @@ def call_factory(
     return envs
 
 
+def is_sole(envs: VectorEnv) -> bool:
+    """Whether it speaks tensors. Such a simulator holds a device, and mostly allows no second."""
+    envs.reset(seed=0)
+    return any(isinstance(layer, AsNumpy) and layer.device for layer in layers(envs))
+
+
+class AsVector(VectorEnv):
+    """Isaac Lab's environments are vectors with same-step autoreset, but are of `gymnasium.Env`."""
+
+    def __init__(self, envs: Any) -> None:
+        self._env, inner = envs, envs.unwrapped
+        self.metadata = {MODE: AutoresetMode.SAME_STEP} | dict(envs.metadata)
+        self.num_envs, self.render_mode = inner.num_envs, envs.render_mode
+        self.observation_space, self.action_space = envs.observation_space, envs.action_space
+        self.single_observation_space = inner.single_observation_space
+        self.single_action_space = inner.single_action_space
+
+    def reset(self, **kwargs: Any) -> Any:
+        return self._env.reset(**kwargs)
+
+    def step(self, actions: Any) -> Any:
+        return self._env.step(actions)
+
+    def render(self) -> Any:
+        return (self._env.render(),)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._env.close()
+
+
 class AsNumpy(gym.vector.VectorWrapper):
     """Speaks arrays for environments that may speak torch tensors, on any device."""
 
-    _device: Any = None
+    device: Any = None
 
     def reset(self, **kwargs: Any) -> Any:
         result = self.env.reset(**kwargs)
-        self._device = next((t.device for t in optree.tree_leaves(result) if _is_tensor(t)), None)
+        self.device = next((t.device for t in optree.tree_leaves(result) if _is_tensor(t)), None)
         return self._as_arrays(result)
 
     def step(self, actions: Any) -> Any:
-        if self._device is not None:
+        if self.device is not None:
             tensor = sys.modules["torch"].tensor
-            actions = optree.tree_map(lambda leaf: tensor(leaf, device=self._device), actions)
+            actions = optree.tree_map(lambda leaf: tensor(leaf, device=self.device), actions)
         return self._as_arrays(self.env.step(actions))
 
     def _as_arrays(self, result: Any) -> Any:
-        if self._device is None:
+        if self.device is None:
             return result
         return optree.tree_map(lambda x: x.numpy(force=True) if _is_tensor(x) else x, result)
 

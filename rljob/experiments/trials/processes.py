@@ -75,7 +75,8 @@ class Processes(Local):
                 stack.callback(_end, learners[-1])
             groups = [name for name, size in spec.actors.sizes(count).items() for _ in range(size)]
             for index, (group, address) in enumerate(zip(groups, itertools.cycle(addresses))):
-                own = partial(start, "rljob_actor", 1, f"--learner={address}", f"--group={group}")
+                place = f"--learner={address}", f"--group={group}", f"--seat={index}"
+                own = partial(start, "rljob_actor", 1, *place)
                 pulse = _Pulse(Path(scratch, f"pulse-{index}"), spec.actors.step_timeout_seconds)
                 actors.append(_Actor(own, group, Path(scratch, f"crash-{index}"), pulse, log))
                 stack.callback(actors[-1].end)

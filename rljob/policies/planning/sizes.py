@@ -63,6 +63,13 @@ def _usual_lanes(spec: Spec, algorithm: algorithms.Algorithm) -> int:
     return int(min(algorithm.lanes_per_actor(), in_replay))
 
 
+def usual_envs(spec: Spec) -> int:
+    """What `default_envs` gives for one agent with small observations."""
+    small = {"": AgentSpaces(Box(0, 1), Box(0, 1))}
+    spec = with_unroll_length(spec, small, {})
+    return max(1, _usual_lanes(spec, algorithms.load(spec.algorithm)))
+
+
 def default_envs(spec: Spec, policy: TorchPolicy) -> int:
     """Those of the usual lanes, or of fewer if a message has no room for as many."""
     settings = spec.algorithm.settings

@@ -18,7 +18,6 @@ from rljob.data.datasets import minari_folders
 from rljob.envs.agents import SOLE_AGENT, AgentSpaces
 from rljob.envs.batched.base import EnvBatch, Step, as_list, seeds
 from rljob.envs.games.base import detached
-from rljob.envs.make import make_one
 from rljob.errors import InputError, TrainingError
 from rljob.policies.playing.traced_network import TracedNetwork
 from rljob.rollout.acts import Act, Pending
@@ -56,8 +55,11 @@ def record(
         maker = evaluation.maker
         agents, *agent = next(iter(maker.groups.values()))
         if agents != [SOLE_AGENT]:
+            maker.close()
             raise InputError("a Minari dataset holds the steps of one agent, and this run has many")
-        envs = maker.batch_of(spec.simulator, [maker.isolation.call(make_one, spec.simulator)])
+        envs = maker.batch_of(
+            spec.simulator, maker.isolation.call(maker.launcher(spec.simulator).copies, 1)
+        )
     torch.manual_seed(seeds(evaluation.seed, 2)[1])
     # A folder that is there may be a mount point, or the shell's own, so it is not replaced.
     target = out / "data" if out.exists() else out

@@ -15,10 +15,10 @@ from rljob.envs.batched.base import EnvBatch
 from rljob.envs.normalizers import wrapper_statistics
 from rljob.rollout.acts import Act
 from rljob.rollout.collector import Collector, Surroundings, lanes_for
-from rljob.rollout.env_maker import EnvMaker
 from rljob.rollout.episodes import Episodes, Played
 from rljob.rollout.recording.lanes import Lanes
 from rljob.rollout.self_play.batch import info_keys
+from rljob.rollout.starting.env_maker import EnvMaker
 from rljob.spec.job import Spec
 
 # Making environments may take this much longer than playing in them.

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from rljob.envs.agents import check_spaces
 from rljob.envs.batched.base import seeds
 from rljob.envs.make import make_one
 from rljob.envs.normalizers import wrapper_statistics
 from rljob.errors import InputError, about, warn
 from rljob.policies.playing.policy import load_opponent, load_torch_policies
 from rljob.policies.torch_policy import TorchPolicy
-from rljob.rollout.env_maker import EnvMaker
 from rljob.rollout.episodes import Played
 from rljob.rollout.evaluation.playing import Evaluation
 from rljob.rollout.evaluation.video import check_video, recording
@@ -22,6 +20,8 @@ from rljob.rollout.intervals import Strata, interval, mean
 from rljob.rollout.local_act import LocalAct
 from rljob.rollout.self_play.batch import GAME_KEYS, results
 from rljob.rollout.self_play.opponents import Opponents, PolicyPlayer, fixed_id
+from rljob.rollout.starting.env_maker import EnvMaker
+from rljob.rollout.starting.launcher import Host
 from rljob.spec import RLJob, parse_job, tasks
 from rljob.spec.job import Evaluation as EvaluationSettings, Spec
 from rljob.spec.parsing.overrides import set_value
@@ -66,10 +66,12 @@ def scores(
     seed: int | None,
     video: Path | None = None,
     against: Path | None = None,
+    shares_imports: bool = False,
 ) -> dict[str, Any]:
     """The judged policy's, as `rljob eval --json` prints them. `specs` are from `specs_to_play`.
 
-    Each distinct environment is played that many times, and counts equally.
+    Each distinct environment is played that many times, and counts equally. With
+    `shares_imports`, this process has not defined or changed the environment, so workers may run it.
     """
     stored = runs.job_of(folder).spec
     codes = [runs.check_code(folder, stored, spec) for spec in specs.values()]
@@ -77,7 +79,7 @@ def scores(
         folder = folder.absolute()
         video, against = video and video.absolute(), against and against.absolute()
         with contextlib.chdir(code):
-            return scores(specs, folder, episodes, seed, video, against)
+            return scores(specs, folder, episodes, seed, video, against, shares_imports)
     keys = {name: tasks.digest(spec.simulator) for name, spec in specs.items()}
     distinct = {keys[name]: spec for name, spec in specs.items()}
     if video:
@@ -89,10 +91,14 @@ def scores(
             raise InputError(f"--against needs one policy for every seat, and {folder} has several")
         game = SelfPlay(opponents=[Opponent(name="against", run=str(against))])
         distinct = {key: spec.changed(self_play=game) for key, spec in distinct.items()}
-    played = {
-        key: _play(evaluation_of(spec, folder, episodes, seed, _SEED_STREAM), video)
-        for key, spec in distinct.items()
-    }
+    played = {}
+    for key, spec in distinct.items():
+        games = episodes * max(1, len(spec.self_play.fixed) if spec.self_play else 1)
+        count = 1 if video else min(games, spec.actors.envs_per_actor or 1)
+        evaluation = evaluation_of(
+            spec, folder, episodes, seed, _SEED_STREAM, False, count, shares_imports
+        )
+        played[key] = _play(evaluation, video)
     spec = next(iter(distinct.values()))
     whole = _of_policies(spec, list(played.values()), episodes)
     for key in (key for key in spec.info_metrics if key not in whole.get("info", [key])):
@@ -116,14 +122,27 @@ def _of_policies(
 
 
 def evaluation_of(
-    spec: Spec, folder: Path, episodes: int, seed: int | None, stream: int, explore: bool = False
+    spec: Spec,
+    folder: Path,
+    episodes: int,
+    seed: int | None,
+    stream: int,
+    explore: bool = False,
+    count: int = 1,
+    shares_imports: bool = False,
 ) -> Evaluation:
-    """Loads the run's policies and opponents. Each `stream` of one seed has other episodes."""
+    """Loads the run's policies and opponents, and starts the first of `count` environments.
+
+    Each `stream` of one seed has other episodes. Close the evaluation's `maker` when it is over.
+    """
+    spec = spec.changed(actors=spec.actors.changed(envs_per_actor=count))
     policies = load_torch_policies(folder / runs.POLICY)
-    maker = EnvMaker(spec, {name: policy.group for name, policy in policies.items()})
+    host = Host(shares_imports=shares_imports)
+    maker = EnvMaker(spec, {name: policy.group for name, policy in policies.items()}, host)
     sequence = np.random.SeedSequence([spec.seed if seed is None else seed, stream])
     trained = {agent: group[1:] for group in maker.groups.values() for agent in group.agents}
-    maker.isolation.call(check_spaces, spec.simulator, trained)
+    maker.isolation.seed(seeds(sequence, 1)[0])
+    maker.check_spaces(spec.simulator, trained, count)
     # After the check, which plays a trial episode only the first time in a process.
     maker.isolation.seed(seeds(sequence, 1)[0])
     if maker.opponents:
@@ -139,7 +158,9 @@ def _play(evaluation: Evaluation, video: Path | None) -> dict[str, Played]:
     spec, maker, isolation = evaluation.spec, evaluation.maker, evaluation.maker.isolation
     environment = spec.simulator.with_late_rewards(True)
     with contextlib.ExitStack() as stack:
+        stack.callback(maker.close)
         if video:
+            maker.close()
             with about("--video needs render_mode='rgb_array'"):
                 env = isolation.call(make_one, environment, render_mode="rgb_array")
             envs = maker.batch_of(environment, [env])

@@ -45,6 +45,9 @@ class Lanes(ABC):
     def answer(self) -> Tree:
         """The environments' actions."""
 
+    def abandon(self, lanes: np.ndarray) -> None:  # noqa: B027
+        """Comes before `see` if their simulators are lost, and that step may have no row for them."""
+
     def finish(self) -> Unroll | None:
         """Comes after the steps of each unroll."""
         return self.builder.take()[0] if self.builder else None

@@ -47,7 +47,9 @@ class TurnLanes(Lanes):
             builder.write_state(self.ends[lanes], lanes, inputs.state)
         self.ends[lanes] += 1
         self.open[lanes] = step.valid
-        if len(rows := np.flatnonzero(step.valid)):
+        if len(rows := np.flatnonzero(step.valid)) == len(lanes):
+            self._moving = inputs, lanes
+        elif len(rows):
             self._moving = optree.tree_map(itemgetter(rows), (inputs, lanes))
 
     def ask(self) -> None:
@@ -80,27 +82,37 @@ def turns(
 ) -> Iterator[None]:
     """Chooses the games of each step, until every lane has its rows up to `last`.
 
-    That row then becomes the first. A game is played one row further for an agent that has yet to
-    appear, and no more.
+    That row then becomes the first.
     """
     assert envs.due is not None
-    each = [lanes.ends.reshape(envs.count, -1) for lanes in policies]
     while True:
-        furthest = np.concatenate(each, axis=1).max(axis=1, keepdims=True)
-        # A game's lanes start the next one together, so none gets ever further ahead.
-        for own in each:
-            own[envs.ended] = furthest[envs.ended]
-        ends = np.concatenate(each, axis=1)
-        is_open = np.concatenate([p.open.reshape(envs.count, -1) for p in policies], axis=1)
-        due = ((ends <= last) & (is_open | (furthest <= last + 1))).any(axis=1)
+        due = unfinished(envs, policies, last)
         envs.due[:] = due if playing is None else due & playing
         if not envs.due.any():
             break
-        if furthest.max() - last > MOST_MOVES_AHEAD:
-            raise TrainingError(
-                f"{envs.name}: an agent has made {MOST_MOVES_AHEAD} more moves than another "
-                "in one game: end the episode of the one that waits"
-            )
         yield
+    for lanes in policies:
+        np.maximum(lanes.ends - last, 1, out=lanes.ends)
+
+
+def unfinished(envs: EnvBatch, policies: Collection[TurnLanes], last: int) -> np.ndarray:
+    """The games with a lane that lacks a row up to `last`. Call it after each step.
+
+    A game is played one row further for an agent that has yet to appear, and no more.
+    """
+    each = [lanes.ends.reshape(envs.count, -1) for lanes in policies]
+    if len(each) == each[0].shape[1] == 1:
+        return each[0][:, 0] <= last
+    furthest = np.concatenate(each, axis=1).max(axis=1, keepdims=True)
+    # A game's lanes start the next one together, so none gets ever further ahead.
     for own in each:
-        np.maximum(own - last, 1, out=own)
+        own[envs.ended] = furthest[envs.ended]
+    ends = np.concatenate(each, axis=1)
+    is_open = np.concatenate([p.open.reshape(envs.count, -1) for p in policies], axis=1)
+    due: np.ndarray = ((ends <= last) & (is_open | (furthest <= last + 1))).any(axis=1)
+    if furthest.max() - last > MOST_MOVES_AHEAD and due.any():
+        raise TrainingError(
+            f"{envs.name}: an agent has made {MOST_MOVES_AHEAD} more moves than another "
+            "in one game: end the episode of the one that waits"
+        )
+    return due

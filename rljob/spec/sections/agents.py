@@ -24,7 +24,12 @@ Torso = Annotated[
 Command = Annotated[
     list[Annotated[str, Field(max_length=4096)]], Field(min_length=1, max_length=256)
 ]
-_SOURCES = ("id", "factory", "command")
+Address = Annotated[
+    str,
+    Field(max_length=512),
+    form(r"[^\s/]+:[0-9]{1,5}", "HOST:PORT, as in localhost:10000"),
+]
+_SOURCES = ("id", "factory", "command", "address")
 
 
 # Pydantic's mypy plugin adds a `**kwargs` to each constructor, which a field of that name hits.
@@ -43,10 +48,13 @@ class Environment(Section):  # type: ignore[no-redef]
     factory: ImportPath | None = None
     """`module:function` that returns a Gymnasium, PettingZoo or dm_env environment.
 
-    With a parameter `num_envs`, it may return a Gymnasium vector environment.
+    With a parameter `num_envs`, it may return a Gymnasium vector environment. A parameter `index`
+    gets a number that no other environment of the job has at the time.
     """
     command: Command | None = None
     """A program and its arguments, started once for each environment. No shell reads them."""
+    address: Address | None = None
+    """`HOST:PORT` of a dm_env_rpc server, in which a world is created for each environment."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of the environment. `${env:NAME}` in a text is that variable's value."""
     secret_name: ObjectName | None = None
@@ -69,7 +77,13 @@ class Environment(Section):  # type: ignore[no-redef]
     def name(self) -> str:
         # The program and its script, without an option, which may be long or private.
         words = takewhile(lambda word: not word.startswith("-"), (self.command or [])[:2])
-        return self.id or self.factory or " ".join(words) or "the command"
+        return self.id or self.factory or self.address or " ".join(words) or "the command"
+
+    @property
+    def may_take_index(self) -> bool:
+        """Only its signature tells whether a factory does."""
+        words = (*(self.command or ()), self.address or "")
+        return bool(self.factory) or any("{index}" in word for word in words)
 
     def with_late_rewards(self, needed: bool) -> "Environment":
         switches = needed and self.late_rewards is None
@@ -85,6 +99,8 @@ class EnvironmentChanges(Section):  # type: ignore[no-redef]
     """`module:function` that returns such an environment."""
     command: Command | None = None
     """A program that simulates such an environment, and its arguments."""
+    address: Address | None = None
+    """`HOST:PORT` of a dm_env_rpc server that has such an environment."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of the environment, merged key by key at every depth."""
     wrappers: list[Wrapper] | None = Field(None, max_length=32)

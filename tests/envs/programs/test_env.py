@@ -122,7 +122,7 @@ def test_wrong_spaces_are_refused_with_their_field(reply, cause):
 )
 def test_a_program_that_ends_is_reported_with_its_error_output(kwargs, how, capsys):
     env = scripted(declaring(), **kwargs)
-    with pytest.raises(process.ProgramEnded, match=f"(?s){how}.*so far so good"):
+    with pytest.raises(SimulatorError, match=f"(?s){how}.*so far so good"):
         env.reset()
     assert capsys.readouterr().err == "so far so good\n"
 

@@ -1,8 +1,8 @@
 import numpy as np
 
-from rljob.rollout.env_maker import EnvMaker
 from rljob.rollout.evaluation.playing import Evaluation
 from rljob.rollout.local_act import LocalAct
+from rljob.rollout.starting.env_maker import EnvMaker
 from tests.envs.support import SEED
 from tests.rollout.test_collector import evaluate, lasting, prepared
 from tests.support import job

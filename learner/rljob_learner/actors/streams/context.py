@@ -42,10 +42,11 @@ class RunContext:
         self._parcels: dict[int, Parcel] = {}
         simulators = spec.actors.envs_per_actor or 1
         envs = simulators * env.lanes_per_agent
-        self.welcome = Welcome(envs, descriptions(policies))
 
         settings = spec.algorithm.settings.share(spec.learner.replicas)
         trained = {name: policy for name, policy in policies.items() if not policy.spec.frozen}
+        in_rounds = any(policy.algorithm.learning.synchronous for policy in trained.values())
+        self.welcome = Welcome(envs, descriptions(policies), in_rounds=in_rounds)
         lanes = {n: envs * spec.lanes_per_env(len(p.group.agents)) for n, p in policies.items()}
         self.lanes = lanes
         self.most_actors = min(
@@ -73,7 +74,7 @@ class RunContext:
         environments = spec.simulator, spec.evaluation_environment
         keys = [len(info_keys(spec, each)) for each in environments]
         self.expected = Expected(list(policies), unroll_specs, buffers, *keys)
-        if any(policy.algorithm.learning.synchronous for policy in trained.values()):
+        if in_rounds:
             self.most_actors = min(self.most_actors, self.most_unrolls())
             self.limited_by = "the learner's memory and any learner.queueSize"
 

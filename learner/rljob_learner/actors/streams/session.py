@@ -1,6 +1,7 @@
 """One actor's stream as the learner sees it, apart from any transport."""
 
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -62,6 +63,9 @@ class ActorSession:
         """The same for as long as each unroll continues the last."""
         self.identity = self.group = ""
         self.granted = self.received = 0
+        self.working_at = 0.0
+        """When it last said that its simulators are answering."""
+        self.seat, self.lends_environments = 0, False
         self._asked: deque[messages.Evaluate] = deque()
         self.context: RunContext | None = None
         self._hello: messages.Hello | None = None
@@ -119,6 +123,9 @@ class ActorSession:
             case messages.Question() if self._inference and (has_credit or self.evaluating):
                 self._inference.request(message)
                 return None
+            case messages.Working() if has_credit:
+                self.working_at = time.monotonic()
+                return None
             case messages.Evaluation() if self.evaluating:
                 refusal = message.refusal[-_REFUSAL_LENGTH:]
                 played = message.episodes, message.wrapper_statistics
@@ -163,6 +170,7 @@ class ActorSession:
             state_from_json(hello.state_space)
         agents, lanes = agents_from_json(hello.agents), 1 + hello.same_step_autoreset
         self.group, integers = hello.group[:_NAME_LENGTH], tuple(hello.integer_attributes)
+        self.seat, self.lends_environments = hello.seat, hello.lends_environments
         env = EnvSpec(agents, lanes, hello.state_space, integers, self.group, hello.task)
         return Joined(self, env)
 

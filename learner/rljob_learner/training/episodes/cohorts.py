@@ -47,6 +47,9 @@ class CohortQueue:
             if cohort := own.get(unroll - age):
                 cohort.ended += 1
                 cohort.total_return += value
+        for age in episodes.lost:
+            if cohort := own.get(unroll - age):
+                cohort.episodes -= 1
         return self._release()
 
     def forget(self, stream: Hashable) -> None:
@@ -60,7 +63,7 @@ class CohortQueue:
             first = self._queue[0]
             if first.stream in self._by_stream:
                 if first.ended >= first.episodes:
-                    released.append(Cohort(first.ended, first.total_return))
+                    released += [Cohort(first.ended, first.total_return)] * bool(first.ended)
                 elif len(self._queue) <= _MOST_WAITING:
                     break
                 del self._by_stream[first.stream][first.unroll]

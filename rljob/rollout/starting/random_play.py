@@ -4,9 +4,11 @@ import contextlib
 import copy
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
+from statistics import median
+from typing import Any
 
 import numpy as np
 import optree
@@ -24,6 +26,9 @@ from rljob.spaces import Tree
 from rljob.spec.sections.agents import Environment
 
 MOST_COMPARED_STEPS = 200
+# A worker adds about 0.1 ms of work to each step, which these must far outweigh.
+SLOW_STEP_SECONDS, SLOW_WAIT_SECONDS, _SLOW_RESET_SECONDS = 2e-3, 3e-4, 0.1
+_TIMED_STEPS, _TIMING_SECONDS = 9, 0.5
 
 
 @dataclass
@@ -76,6 +81,33 @@ def _play(
             steps = _timed(found, envs, {a: players[a].act(step) for a, step in steps.items()})
         found.episodes = {agent: tracker.take() for agent, tracker in trackers.items()}
     return found
+
+
+def is_slow(environment: Environment, env: Any, heartbeat: Callable[[], None]) -> bool:
+    """Whether a few random steps show that its copies would gain from working at the same time.
+
+    Medians keep a first call's warming up, and a busy machine, from deciding.
+    """
+    groups = {agent: Group([agent], *own) for agent, own in agents_of(env).items()}
+    envs = batch_of(environment.name, groups, [env], bool(environment.late_rewards))
+    players = {agent: _Player(group, i) for i, (agent, group) in enumerate(groups.items())}
+    for _ in range(2):
+        started = time.perf_counter()
+        steps = envs.reset(np.random.SeedSequence(0))
+        heartbeat()
+        if time.perf_counter() - started < _SLOW_RESET_SECONDS:
+            break
+    else:
+        return True
+    taken, waited = list[float](), list[float]()
+    while len(taken) < _TIMED_STEPS and (len(taken) < 3 or sum(taken) < _TIMING_SECONDS):
+        actions = {agent: players[agent].act(step) for agent, step in steps.items()}
+        started, worked = time.perf_counter(), time.thread_time()
+        steps = envs.step(actions)
+        taken.append(time.perf_counter() - started)
+        waited.append(taken[-1] - (time.thread_time() - worked))
+        heartbeat()
+    return median(taken) >= SLOW_STEP_SECONDS or median(waited) >= SLOW_WAIT_SECONDS
 
 
 def _timed(found: RandomPlay, envs: EnvBatch, actions: Mapping[str, Tree]) -> dict[str, Step]:

@@ -1,0 +1,1 @@
+"""Acting and collecting for simulators that each step at their own pace."""
