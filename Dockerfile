@@ -10,7 +10,7 @@ RUN useradd --uid 65532 --user-group --create-home rljob && chmod 755 /home/rljo
 # Lists of dependencies. Their layers are rebuilt when a list changes, not when pyproject.toml does.
 FROM base AS requirements
 # What the tutorials, a bucket, a search and a server need.
-ARG EXTRAS="offline,onnx,s3,serve,tune"
+ARG EXTRAS="dm,offline,onnx,s3,serve,tune"
 ARG MORE_EXTRAS=""
 COPY pyproject.toml /
 RUN python -c 'import os, tomllib; \

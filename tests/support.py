@@ -41,9 +41,9 @@ def train(folder: Path, environment="CartPole-v1", **spec):
 
 def sampler(spec, policies, envs):
     """An actor's, with these policies' weights."""
-    welcome = Welcome(
-        envs, [each.spec.model_dump_json(by_alias=True) for each in policies.values()]
-    )
+    described = [each.spec.model_dump_json(by_alias=True) for each in policies.values()]
+    in_rounds = any(each.algorithm.learning.synchronous for each in policies.values())
+    welcome = Welcome(envs, described, in_rounds=in_rounds)
     simulators = Simulators(spec)
     made = Sampler(
         spec,

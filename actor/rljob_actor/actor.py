@@ -142,7 +142,8 @@ class Actor:
 
     def _inference(self, welcome: Welcome, stream: Stream, seed: int) -> Inference:
         if self._spec.actors.inference == "local":
-            return self._local(self._spec, welcome, self._place, seed, self.simulators.are_paced)
+            how = self.simulators.are_paced, self.simulators.have_gpu
+            return self._local(self._spec, welcome, self._place, seed, *how)
         return RemoteInference(welcome, stream)
 
     def _ready(self) -> Sampler:

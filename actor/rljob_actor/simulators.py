@@ -70,6 +70,11 @@ class Simulators(EnvMaker):
         return any(self.launcher(each).is_paced for each in (self._environment, self._evaluated))
 
     @property
+    def have_gpu(self) -> bool:
+        device = self.launcher(self._environment).device
+        return device is not None and device.type != "cpu"
+
+    @property
     def lanes_each(self) -> int:
         """How many places in a batch each environment takes in training."""
         return 1 + self._same_step

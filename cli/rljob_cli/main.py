@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from rljob._redaction import output
-from rljob.errors import InputError, StorageError, TrainingError
+from rljob.errors import InputError, SimulatorError, StorageError, TrainingError
 from rljob_cli import analysis
 from rljob_cli.cluster import commands as cluster
 from rljob_cli.policies import commands as policies
@@ -25,6 +25,7 @@ app = typer.Typer(
 app.command()(training.run)
 app.command()(training.validate)
 app.command()(training.check)
+app.command()(training.simulate)
 app.command("eval")(evaluate)
 app.command()(policies.record)
 app.command()(policies.export)
@@ -60,7 +61,7 @@ def main() -> None:
     try:
         # Calling `app` would put Typer's hook for uncaught errors in the place of ours.
         typer.main.get_command(app)()
-    except (InputError, TrainingError, StorageError, OSError) as error:
+    except (InputError, SimulatorError, TrainingError, StorageError, OSError) as error:
         if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         print(f"error: {error}", file=sys.stderr)

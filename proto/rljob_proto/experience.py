@@ -28,7 +28,7 @@ class UnrollCodec:
 
     def write(self, unroll: Unroll, observed: Arrays, breaks: bool) -> dict[str, Any]:
         """Unless it `breaks`, it continues the last, whose end the reader already has."""
-        leaves, count = optree.tree_leaves((unroll, observed)), len(self._apart)
+        leaves, count = optree.tree_leaves((unroll.on_host(), observed)), len(self._apart)
         pairs = zip(leaves[:count], self._depths, strict=False)
         frames = [arrays.write(leaf if breaks else leaf[n:], by_row=True) for leaf, n in pairs]
         return {"packed": self._packing.pack(leaves[count:]), "observations": frames}

@@ -67,6 +67,8 @@ class Learning(ABC):
     """Actors wait while updates are due. If not, their unrolls are added between updates."""
     synchronous: ClassVar[bool] = False
     """It trains in rounds: it is given one unroll from every actor, all with the newest weights."""
+    _takes_tensors: ClassVar[bool] = False
+    """`add` also takes observations that are on its device already."""
     replay: Replay | None = None
     """Saved apart from the checkpoints, at a clean stop."""
     scheduled_settings: Collection[str] = ()

@@ -119,7 +119,7 @@ class NormalizeObservations(AgentConnector):
         self.left_to_network = Scaling(clip, epsilon, bool(images)) if inNetwork else None
         if inNetwork:
             self._moments = {}
-        self._seen = self._nothing_seen()
+        self._seen, self._summed = self._nothing_seen(), list[tuple[int, Moments]]()
         self._constants = {i: Constants(m.mean, 1, -clip, clip) for i, m in self._moments.items()}
         """For each part, its mean, the reciprocal of its deviation, and the result's bounds."""
         self.load_statistics(self.statistics())
@@ -161,12 +161,21 @@ class NormalizeObservations(AgentConnector):
         for seen, part in zip(self._seen.values(), parts, strict=True):
             seen.append(part.compress(valid, axis=0))
 
+    def observe_moments(self, parts: Sequence[Moments]) -> None:
+        """As `observe_parts`, for rows that have been summed up where they are."""
+        for index, moments in zip(self._moments, parts, strict=True):
+            self._summed.append((index, moments))
+
     def take_observed(self) -> dict[str, np.ndarray]:
         seen, self._seen = self._seen, self._nothing_seen()
         rows = {index: np.concatenate(each) for index, each in seen.items()}
         if self.sees_in_any_order:
             rows = {index: np.sort(each, axis=0) for index, each in rows.items()}
-        return _named({index: Moments.of(each) for index, each in rows.items()})
+        observed = {index: Moments.of(each) for index, each in rows.items()}
+        while self._summed:
+            index, moments = self._summed.pop()
+            observed[index] = observed[index].merged(moments)
+        return _named(observed)
 
     def merge_statistics(self, observed: Mapping[str, np.ndarray]) -> None:
         added = self._unnamed(observed)

@@ -10,6 +10,7 @@ import optree
 from numpy.lib.stride_tricks import as_strided
 
 from rljob.connectors import Inputs
+from rljob.connectors.arrays import is_tensor, library
 from rljob.spaces import Tree
 
 # An actor with central inference records unrolls, and runs without torch.
@@ -66,11 +67,32 @@ class Unroll(NamedTuple):
         valid = self.valid[:-1]
         return int(np.count_nonzero(valid) if isinstance(valid, np.ndarray) else valid.sum())
 
+    @property
+    def is_on_device(self) -> bool:
+        """Its observations are tensors, as a simulator on a GPU gave them."""
+        leaves = (
+            [self.observation]
+            if type(self.observation) is np.ndarray
+            else optree.tree_leaves(self.observation)
+        )
+        return bool(leaves) and is_tensor(leaves[0])
+
+    def on_host(self) -> Unroll:
+        """With arrays as its observations."""
+        if not self.is_on_device:
+            return self
+        arrays = optree.tree_map(lambda leaf: leaf.numpy(force=True), self.observation)
+        return self._replace(observation=arrays)
+
     def select(self, lanes: slice | np.ndarray) -> Unroll:
-        """The same steps of only some lanes. Unless they are a slice, it needs arrays."""
+        """The same steps of only some lanes."""
 
         def pick(leaf: np.ndarray) -> np.ndarray:
-            return leaf[:, lanes] if isinstance(lanes, slice) else leaf.take(lanes, axis=1)
+            return (
+                leaf[:, lanes]
+                if isinstance(lanes, slice) or is_tensor(leaf)
+                else leaf.take(lanes, axis=1)
+            )
 
         return Unroll(*optree.tree_map(pick, self))
 
@@ -133,7 +155,8 @@ def join(unrolls: Sequence[Unroll]) -> Unroll:
 
 def _side_by_side(*leaves: np.ndarray) -> np.ndarray:
     """A learner unpacks observations next to each other, and those need no copy."""
-    first = leaves[0]
+    if is_tensor(first := leaves[0]):
+        return library(first).cat(leaves, 1)  # type: ignore[no-any-return]
     if first.base is None or any(leaf.base is not first.base for leaf in leaves):
         return np.concatenate(leaves, axis=1)
     lanes = 0

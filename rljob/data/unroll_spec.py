@@ -1,5 +1,6 @@
 """The arrays that one policy's unrolls consist of."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,9 +43,17 @@ class UnrollSpec:
             spaces.Checker(action_space, "action", 2),
         )
 
+    def without_observations(self) -> "UnrollSpec":
+        """For a builder of all the rest."""
+        rest = copy.copy(self)
+        rest.example, rest.depths = self.example._replace(observation=None), None
+        rest.observations_apart = 0
+        return rest
+
     def check(self, unroll: Unroll, observed: Mapping[str, np.ndarray]) -> None:
         """Raises ValueError for a value that an update could not survive."""
-        self._checkers[0](unroll.observation)
+        if not unroll.is_on_device:
+            self._checkers[0](unroll.observation)
         self._checkers[1](unroll.previous_action)
         states = [("recurrent state", leaf) for leaf in optree.tree_leaves(unroll.state)]
         for name, leaf in (("reward", unroll.previous_reward), *states, *unroll.extras.items()):

@@ -48,6 +48,10 @@ def make_plain(environment: Environment, index: int, /, **more_kwargs: Any) -> A
         if environment.command:
             words = list(map(str, revealed(environment.command)))
             env = ProgramEnv(environment.name, words, kwargs, index)
+        elif environment.address:
+            from rljob.envs.simulators.remote import RemoteEnv
+
+            env = RemoteEnv(environment.address, kwargs, index)
         elif environment.factory:
             env = call(environment.factory, import_object(environment.factory), kwargs=kwargs)
         elif is_atari(environment):
@@ -103,14 +107,18 @@ def make_vector(
     return envs
 
 
+def has_vector_form(environment: Environment) -> bool:
+    if not environment.id or environment.wrappers or environment.vectorization == "plain":
+        return False
+    spec = gym.spec(_registered(environment.name))
+    return spec.vector_entry_point is not None and not spec.additional_wrappers
+
+
 def make_native(environment: Environment, count: int, threads: int) -> VectorEnv | None:
     """The environment's own vector form, if it has one that can stand for `make_one`'s."""
-    if not environment.id or environment.wrappers or environment.vectorization == "plain":
+    if not has_vector_form(environment):
         return None
     env_id, kwargs = _registered(environment.name), revealed(environment.kwargs)
-    spec = gym.spec(env_id)
-    if spec.vector_entry_point is None or spec.additional_wrappers:
-        return None
     if is_atari(environment):
         with _manifest_mistakes(env_id, kwargs):
             return AtariFrames(env_id, count, threads, kwargs)

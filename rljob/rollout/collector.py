@@ -39,7 +39,7 @@ class Collected(NamedTuple):
     unrolls: dict[str, Unroll]
     episodes: dict[str, Episodes]
     sources: Sequence[int] = ()
-    """If lanes do not keep their places, each simulator's lanes continue the last with its number."""
+    """If given, each simulator's lanes continue the last ones with its number."""
     weights_version: int | None = None
     """The mean of those that its lanes began with, if they differ."""
 
@@ -149,7 +149,7 @@ class Collector:
 
     def _lanes_in(self, policy: str, simulators: np.ndarray) -> np.ndarray:
         each = self.envs.lanes_of(policy) // self.envs.count
-        return (simulators[:, None] * each + np.arange(each)).ravel()
+        return np.ravel(simulators[:, None] * each + np.arange(each))
 
     def _take(self) -> Collected:
         unrolls = {name: each.finish() for name, each in self._lanes.items()}

@@ -1,6 +1,6 @@
 """The code and the variables that a manifest or a policy names, for `trust` to judge."""
 
-from rljob._runtime.user_code.trust import Named, naming, running
+from rljob._runtime.user_code.trust import Named, connecting, naming, running
 from rljob.spec import tasks
 from rljob.spec.algorithms import Algorithm
 from rljob.spec.job import Spec
@@ -10,6 +10,8 @@ from rljob.spec.sections.agents import Connectors, Environment, Model
 def of_environment(environment: Environment) -> list[Named]:
     if environment.command:
         named = running(environment.name, environment.command, environment.kwargs)
+    elif environment.address:
+        named = connecting(environment.address, environment.kwargs)
     else:
         named = naming("import" if environment.id else "call", environment.name, environment.kwargs)
     for wrapper in environment.wrappers:

@@ -21,6 +21,7 @@ from rljob.rollout.collector import lanes_for
 from rljob.rollout.local_act import LocalAct, Purpose
 from rljob.rollout.paced.act import RepeatableAct
 from rljob.rollout.recording.lanes import Lanes
+from rljob.rollout.recording.on_device import DeviceLanes, can_stay
 from rljob.rollout.recording.traced import TracedLanes, fits_one_step
 from rljob.rollout.self_play.traced_opponent import TracedOpponent
 from rljob.spec.job import Spec
@@ -33,14 +34,20 @@ class LocalInference(Inference):
     policies: dict[str, TorchPolicy]
 
     def __init__(
-        self, spec: Spec, welcome: Welcome, place: Place, seed: int, paced: bool = False
+        self,
+        spec: Spec,
+        welcome: Welcome,
+        place: Place,
+        seed: int,
+        paced: bool = False,
+        simulator_has_gpu: bool = False,
     ) -> None:
         self.policies, self._envs = built(TorchPolicy, welcome.policies), welcome.envs
         lanes = {
             policy: welcome.envs * spec.lanes_per_env(len(policy.group.agents))
             for policy in self.policies.values()
         }
-        device = devices.for_actor(spec, lanes, place.beside_learner)
+        device = devices.for_actor(spec, lanes, place.beside_learner, simulator_has_gpu)
         precision = choose_precision(spec.learner.precision_of_actors, device)
         for policy in lanes:
             policy.move_to(device, precision)
@@ -81,6 +88,8 @@ class LocalInference(Inference):
         self, name: str, envs: EnvBatch, first_lane: int, unroll_spec: UnrollSpec | None
     ) -> Lanes:
         act, together = self._acts[name], envs.due is None
+        if unroll_spec and together and can_stay(act.policy) and envs.keep_on_device():
+            return DeviceLanes(act, unroll_spec, self._executor)
         if unroll_spec and together and self._executor.traces and fits_one_step(act.policy):
             return TracedLanes(act, unroll_spec, self._executor)
         if together or (act.policy.device.type != "cpu" and not self._in_any_order):

@@ -1,5 +1,6 @@
 """`rljob check`: what random actions show of a manifest's environments."""
 
+import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from rljob._runtime.watchdog import Watchdog
 from rljob.envs.agents import difference
 from rljob.errors import InputError, TrainingError, warn
 from rljob.rollout.episodes import Episodes
-from rljob.rollout.starting.random_play import MOST_COMPARED_STEPS, RandomPlay, play
+from rljob.rollout.starting.random_play import MOST_COMPARED_STEPS, RandomPlay, Trials
 from rljob.spec import load_job, tasks
 from rljob.spec.sections.agents import Environment
 
@@ -43,14 +44,15 @@ def _checked(environment: Environment, seed: int, seconds: float, watchdog: Watc
     def played(seed: int, seconds: float, steps: int) -> RandomPlay:
         watchdog.heartbeat()
         try:
-            return play(environment, seed, seconds, steps)
+            return trials.play(seed, seconds, steps)
         except (InputError, TrainingError):
             raise
         except Exception as error:
             raise TrainingError(f"{environment.name} failed:\n{explain(error).rstrip()}") from None
 
-    found = played(seed, seconds, _MOST_STEPS)
-    again, other = (played(each, seconds, MOST_COMPARED_STEPS) for each in (seed, seed + 1))
+    with contextlib.closing(Trials(environment)) as trials:
+        found = played(seed, seconds, _MOST_STEPS)
+        again, other = (played(each, seconds, MOST_COMPARED_STEPS) for each in (seed, seed + 1))
     rows = [*_spaces(found), *_endings(found), *_speed(found)]
     doubts = [*_doubts(found, environment), *_doubts_of_seeding(found, again, other)]
     if _parting(found, again) is None and _parting(found, other) is not None:

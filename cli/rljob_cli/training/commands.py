@@ -79,6 +79,17 @@ def check(
     check(file, overrides or [], seconds)
 
 
+def simulate(
+    command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM [ARGUMENT]...")],
+    host: Annotated[str, typer.Option(help="The address to listen at.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 10000,
+) -> None:
+    """Serve a simulator's program over dm_env_rpc, as a sidecar or a service."""
+    from rljob_cli.training.simulate import simulate
+
+    simulate(command, host, port)
+
+
 def profile(
     file: Manifest,
     overrides: Overrides = None,

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, SupportsFloat
 
+import optree
 import torch
 from pydantic.alias_generators import to_snake
 
@@ -157,7 +158,8 @@ class Trainer:
     def _add(self, experience: Experience) -> None:
         self.policy_lag = self.updates - experience.weights_version
         steps = sum(unroll.steps for unroll in experience.unrolls.values())
-        for name, unroll in experience.unrolls.items():
+        for name, given in experience.unrolls.items():
+            unroll = _placed_for(self.learnings[name], given)
             for lanes, stream in _by_stream(unroll, experience):
                 self.learnings[name].add(lanes, stream)
             self._bounds[name].observe(unroll)
@@ -202,6 +204,14 @@ class Trainer:
                 self._metrics[name] |= update.metrics
         self.trained_steps += steps or 0
         return None if steps is None else Update(steps)
+
+
+def _placed_for(learning: Learning, unroll: Unroll) -> Unroll:
+    """In one process, an actor may hand over a simulator's own tensors."""
+    if not unroll.is_on_device:
+        return unroll
+    is_there = optree.tree_leaves(unroll.observation)[0].device == learning.device
+    return unroll if is_there and learning._takes_tensors else unroll.on_host()
 
 
 def _by_stream(unroll: Unroll, experience: Experience) -> Iterator[tuple[Unroll, Hashable]]:

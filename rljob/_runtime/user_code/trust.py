@@ -40,7 +40,16 @@ _agreed: set[str] = set()
 class Named(NamedTuple):
     """Something that a file names."""
 
-    deed: Literal["call", "import", "read the variable", "fetch", "import from", "run", "install"]
+    deed: Literal[
+        "call",
+        "import",
+        "read the variable",
+        "fetch",
+        "import from",
+        "run",
+        "install",
+        "connect to",
+    ]
     """An `import` is of a Gymnasium id, or of a class whose base is checked before it is called."""
     name: str
     arguments: Any = None
@@ -81,6 +90,10 @@ def running(name: str, command: list[str], kwargs: Any) -> list[Named]:
         words = json.dumps(list(map(_revealed, command))).encode()
         arguments["digest"] = int(hashlib.sha256(words).hexdigest()[:12], 16)
     return [Named("run", name, arguments), *_variables(name, arguments)]
+
+
+def connecting(address: str, kwargs: Any) -> list[Named]:
+    return [Named("connect to", address, kwargs), *_variables(address, kwargs)]
 
 
 def _variables(name: str, arguments: Any) -> list[Named]:

@@ -38,6 +38,7 @@ class ActorCriticLearning(TracedLearning):
         "evaluation": "lower entropyWeight, or set model.core if observations hide the state",
     }
     no_dropout = "divides each action's probability by the one that it had when the policy acted"
+    _takes_tensors = True
     network: ActorCritic
     settings: spec.PolicyGradient
 

@@ -5,7 +5,7 @@ A policy sees its agents in all environments as the lanes of one batch: with A a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ class EnvBatch(ABC):
         """The environments or vectors with wrappers that keep running statistics."""
         self._simulators: Sequence[Any] = ()
         """Each environment or vector, inside its wrappers."""
-        self.rounded: Container[str] = ()
+        self.rounded: Collection[str] = ()
         """The attributes whose values are rounded, if they hold an integer."""
         self._attributes: dict[str, Attribute] = {}
         self._stackers = {
@@ -132,8 +132,12 @@ class EnvBatch(ABC):
         for attribute in self._attributes.values():
             attribute.restore()
 
+    def keep_on_device(self) -> bool:
+        """From its next reset, it gives observations as tensors on a GPU. False if it cannot."""
+        return False
+
     def for_evaluation(self) -> "EnvBatch":
-        """The same environments, each with one lane for each agent."""
+        """The same environments, which then give arrays, with one lane for each agent."""
         return self
 
     def _blamed(self, function: Callable[..., Tree], *args: Any) -> Tree:

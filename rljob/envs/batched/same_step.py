@@ -9,6 +9,8 @@ from gymnasium.vector import VectorEnv
 
 from rljob.envs.batched.base import EnvBatch, Group, Step
 from rljob.envs.batched.single_agent import NativeBatch
+from rljob.envs.vectors import tensors
+from rljob.envs.vectors.autoreset import FINAL_OBSERVATION
 from rljob.envs.vectors.factories import last_info, last_observations
 from rljob.spaces import Tree
 
@@ -28,15 +30,25 @@ class UntilFirstEnd(NativeBatch):
         self.current, ended, infos = step.observation, self.ended, self._infos
         if not ended.any():
             return {self._policy: step}
-        last = self._blamed(last_observations, self._group.observation_space, infos, ended, before)
 
         def info(lane: int) -> Mapping[str, Any]:
             return last_info(infos, lane) if ended[lane] else step.info(lane)
 
-        observation = optree.tree_map(np.copy, step.observation)
-        optree.tree_map(lambda leaf, new: leaf.__setitem__(ended, new), observation, last)
-        self._blamed(self._check, observation)
+        observation = self._blamed(self._with_last_observations, before)
         return {self._policy: step._replace(observation=observation, info=info)}
+
+    def _with_last_observations(self, before: Tree) -> Tree:
+        ended, infos = self.ended, self._infos
+        if self._on_device:
+            final = next(
+                (self._observed(infos[k]) for k in FINAL_OBSERVATION if k in infos), before
+            )
+            return tensors.where(ended, final, self.current)
+        last = last_observations(self._group.observation_space, infos, ended, before)
+        observation = optree.tree_map(np.copy, self.current)
+        optree.tree_map(lambda leaf, new: leaf.__setitem__(ended, new), observation, last)
+        self._check(observation)
+        return observation
 
     def _executed(self, sent: Tree, infos: Mapping[str, Any]) -> dict[int, Any]:
         """An episode's last step has its report in `final_info`."""
@@ -65,8 +77,11 @@ class TwoLanesEach(EnvBatch):
         active = optree.tree_map(lambda leaf: leaf[self._active], batch)
         return self._spread(self._inner.step({self._policy: active})[self._policy])
 
+    def keep_on_device(self) -> bool:
+        return self._inner.keep_on_device()
+
     def for_evaluation(self) -> EnvBatch:
-        return self._inner
+        return self._inner.for_evaluation()
 
     def _spread(self, step: Step) -> dict[str, Step]:
         acted, ended = self._active, self._inner.ended
@@ -77,7 +92,9 @@ class TwoLanesEach(EnvBatch):
             spread[lanes] = values
             return spread
 
-        def observed(shown: np.ndarray, current: np.ndarray) -> np.ndarray:
+        def observed(shown: Any, current: Any) -> Any:
+            if tensors.is_tensor(current):
+                return tensors.where(at(acted, ended), *tensors.doubled((shown, current)))
             spread = current.repeat(2, axis=0)
             spread[acted[ended]] = shown[ended]
             return spread

@@ -21,7 +21,8 @@ from rljob.envs.normalizers import (
     wrapper_statistics,
 )
 from rljob.envs.results import NUMBERS, RESET_RESULT, STEP_RESULT
-from rljob.envs.vectors.factories import lane_of
+from rljob.envs.vectors import tensors
+from rljob.envs.vectors.factories import AsNumpy, lane_of
 from rljob.spaces import Tree
 
 _MISFITS = (TypeError, ValueError, OverflowError, RuntimeError)
@@ -226,7 +227,7 @@ class NativeBatch(_SingleAgent):
 
     def __init__(self, name: str, groups: Mapping[str, Group], envs: VectorEnv) -> None:
         super().__init__(name, groups, envs.num_envs, [envs])
-        self._envs = envs
+        self._envs, self._on_device = envs, False
         self._check = spaces.Checker(self._group.observation_space, "observation")
 
     def reset(self, seed: np.random.SeedSequence) -> dict[str, Step]:
@@ -248,7 +249,21 @@ class NativeBatch(_SingleAgent):
         info = partial(lane_of, infos)
         return self._result(observation, reward, terminated, truncated, executed, info)
 
+    def keep_on_device(self) -> bool:
+        """Wrappers take arrays, so it must have none."""
+        envs = self._envs
+        if isinstance(envs, AsNumpy) and envs.device is not None and envs.device.type != "cpu":
+            self._on_device = envs.keeps_observations = True
+        return self._on_device
+
+    def for_evaluation(self) -> EnvBatch:
+        if isinstance(self._envs, AsNumpy):
+            self._on_device = self._envs.keeps_observations = False
+        return self
+
     def _observed(self, batch: Any) -> Tree:
+        if self._on_device:
+            return tensors.conform(self._group.observation_space, batch, self.count, "observation")
         copy = spaces.conform(self._group.observation_space, batch, self.count, "observation")
         self._check(copy)
         return copy

@@ -40,7 +40,7 @@ class _Ending(NamedTuple):
 
 
 class Board:
-    """Text, and the values of `info_keys`, are not in the rows. They travel as notes beside them."""
+    """Text, and the values of `info_keys`, travel as notes beside the rows."""
 
     def __init__(self, groups: Mapping[str, Group], count: int, info_keys: Sequence[str]) -> None:
         self._groups, self._keys = groups, info_keys

@@ -14,6 +14,7 @@ from rljob import spaces
 from rljob._runtime.user_code.imports import call
 from rljob.envs.layers import layers
 from rljob.envs.vectors.autoreset import FINAL_OBSERVATION, MODE, mode_of, resets_at_once
+from rljob.envs.vectors.tensors import as_arrays, is_tensor
 from rljob.errors import InputError
 
 COUNT, SEED, INDEX = "num_envs", "seed", "index"
@@ -52,10 +53,10 @@ def call_factory(
     return envs
 
 
-def is_sole(envs: VectorEnv) -> bool:
-    """Whether it speaks tensors. Such a simulator holds a device, and mostly allows no second."""
+def device_of(envs: VectorEnv) -> Any:
+    """That of its tensors, which only a reset shows. None if it speaks arrays."""
     envs.reset(seed=0)
-    return any(isinstance(layer, AsNumpy) and layer.device for layer in layers(envs))
+    return next(layer.device for layer in layers(envs) if isinstance(layer, AsNumpy))
 
 
 class AsVector(VectorEnv):
@@ -86,22 +87,29 @@ class AsNumpy(gym.vector.VectorWrapper):
     """Speaks arrays for environments that may speak torch tensors, on any device."""
 
     device: Any = None
+    keeps_observations = False
+    """It leaves those as they are."""
 
     def reset(self, **kwargs: Any) -> Any:
         result = self.env.reset(**kwargs)
-        self.device = next((t.device for t in optree.tree_leaves(result) if _is_tensor(t)), None)
+        self.device = next((t.device for t in optree.tree_leaves(result) if is_tensor(t)), None)
         return self._as_arrays(result)
 
     def step(self, actions: Any) -> Any:
         if self.device is not None:
             tensor = sys.modules["torch"].tensor
-            actions = optree.tree_map(lambda leaf: tensor(leaf, device=self.device), actions)
+            actions = optree.tree_map(lambda leaf: tensor(leaf).to(self.device), actions)
         return self._as_arrays(self.env.step(actions))
 
     def _as_arrays(self, result: Any) -> Any:
         if self.device is None:
             return result
-        return optree.tree_map(lambda x: x.numpy(force=True) if _is_tensor(x) else x, result)
+        if not self.keeps_observations:
+            return as_arrays(result)
+        observations, *numbers, infos = result
+        final = {key: infos[key] for key in FINAL_OBSERVATION if key in infos}
+        others = {key: value for key, value in infos.items() if key not in final}
+        return observations, *as_arrays(numbers), as_arrays(others) | final
 
 
 class OneOfVector(gym.Env):
@@ -164,8 +172,3 @@ def last_observations(space: gym.Space, infos: Mapping[str, Any], lanes: Any, be
     if final is not None:
         before = spaces.conform(space, final, len(optree.tree_leaves(before)[0]), "final_obs")
     return optree.tree_map(lambda leaf: leaf[lanes], before)
-
-
-def _is_tensor(value: Any) -> bool:
-    """Needs no import of torch, which an actor may do without."""
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)

@@ -112,7 +112,7 @@ class Image(Encoder):
         # One row at a time, since doubles take eight times the room of bytes.
         for row, lanes in zip(frames[-len(valid) :], valid, strict=True):
             if lanes.any() and self.frames < _FIRST_FRAMES:
-                seen = torch.from_numpy(row[lanes]).to(self.mean) * self._scale
+                seen = torch.as_tensor(row[np.flatnonzero(lanes)]).to(self.mean) * self._scale
                 self.frames.add_(len(seen))
                 share = len(seen) / self.frames
                 self.mean.add_(share * (seen.mean(0) - self.mean))

@@ -249,7 +249,7 @@ def _spans_one(connectors: Connectors, context: Context) -> bool:
 def _import_registrations(spec: Spec, given: Connectors) -> None:
     """A connector may be registered by the environment's module, which a learner seldom needs."""
     names = [connector.name for connector in (*(given.agent or ()), *(given.action or ()))]
-    is_python = spec.environment and not spec.environment.command
+    is_python = spec.environment and (spec.environment.id or spec.environment.factory)
     module = spec.simulator.name.rpartition(":")[0] if is_python else ""
     if module and not all(":" in name or registry.is_registered(name) for name in names):
         Isolation().call(import_module, module)

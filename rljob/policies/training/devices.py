@@ -42,8 +42,15 @@ def for_learner(spec: Spec, policies: Collection[TorchPolicy], rank: int) -> tor
     return device
 
 
-def for_actor(spec: Spec, lanes: Mapping[TorchPolicy, int], beside_learner: bool) -> torch.device:
+def for_actor(
+    spec: Spec,
+    lanes: Mapping[TorchPolicy, int],
+    beside_learner: bool,
+    simulator_has_gpu: bool = False,
+) -> torch.device:
     def pays() -> bool:
+        if simulator_has_gpu:
+            return True
         flops = sum(_flops(policy) * count for policy, count in lanes.items())
         if not beside_learner or spec.learner.device == "cpu":
             return flops >= _LEAST_PASS_FLOPS and (few or not beside_learner)

@@ -71,7 +71,7 @@ def scores(
     """The judged policy's, as `rljob eval --json` prints them. `specs` are from `specs_to_play`.
 
     Each distinct environment is played that many times, and counts equally. With
-    `shares_imports`, this process has not defined or changed the environment, so workers may run it.
+    `shares_imports`, this process has not defined or changed it, so workers may run it.
     """
     stored = runs.job_of(folder).spec
     codes = [runs.check_code(folder, stored, spec) for spec in specs.values()]

@@ -46,7 +46,7 @@ class Lanes(ABC):
         """The environments' actions."""
 
     def abandon(self, lanes: np.ndarray) -> None:  # noqa: B027
-        """Comes before `see` if their simulators are lost, and that step may have no row for them."""
+        """Their simulators are lost. The step that is seen next may have no row for them."""
 
     def finish(self) -> Unroll | None:
         """Comes after the steps of each unroll."""

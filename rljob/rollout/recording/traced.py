@@ -13,7 +13,7 @@ from rljob.connectors.observations import newest_frames
 from rljob.connectors.pipelines import TRACEABLE, with_mask_apart
 from rljob.connectors.running import NormalizeObservations
 from rljob.data.unroll import Unroll
-from rljob.data.unroll_builder import ALL, UnrollBuilder
+from rljob.data.unroll_builder import ALL, Row, UnrollBuilder
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import Step
 from rljob.execution import Executor
@@ -29,10 +29,14 @@ _DTYPES = set(map(np.dtype, "?Bbhiqfd"))
 
 def fits_one_step(policy: TorchPolicy) -> bool:
     """With images the network takes nearly all the time, and NumPy stacks frames faster."""
+    has_images = any(map(spaces.is_image, spaces.parts(policy.group.observation_space)))
+    return not has_images and is_traceable(policy)
+
+
+def is_traceable(policy: TorchPolicy) -> bool:
     _, observation, action = policy.group
     return (
         can_trace(policy.acting)
-        and not any(map(spaces.is_image, spaces.parts(observation)))
         and all(type(each) in TRACEABLE for each in policy.agent_pipeline.connectors)
         and all(part.dtype in _DTYPES for part in spaces.parts(observation) + spaces.parts(action))
     )
@@ -62,22 +66,16 @@ class TracedLanes(Lanes):
         blank, memory = Inputs(observation, np.zeros(lanes), yes, yes), Memory()
         with np.errstate(all="ignore"):
             _, learned = self._connected(blank, memory)
-            self.builder = UnrollBuilder(unroll_spec, notes=learned)
+            self.builder = self._make_builder(unroll_spec, learned)
             row, kept = self.builder.row, {i: dict(each) for i, each in memory.items()}
             pipeline.remember(Outputs(row.action, state), memory)
             seen, _ = self._connected(blank, memory)
             self._actions = optree.tree_map(np.array, self._decoded(row.action))
 
-        # What is learned from is mostly the observation itself, which is then put straight there.
-        noted = dict(
-            zip(map(id, optree.tree_leaves(learned)), optree.tree_leaves(row.notes), strict=True)
-        )
-        observation = optree.tree_map(lambda leaf: noted.get(id(leaf), leaf), observation)
-        self._mirrors = mirrors = Mirrors(policy.device)
-        self._observation, self._row = observation, row
-        self._parts = optree.tree_leaves(observation)
-        self._given = mirrors.read(Inputs(observation, row.reward, row.first, row.valid))
-        self._recorded = mirrors.written((row.observation, row.action_mask, row.notes))
+        self._mirrors, self._row = (mirrors := Mirrors(policy.device)), row
+        given, newest, notes = self._observation_tensors(observation, learned, row)
+        self._given = Inputs(given, *mirrors.read((row.reward, row.first, row.valid)))
+        self._recorded = newest, mirrors.written(row.action_mask), notes
         self._chosen = mirrors.written((row.action, row.extras, self._actions))
         mirrors.written(row.reward)
         self._kept, self._state, self._seen = mirrors.private((kept, state, seen))
@@ -107,8 +105,7 @@ class TracedLanes(Lanes):
         if type(step.observation) is np.ndarray:
             self._observation[...] = step.observation
         else:
-            for own, leaf in zip(self._parts, optree.tree_leaves(step.observation), strict=True):
-                own[...] = leaf
+            self._put_observation(step.observation)
         row.reward[...] = step.reward
         # While no episode ends or begins, a batch gives the same arrays again.
         if not (step.valid is last.valid and step.first is last.first):
@@ -126,7 +123,7 @@ class TracedLanes(Lanes):
     def answer(self) -> Tree:
         for is_finite in self._action_tests:
             if not is_finite():
-                require_finite(self._policy, self._row.observation, self._row.action)
+                require_finite(self._policy, self._connected_observation(), self._row.action)
         self.builder.write(self._time)
         if self._is_plain:
             return self._actions.copy()
@@ -141,12 +138,36 @@ class TracedLanes(Lanes):
         if self._seen.state is not None:
             state = optree.tree_map(lambda leaf: leaf.cpu().numpy(), self._seen.state)
             self.builder.write_state(self._time, ALL, state)
+        unroll = self._take(self._first_unlearned)
+        self._next, self._time, self._first_unlearned = self._choose, 0, 1
+        return unroll
+
+    def _make_builder(self, unroll_spec: UnrollSpec, learned: Any) -> UnrollBuilder:
+        return UnrollBuilder(unroll_spec, notes=learned)
+
+    def _observation_tensors(self, observation: Tree, learned: Any, row: Row) -> tuple[Any, ...]:
+        """Those that the step reads, and those that it writes the row's and the notes into."""
+        # What is learned from is mostly the observation itself, which is then put straight there.
+        noted = dict(
+            zip(map(id, optree.tree_leaves(learned)), optree.tree_leaves(row.notes), strict=True)
+        )
+        self._observation = optree.tree_map(lambda leaf: noted.get(id(leaf), leaf), observation)
+        self._parts, mirrors = optree.tree_leaves(self._observation), self._mirrors
+        return mirrors.read(self._observation), *mirrors.written((row.observation, row.notes))
+
+    def _put_observation(self, observation: Tree) -> None:
+        for own, leaf in zip(self._parts, optree.tree_leaves(observation), strict=True):
+            own[...] = leaf
+
+    def _connected_observation(self) -> Tree:
+        return self._row.observation
+
+    def _take(self, first_unlearned: int) -> Unroll:
         unroll, learned = self.builder.take()
-        rows = slice(self._first_unlearned, None)
+        rows = slice(first_unlearned, None)
         for connector, parts in zip(self._learning, learned, strict=True):
             flat = [part[rows].reshape(-1, *part.shape[2:]) for part in parts]
             connector.observe_parts(flat, unroll.valid[rows].ravel())
-        self._next, self._time, self._first_unlearned = self._choose, 0, 1
         return unroll
 
     def _see_and_choose(self) -> None:

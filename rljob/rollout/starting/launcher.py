@@ -16,12 +16,12 @@ from rljob.envs.batched.base import EnvBatch, Group, seeds
 from rljob.envs.batched.vectorize import batch_of, batch_of_vector, make_batch, make_many
 from rljob.envs.description import Description, describe
 from rljob.envs.layers import layers
-from rljob.envs.make import is_built_in, make_plain, make_vector, parameters_of
+from rljob.envs.make import has_vector_form, is_built_in, make_plain, make_vector, parameters_of
 from rljob.envs.paced.batch import PacedBatch
 from rljob.envs.paced.members import Member, Program, Worker
 from rljob.envs.paced.nursery import Nursery
 from rljob.envs.programs.env import ProgramEnv
-from rljob.envs.vectors.factories import COUNT, INDEX, SEED, OneOfVector, is_sole
+from rljob.envs.vectors.factories import COUNT, INDEX, SEED, OneOfVector, device_of
 from rljob.errors import InputError
 from rljob.rollout.episodes import keys_read
 from rljob.rollout.starting.random_play import is_slow
@@ -55,19 +55,21 @@ class Launcher:
         self._spec, self._environment, self._host = spec, environment, host
         self._takes = parameters_of(environment)
         self._first: Any = None
-        self._is_sole = self._is_described = self.is_paced = False
+        self._is_described = self.is_paced = False
+        self.device: Any = None
+        """That of its tensors, if it is a vector that speaks those."""
         self._may_fork = host.shares_imports or spec.actors.workers is True
 
     @property
     def is_counted(self) -> bool:
         """No further copies may be made beside a batch of it, as for an evaluation."""
         is_outside = self._environment.command or self._environment.address
-        return bool(is_outside or INDEX in self._takes or self.is_paced or self._is_sole)
+        return bool(is_outside or INDEX in self._takes or self.is_paced or self.is_sole)
 
     @property
     def is_sole(self) -> bool:
         """A process may be unable to make it a second time, even after closing it."""
-        return self._is_sole
+        return self.device is not None
 
     @property
     def first_index(self) -> int | None:
@@ -90,7 +92,7 @@ class Launcher:
             is_reusable = self._make_first(count)
             description = describe(self._first, wants_state, rounded)
             if description.is_vector:
-                self._is_sole = is_sole(self._first.vector)
+                self.device = device_of(self._first.vector)
                 is_reusable = is_reusable and SEED not in self._takes
             elif self._may_be_paced():
                 is_reusable &= self._time()
@@ -112,20 +114,19 @@ class Launcher:
         late_rewards: bool | None = None,
     ) -> EnvBatch:
         environment = self._environment.model_copy(update={"late_rewards": late_rewards})
-        if environment != self._environment:
-            self._environment = environment
-            if isinstance(self._first, Worker):
-                self.close()
+        if environment != self._environment and isinstance(self._first, Worker):
+            self.close()
+        self._environment = environment
         if not self._is_described and self._starts_in_a_worker():
             self.is_paced = True
         self._index(count // (1 + two_lanes_each) - 1)
         if self.is_paced and (paced := self._paced(groups, count)):
             return paced
-        if isinstance(first := self._first, OneOfVector):
-            if first.vector.num_envs * (1 + two_lanes_each) == count:
-                self._first = None
-                return batch_of_vector(environment.name, groups, first.vector, two_lanes_each)
-        if isinstance(first, OneOfVector) or is_built_in(environment):
+        vector = self._first.vector if isinstance(self._first, OneOfVector) else None
+        if vector is not None and vector.num_envs * (1 + two_lanes_each) == count:
+            self._first = None
+            return batch_of_vector(environment.name, groups, vector, two_lanes_each)
+        if vector is not None or has_vector_form(environment):
             self.close()
         if self._first is None:
             threads, index = self._host.threads, self._index(0)
@@ -157,7 +158,8 @@ class Launcher:
         if self._spec.self_play or actors.workers is not None:
             return bool(actors.workers) and not self._spec.self_play
         can = self._may_fork or _is_bare_program(self._environment)
-        return can and actors.envs_per_actor != 1 and not is_built_in(self._environment)
+        is_known = is_built_in(self._environment) or has_vector_form(self._environment)
+        return can and actors.envs_per_actor != 1 and not is_known
 
     def _make_first(self, count: Callable[[], int]) -> bool:
         """False if it has drawn from a global generator, which an actor seeds only later."""
@@ -244,4 +246,4 @@ def _is_bare_program(environment: Environment) -> bool:
 def _global_generators() -> tuple[Any, ...]:
     torch, legacy = sys.modules.get("torch"), np.random.get_state()
     own = torch and torch.get_rng_state().numpy().tobytes()
-    return random.getstate(), legacy[1].tobytes(), legacy[2], own  # type: ignore[index, attr-defined]
+    return random.getstate(), legacy[1].tobytes(), legacy[2], own  # type: ignore[index]

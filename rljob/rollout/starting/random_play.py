@@ -1,6 +1,5 @@
 """Random actions in one environment of any kind, and what they show of it."""
 
-import contextlib
 import copy
 import hashlib
 import time
@@ -21,6 +20,7 @@ from rljob.envs.agents import agents_of
 from rljob.envs.batched.base import EnvBatch, Group, Step, seeds
 from rljob.envs.batched.vectorize import batch_of
 from rljob.envs.make import make_one
+from rljob.envs.vectors.factories import OneOfVector, device_of
 from rljob.rollout.episodes import Episodes, EpisodeTracker
 from rljob.spaces import Tree
 from rljob.spec.sections.agents import Environment
@@ -49,37 +49,58 @@ class RandomPlay:
     """The first value beyond its bounds, by the part of the observation."""
 
 
-def play(environment: Environment, seed: int, seconds: float, most_steps: int) -> RandomPlay:
-    """In a new environment. The actions are the same for every `seed`."""
-    isolation, sequence = Isolation(), np.random.SeedSequence(seed)
-    isolation.seed(seeds(sequence, 1)[0])
-    return isolation.call(_play, environment, sequence, seconds, most_steps)
+class Trials:
+    """Each is played in a new environment, unless a process can have only one. Close it."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._isolation = environment, Isolation()
+        self._env: Any = None
+
+    def play(self, seed: int, seconds: float, most_steps: int) -> RandomPlay:
+        """The actions are the same for every `seed`."""
+        call, sequence = self._isolation.call, np.random.SeedSequence(seed)
+        if not (isinstance(self._env, OneOfVector) and call(device_of, self._env.vector)):
+            self.close()
+        self._isolation.seed(own := seeds(sequence, 1)[0])
+        started = time.perf_counter()
+        if self._env is None:
+            self._env = call(make_one, self._environment, 0, own)
+        making = time.perf_counter() - started
+        return call(_play, self._environment, self._env, making, sequence, seconds, most_steps)
+
+    def close(self) -> None:
+        env, self._env = self._env, None
+        if env is not None:
+            self._isolation.call(env.close)
 
 
 def _play(
-    environment: Environment, seed: np.random.SeedSequence, seconds: float, most_steps: int
+    environment: Environment,
+    env: Any,
+    making_seconds: float,
+    seed: np.random.SeedSequence,
+    seconds: float,
+    most_steps: int,
 ) -> RandomPlay:
+    groups = {agent: Group([agent], *own) for agent, own in agents_of(env).items()}
+    found = RandomPlay(groups, making_seconds)
+    envs = batch_of(environment.name, groups, [env], bool(environment.late_rewards))
+    players = {agent: _Player(group, i) for i, (agent, group) in enumerate(groups.items())}
+    trackers = {agent: EpisodeTracker(1, environment.info_metrics) for agent in groups}
     started = time.perf_counter()
-    with contextlib.closing(make_one(environment, 0, seeds(seed, 1)[0])) as env:
-        groups = {agent: Group([agent], *own) for agent, own in agents_of(env).items()}
-        found = RandomPlay(groups, time.perf_counter() - started)
-        envs = batch_of(environment.name, groups, [env], bool(environment.late_rewards))
-        players = {agent: _Player(group, i) for i, (agent, group) in enumerate(groups.items())}
-        trackers = {agent: EpisodeTracker(1, environment.info_metrics) for agent in groups}
-        started = time.perf_counter()
-        steps = envs.reset(seed)
-        found.reset_seconds.append(time.perf_counter() - started)
-        deadline = time.perf_counter() + seconds
-        while True:
-            for agent, step in steps.items():
-                trackers[agent].count(step)
-                _note(found, agent, step)
-            _remember(found, steps)
-            is_late = time.perf_counter() > deadline and found.step_seconds
-            if is_late or len(found.step_seconds) >= most_steps:
-                break
-            steps = _timed(found, envs, {a: players[a].act(step) for a, step in steps.items()})
-        found.episodes = {agent: tracker.take() for agent, tracker in trackers.items()}
+    steps = envs.reset(seed)
+    found.reset_seconds.append(time.perf_counter() - started)
+    deadline = time.perf_counter() + seconds
+    while True:
+        for agent, step in steps.items():
+            trackers[agent].count(step)
+            _note(found, agent, step)
+        _remember(found, steps)
+        is_late = time.perf_counter() > deadline and found.step_seconds
+        if is_late or len(found.step_seconds) >= most_steps:
+            break
+        steps = _timed(found, envs, {a: players[a].act(step) for a, step in steps.items()})
+    found.episodes = {agent: tracker.take() for agent, tracker in trackers.items()}
     return found
 
 

@@ -13,6 +13,7 @@ from rljob import InputError, TrainingError, spaces
 from rljob.envs.attributes import Attribute
 from rljob.envs.make import make_one
 from rljob.envs.programs import description, process, values
+from rljob.errors import SimulatorError
 from rljob.spec.sections.agents import Environment
 
 SCRIPT = str(Path(__file__).with_name("scripted.py"))
