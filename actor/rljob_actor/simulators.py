@@ -177,7 +177,7 @@ class Simulators(EnvMaker):
             self.isolation.call(launcher.close)
 
     def _require_same(self, environment: Environment, found: Description) -> None:
-        if how := difference(self._agents, agents_from_json(found.agents)):
+        if how := difference(self._agents, agents_from_json(found.agents), self._spec.points):
             self.close()
             raise InputError(f"{environment.name} has other spaces than in training: {how}")
 

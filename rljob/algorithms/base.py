@@ -139,6 +139,8 @@ class Algorithm(ABC):
     """For `model.centralCritic`: only its critic reads the observation's part `~state`."""
     double_precision: ClassVar[bool] = False
     """Its network takes `float64` for a Box that `float32` would round, images aside."""
+    _points: ClassVar[bool] = False
+    """Its network can choose an entity, for `model.pointer`."""
     _critic_warmup_updates: ClassVar[int | None] = None
     """The default after `_adopt`. It is None if it cannot adopt a policy."""
 

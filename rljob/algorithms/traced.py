@@ -2,14 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from gymnasium import Space
 from pydantic.alias_generators import to_snake
 
+from rljob import spaces
 from rljob.algorithms.base import Learning
+from rljob.data.unroll import Unroll
 from rljob.execution import Executor, Scan
+from rljob.networks.encoding.buckets import Buckets
+from rljob.networks.torsos import Torso
 
 # A pass takes some tens of milliseconds at most, so that signals and actors are still heard.
 _MOST_UPDATES, _MOST_FLOPS = 512, 4e9
@@ -41,7 +47,12 @@ class Updates:
 
     def _with_settings(self, given: tuple[Any, Mapping[str, torch.Tensor]]) -> Any:
         batch, numbers = given
-        return self._update(batch, self._learning.settings.model_copy(update=numbers))
+        settings, buckets = (
+            self._learning.settings.model_copy(update=numbers),
+            self._learning.buckets,
+        )
+        with buckets.holding() if buckets else nullcontext():
+            return self._update(batch, settings)
 
 
 class TracedLearning(Learning):
@@ -63,6 +74,7 @@ class TracedLearning(Learning):
         """The learner lowers it for a call, as at the end of a budget."""
         self.budget_per_update = 0.0
         """The share of the budget that each update spends, if updates are what it counts."""
+        self.buckets: Buckets | None = None
         self.updates = Updates(self, "the update", self._update)
         self._set_up()
 
@@ -81,6 +93,19 @@ class TracedLearning(Learning):
     def ready(self) -> bool:
         return self.due() > 0
 
+    def make_room_for(self, unroll: Unroll) -> None:
+        """If an algorithm shows it all its batches, updates skip the entities that are absent."""
+        if self.buckets is None:
+            torsos = (each for each in self.network.modules() if isinstance(each, Torso))
+            self.buckets = Buckets(max((each.space for each in torsos), key=_count_of_parts))
+        if self.buckets and self.buckets.grows_for(unroll.observation):
+            self.forget_traces()
+
+    def forget_traces(self) -> None:
+        for each in vars(self).values():
+            if isinstance(each, Updates):
+                each.scan.forget()
+
     def changeable(self) -> dict[str, float]:
         values = {name: getattr(self.settings, name) for name in self._schedulable}
         return {name: value for name, value in values.items() if isinstance(value, float)}
@@ -96,3 +121,8 @@ class TracedLearning(Learning):
 
     def spent_at_each(self, budget_spent: float, count: int) -> np.ndarray:
         return np.minimum(1, budget_spent + self.budget_per_update * np.arange(count))
+
+
+def _count_of_parts(space: Space) -> int:
+    """A central critic sees the most of an observation."""
+    return len(spaces.parts(space))

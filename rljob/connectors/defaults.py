@@ -17,6 +17,7 @@ from rljob.connectors.running import CLIP, EPSILON, needs_normalizing
 from rljob.errors import InputError
 from rljob.spec.sections.agents import Connector, Connectors
 
+_AFTER_ENCODING = ("RememberState", "MaskAbsentEntities")
 _AFTER_DECODING = ("UnbatchActions", "ReadOnlyActions")
 # In any other order, or twice, these would scale, clip or shift in the wrong units.
 _IN_ORDER = ("NormalizeActions", "ClipActions", "DecodeActions", "UnbatchActions")
@@ -33,14 +34,17 @@ class Fitting(NamedTuple):
     double_precision: bool = False
     any_bounds: bool = False
     in_network: bool = False
+    pointer: str | None = None
 
 
 def complete(given: Connectors, context: Context, fitting: Fitting) -> Connectors:
     """Every connector that will run, under a name that any process can find."""
     agent = _default_agent(context, fitting) if given.agent is None else specs(given.agent)
     names = [name for name, _ in agent]
-    if [name for name in names if name != "RememberState"][-1:] != ["EncodeObservations"]:
+    if [name for name in names if name not in _AFTER_ENCODING][-1:] != ["EncodeObservations"]:
         agent.append(("EncodeObservations", {}))
+    if fitting.pointer and "MaskAbsentEntities" not in names:
+        agent.append(("MaskAbsentEntities", {"key": fitting.pointer}))
     if fitting.recurrent and "RememberState" not in names:
         agent.append(("RememberState", {}))
 

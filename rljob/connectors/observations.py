@@ -127,6 +127,31 @@ def tokenizer(words: int, buckets: int) -> Any:
 
 
 @register
+class MaskAbsentEntities(AgentConnector):
+    """Allows only the choices of those entities under `key` that are there, or else the first."""
+
+    keeps_frames = True
+
+    @checked_parameters
+    def __init__(self, context: Context, key: str) -> None:
+        super().__init__(context)
+        if not isinstance(context.action_space, Discrete):
+            raise InputError(f"model.pointer needs a Discrete action, not {context.action_space}")
+        self._place, part = spaces.entities_at(context.observation_space, key)
+        self.limit, self._first = part.limit, Constants(np.arange(part.limit) == 0, dtype=bool)
+
+    def __call__(self, inputs: Inputs, memory: dict[str, Any]) -> Inputs:
+        table = optree.tree_leaves(inputs.observation)[self._place]
+        mask = table[:, : self.limit, 0] != 0
+        if (given := inputs.action_mask) is not None:
+            count, xp = min(self.limit, given.shape[1]), arrays.library(mask)
+            both = xp.concatenate([mask[:, :count] & given[:, :count], mask[:, count:] & False], 1)
+            mask = both | (mask & ~both.any(-1)[:, None])
+        first = self._first.like(mask)[0]
+        return inputs._replace(action_mask=mask | (first & ~mask.any(-1)[:, None]))
+
+
+@register
 class FlattenObservations(AgentConnector):
     """Joins all parts into one vector, with each discrete choice one-hot."""
 

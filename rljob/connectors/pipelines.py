@@ -19,6 +19,7 @@ from rljob.connectors.observations import (
     EncodeObservations,
     FlattenObservations,
     MapObservations,
+    MaskAbsentEntities,
     RememberState,
     StackFrames,
 )
@@ -34,6 +35,7 @@ FORGETFUL = (
     EncodeObservations,
     FlattenObservations,
     MapObservations,
+    MaskAbsentEntities,
     NormalizeObservations,
 )
 
@@ -42,6 +44,7 @@ TRACEABLE = (
     ClipRewards,
     EncodeObservations,
     FlattenObservations,
+    MaskAbsentEntities,
     NormalizeObservations,
     RememberState,
     StackFrames,

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from gymnasium import Space
-from gymnasium.spaces import Text
+from gymnasium.spaces import Discrete, Text
 
 from rljob import spaces
 from rljob.envs.games.extras import own_space
 from rljob.envs.make import is_multi_agent
 from rljob.envs.normalizers.observations import replaceable
 from rljob.errors import InputError, about
+from rljob.spaces.entities import USUAL_LIMIT
 
 SOLE_AGENT = "agent"
 
@@ -38,15 +40,16 @@ def _to_normalize(own: AgentSpaces, clip: float | None = None) -> AgentSpaces:
     return marked
 
 
-def agents_of(env: Any) -> dict[str, AgentSpaces]:
+def agents_of(env: Any, most_entities: int | None = None) -> dict[str, AgentSpaces]:
+    supported = partial(_supported, most_entities or USUAL_LIMIT)
     if not is_multi_agent(env):
         declared = [getattr(env, f"{kind}_space", None) for kind in AgentSpaces._fields]
-        own = _supported("the environment", *declared)
+        own = supported("the environment", *declared)
         return {SOLE_AGENT: _to_normalize(own, replaceable(env))}
     if not getattr(env, "possible_agents", None):
         raise InputError("a PettingZoo environment must list its possible_agents")
     return {
-        str(agent): _supported(str(agent), env.observation_space(agent), env.action_space(agent))
+        str(agent): supported(str(agent), env.observation_space(agent), env.action_space(agent))
         for agent in env.possible_agents
     }
 
@@ -60,24 +63,32 @@ def state_of(env: Any) -> str:
 
 
 def difference(
-    trained: Mapping[str, tuple[Space, Space]], agents: Mapping[str, tuple[Space, Space]]
+    trained: Mapping[str, tuple[Space, Space]],
+    agents: Mapping[str, tuple[Space, Space]],
+    points: bool = False,
 ) -> str | None:
-    """The first, in words."""
+    """The first, in words. A policy that `points` at an entity may have any number of choices."""
     now = {agent: tuple(pair) for agent, pair in agents.items()}
     then = {agent: (own_space(seen), action) for agent, (seen, action) in trained.items()}
+    for agent in now.keys() & then.keys() if points else ():
+        (seen, action), (_, before) = now[agent], then[agent]
+        if isinstance(action, Discrete) and action.start == getattr(before, "start", None):
+            now[agent] = seen, before
     for agent in then | now:
         if (before := then.get(agent, "absent")) != (after := now.get(agent, "absent")):
             return f"those of {agent} were {before} and are {after}"
     return None
 
 
-def _supported(owner: str, *declared: Any) -> AgentSpaces:
+def _supported(limit: int, owner: str, *declared: Any) -> AgentSpaces:
     found = {}
     for kind, space in zip(AgentSpaces._fields, declared, strict=True):
         with about(f"{owner}'s {kind}_space"):
-            found[kind] = spaces.canonical(space)
-    if any(isinstance(part, Text) for part in spaces.parts(found["action"])):
-        raise InputError(f"{owner}'s action_space: Text is supported only in observations")
+            found[kind] = spaces.canonical(space, limit)
+    for part in spaces.parts(found["action"]):
+        if isinstance(part, Text | spaces.Entities):
+            kind = repr(part).partition("(")[0]
+            raise InputError(f"{owner}'s action_space: {kind} is supported only in observations")
     return AgentSpaces(**found)
 
 

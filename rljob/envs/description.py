@@ -8,6 +8,7 @@ from rljob.envs.attributes import rounded_in
 from rljob.envs.make import is_multi_agent, is_turn_based
 from rljob.envs.vectors.autoreset import resets_at_once
 from rljob.envs.vectors.factories import OneOfVector
+from rljob.spec.sections.agents import Environment
 
 
 class Description(NamedTuple):
@@ -20,10 +21,12 @@ class Description(NamedTuple):
     is_parallel_game: bool
 
 
-def describe(env: Any, wants_state: bool = False, rounded: Iterable[str] = ()) -> Description:
+def describe(
+    environment: Environment, env: Any, wants_state: bool = False, rounded: Iterable[str] = ()
+) -> Description:
     vector = env.vector if isinstance(env, OneOfVector) else None
     return Description(
-        agents_to_json(agents_of(env)),
+        agents_to_json(agents_of(env, environment.max_entities)),
         state_of(env) if wants_state else "",
         vector is not None and resets_at_once(vector),
         rounded_in(env, rounded),

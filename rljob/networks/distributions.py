@@ -18,6 +18,7 @@ from rljob import spaces
 from rljob.connectors.masks import allowed
 from rljob.networks.layers.dense import linear
 from rljob.spaces import Tree
+from rljob.spec.sections.agents import Model
 
 # Finite, so that a forbidden choice's 0 × log 0 is 0 and not NaN.
 _FORBIDDEN = -1e9
@@ -220,6 +221,29 @@ class ActionHead(nn.Module):
                     output = torch.where(own, output, _FORBIDDEN)
                 parts.append(_Choices(output, sizes))
         return ActionDistribution(parts, self._shapes, self._structure)
+
+
+class PointerHead(ActionHead):
+    """For features that end with the logits, as a torso with `model.pointer` gives them."""
+
+    def __init__(self, action_space: Space) -> None:
+        super().__init__(1, action_space)
+        self.outputs = _Last(self._widths[0])  # type: ignore[assignment]
+
+
+class _Last(nn.Module):
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self._count = count
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features[..., -self._count :]
+
+
+def action_head(size: int, action_space: Space, model: Model) -> ActionHead:
+    if model.pointer:
+        return PointerHead(action_space)
+    return ActionHead(size, action_space, model.initial_deviation, bool(model.tanh_mean))
 
 
 def set_free_choices(network: nn.Module, learned: bool) -> None:

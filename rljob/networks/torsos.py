@@ -14,6 +14,7 @@ from rljob._runtime.user_code.imports import call, import_subclass
 from rljob.errors import InputError
 from rljob.networks.encoding import images
 from rljob.networks.encoding.encoders import Image, plain_encoder
+from rljob.networks.encoding.entities import Embedded, EntitySet, Pointer
 from rljob.networks.layers.dense import dense_layers
 from rljob.spaces import Tree
 from rljob.spec.sections.agents import Core, Model
@@ -55,6 +56,8 @@ def complete(
 
 
 class Torso(nn.Module):
+    """With `model.pointer`, its features are followed by a score for each entity."""
+
     reduced = False
     """It computes in bfloat16."""
 
@@ -73,7 +76,13 @@ class Torso(nn.Module):
             size = self.parts.size
         sizes = [size, *(model.hidden_sizes or ())]
         self.dense = dense_layers(sizes, tanh=model.activation == "tanh")
-        self.size = sizes[-1]
+        self.size, self.pointer = sizes[-1], None
+        if model.pointer:
+            if self.is_users or model.recurrent:
+                raise InputError("model.pointer needs a built-in torso, and no core")
+            self._chosen, entities = spaces.entities_at(space, model.pointer)
+            self.pointer = Pointer(self.size, entities)
+            self.size += self.pointer.size
 
     def forward(self, observation: Tree) -> Tensor:
         if not self.reduced:
@@ -82,8 +91,14 @@ class Torso(nn.Module):
             return self._features(observation).float()
 
     def _features(self, observation: Tree) -> Tensor:
-        features: Tensor = self.dense(self.parts(observation))
-        return features
+        features: Tensor
+        if self.pointer is None:
+            features = self.dense(self.parts(observation))
+            return features
+        assert isinstance(self.parts, _Parts)
+        joined, entities = self.parts.with_entities(observation, self._chosen)
+        features = self.dense(joined)
+        return torch.cat([features, self.pointer(entities, features)], 1)
 
 
 class _Parts(nn.Module):
@@ -113,15 +128,28 @@ class _Parts(nn.Module):
         ]
         return each[0] if len(each) == 1 else torch.cat(each, dim=1)
 
+    def with_entities(self, observation: Tree, chosen: int) -> tuple[Tensor, Embedded]:
+        """Also gives each entity of one of the parts."""
+        pairs = list(zip(self.encoders, optree.tree_leaves(observation), strict=True))
+        encoder, table = pairs.pop(chosen)
+        assert isinstance(encoder, EntitySet)
+        each = [encode(leaf) for encode, leaf in pairs]
+        each.insert(chosen, encoder.pooled(entities := encoder.embedded(table)))
+        return torch.cat(each, dim=1), entities
 
-def observe_images(network: nn.Module, observation: Tree, valid: np.ndarray) -> None:
-    """Shows an unroll's frames, as arrays, to each built-in image encoder in the network."""
+
+def keeps_statistics(network: nn.Module) -> bool:
+    return any(isinstance(module, Image | EntitySet) for module in network.modules())
+
+
+def observe_inputs(network: nn.Module, observation: Tree, valid: np.ndarray) -> None:
+    """Shows an unroll's observations to each built-in encoder that keeps statistics of them."""
     leaves = optree.tree_leaves(observation)
     for module in network.modules():
         if isinstance(module, _Parts):
             # A policy lacks the last parts if they are a central critic's.
             for encoder, leaf in zip(module.encoders, leaves, strict=False):
-                if isinstance(encoder, Image):
+                if isinstance(encoder, Image | EntitySet):
                     encoder.observe(leaf, valid)
 
 

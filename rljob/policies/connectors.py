@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import optree
+from gymnasium.spaces import Discrete
 
 from rljob import spaces
 from rljob.connectors import ActionPipeline, AgentPipeline, Context, Inputs, Memory, Outputs
@@ -34,6 +35,10 @@ class PolicyConnectors:
         self.agent_pipeline = AgentPipeline(specs(policy_spec.connectors.agent), context)
         self.action_pipeline = ActionPipeline(specs(policy_spec.connectors.action), context)
         self.model_action_space = model_action_space(context.action_space)
+        if key := policy_spec.model.pointer:
+            # However many choices the environment of training had.
+            _, entities = spaces.entities_at(self.agent_pipeline.observation_space, key)
+            self.model_action_space = Discrete(entities.limit)
 
     def blank_inputs(self, lanes: int) -> Inputs:
         """What the agent connectors make of observations that are all zeros."""

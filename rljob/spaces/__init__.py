@@ -13,6 +13,7 @@ from rljob.spaces.batches import (
     unstack,
     zeros as zeros,
 )
+from rljob.spaces.entities import Entities as Entities
 from rljob.spaces.serialization import (
     UNDECLARED_TEXT_LENGTH as UNDECLARED_TEXT_LENGTH,
     canonical as canonical,
@@ -24,6 +25,7 @@ from rljob.spaces.trees import (
     Tree as Tree,
     as_tree as as_tree,
     choices as choices,
+    entities_at as entities_at,
     from_tree as from_tree,
     image_axes as image_axes,
     is_image as is_image,

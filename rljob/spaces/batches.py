@@ -11,6 +11,8 @@ import optree
 from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
+from rljob.spaces.entities import Entities
+from rljob.spaces.tables import tables
 from rljob.spaces.trees import Tokens, Tree, as_tree
 
 _MISFITS = (ValueError, TypeError, OverflowError)
@@ -43,6 +45,8 @@ def stack(space: Space, values: Sequence[Any], path: str = "") -> Tree:
         columns = _columns(space, values, path).items()
         parts = {k: stack(part, each, f"{path}[{k!r}]") for k, (part, each) in columns}
         return _nested(space, parts)
+    if type(space) is Entities:
+        return tables(space, values, path, _stacked_and_checked)
     if isinstance(space, Text):
         if not all(issubclass(kind, str) for kind in set(map(type, values))):
             odd = next(value for value in values if not isinstance(value, str))
@@ -85,6 +89,8 @@ def _quick_stacker(space: Space) -> Callable[[Sequence[Any]], Tree]:
         )
     if isinstance(space, Text):
         return partial(stack, space)
+    if isinstance(space, Entities):
+        return lambda values: batch if is_finite(batch := stack(space, values)) else _refuse()
     shape, dtype, limits = space.shape, np.dtype(space.dtype), _index_limits(space)
 
     def floats(values: Sequence[Any]) -> np.ndarray:
@@ -198,6 +204,13 @@ def _columns(space: Any, values: Sequence[Any], path: str) -> dict[Any, tuple[Sp
     except (LookupError, TypeError):
         pass
     raise ValueError(f"{path} does not have the parts {keys} of its space")
+
+
+def _stacked_and_checked(space: Space, values: Any, count: int | None, path: str) -> Tree:
+    batch = stack(space, values, path) if count is None else conform(space, values, count, path)
+    if type(space) is not Box:
+        Checker(space, path)(batch)
+    return batch
 
 
 def _nested(space: Space, parts: dict[Any, Tree]) -> Tree:

@@ -1,13 +1,25 @@
 """A space as JSON and back, which also decides whether rljob supports it."""
 
+import operator
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
+from gymnasium.spaces import (
+    Box,
+    Dict,
+    Discrete,
+    Graph,
+    MultiBinary,
+    MultiDiscrete,
+    Sequence,
+    Text,
+    Tuple,
+)
 
 from rljob.errors import InputError
-from rljob.spaces.trees import choices
+from rljob.spaces.entities import EDGES_PER_NODE, USUAL_LIMIT, Entities, width
+from rljob.spaces.trees import choices, parts
 
 MAX_DEPTH = 16
 MAX_ELEMENTS = 2**26
@@ -15,8 +27,11 @@ MAX_ELEMENTS = 2**26
 UNDECLARED_TEXT_LENGTH = 1024
 
 
-def to_json(space: Space, depth: int = 0) -> dict[str, Any]:
-    """The space as plain values. Raises InputError for one that rljob does not support."""
+def to_json(space: Space, depth: int = 0, limit: int = USUAL_LIMIT) -> dict[str, Any]:
+    """The space as plain values. Raises InputError for one that rljob does not support.
+
+    `limit` is the most entities that a `Sequence` or a `Graph` may have.
+    """
     if depth > MAX_DEPTH:
         raise InputError(f"a space may be nested at most {MAX_DEPTH} deep")
     if isinstance(space, Dict | Tuple) and not len(space):
@@ -24,9 +39,14 @@ def to_json(space: Space, depth: int = 0) -> dict[str, Any]:
     if isinstance(space, Dict):
         if not all(isinstance(key, str) for key in space):
             raise InputError(f"the keys of a Dict space must be strings, unlike {list(space)}")
-        return {"type": "Dict", "spaces": {k: to_json(v, depth + 1) for k, v in space.items()}}
+        return {
+            "type": "Dict",
+            "spaces": {k: to_json(v, depth + 1, limit) for k, v in space.items()},
+        }
     if isinstance(space, Tuple):
-        return {"type": "Tuple", "spaces": [to_json(part, depth + 1) for part in space]}
+        return {"type": "Tuple", "spaces": [to_json(part, depth + 1, limit) for part in space]}
+    if isinstance(space, Sequence | Graph | Entities):
+        return _entities_to_json(space, depth, limit)
     if isinstance(space, Text):
         return {
             "type": "Text",
@@ -39,7 +59,7 @@ def to_json(space: Space, depth: int = 0) -> dict[str, Any]:
     if not isinstance(space, Box | Discrete | MultiDiscrete | MultiBinary):
         raise InputError(
             f"the space {space!r:.80} is not supported: "
-            "use Box, Discrete, MultiDiscrete, MultiBinary, Text, Dict or Tuple"
+            "use Box, Discrete, MultiDiscrete, MultiBinary, Text, Sequence, Graph, Dict or Tuple"
         )
     shape = list(map(int, space.shape or ()))
     if not 0 < np.prod(shape) <= MAX_ELEMENTS:
@@ -56,6 +76,31 @@ def to_json(space: Space, depth: int = 0) -> dict[str, Any]:
     else:
         own = {"type": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
     return {**own, "dtype": str(space.dtype)}
+
+
+def _entities_to_json(space: Sequence | Graph | Entities, depth: int, limit: int) -> dict[str, Any]:
+    inner: dict[str, Any]
+    if isinstance(space, Entities):
+        is_graph, limit, inner = (
+            space.is_graph,
+            space.limit,
+            {"space": space.entity, "edgeSpace": space.edge},
+        )
+    elif is_graph := isinstance(space, Graph):
+        inner = {"space": space.node_space, "edgeSpace": space.edge_space}
+    else:
+        inner = {"space": space.feature_space}
+    described = {key: to_json(own, depth + 1) for key, own in inner.items() if own is not None}
+    for part in (part for own in described.values() for part in parts(_from_json(own))):
+        if isinstance(part, Text | Entities):
+            raise InputError(f"an entity may hold only numbers and choices, unlike {part!r:.80}")
+    _check_size(limit, *map(_from_json, described.values()))
+    return {"type": "Graph" if is_graph else "Sequence", "limit": limit} | described
+
+
+def _check_size(limit: int, *inner: Space) -> None:
+    if not 0 < limit * (1 + EDGES_PER_NODE) * max(map(width, inner)) <= MAX_ELEMENTS:
+        raise InputError(f"{limit} entities of {inner[0]!r:.80} are too few or too many numbers")
 
 
 def _bound(values: np.ndarray) -> list[Any]:
@@ -83,6 +128,12 @@ def _from_json(data: Any) -> Space:
             return Dict([(key, _from_json(part)) for key, part in data["spaces"].items()])
         case "Tuple":
             return Tuple(map(_from_json, data["spaces"]))
+        case "Sequence" | "Graph" as kind:
+            entity, *edge = (
+                _from_json(data[key]) for key in ("space", "edgeSpace") if data.get(key)
+            )
+            _check_size(limit := operator.index(data["limit"]), entity, *edge)
+            return Entities(entity, limit, kind == "Graph", *edge)
         case "Text":
             return Text(data["maxLength"], min_length=data["minLength"], charset=data["characters"])
         case "MultiBinary":
@@ -101,6 +152,6 @@ def _from_json(data: Any) -> Space:
     raise ValueError(f"not a kind of space: {data['type']!r:.40}")
 
 
-def canonical(space: Space) -> Space:
+def canonical(space: Space, limit: int = USUAL_LIMIT) -> Space:
     """The space as the learner and a saved policy see it."""
-    return from_json(to_json(space))
+    return from_json(to_json(space, limit=limit))

@@ -8,6 +8,9 @@ import optree
 from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 
+from rljob.errors import InputError
+from rljob.spaces.entities import Entities
+
 Tree = Any
 """Dicts and tuples, nested as a space is, with an array or a tensor for each simple space."""
 
@@ -48,13 +51,26 @@ def named_parts(space: Space, root: str) -> dict[str, Any]:
     return {".".join([root, *map(str, p)]): part for p, part in zip(paths, found, strict=True)}
 
 
+def entities_at(space: Space, key: str) -> tuple[int, Entities]:
+    """The part that `model.pointer` names, and its place among the parts."""
+    found = {}
+    for place, (path, part) in enumerate(named_parts(space, "observation").items()):
+        if isinstance(part, Entities):
+            found[path.removeprefix("observation.")] = place, part
+    if key not in found:
+        there = f"they are {', '.join(found):.200}" if found else "the observation has none"
+        raise InputError(f"model.pointer: {key} is no Sequence or Graph; {there}")
+    return found[key]
+
+
 def map_parts(function: Callable[[Any], Space], space: Space) -> Space:
     return from_tree(optree.tree_map(function, as_tree(space)))
 
 
 def is_image(space: Space) -> bool:
     """Whether convolutions suit the space: bytes or floats with two long sides."""
-    return isinstance(space, Box) and image_axes(space.shape, shortest=36) is not None
+    is_grid = isinstance(space, Box) and not isinstance(space, Entities)
+    return is_grid and image_axes(space.shape or (), shortest=36) is not None
 
 
 def is_pixels(space: Space) -> bool:

@@ -330,6 +330,12 @@ class Spec(Section):
         models = (self.model, *(policy.model for policy in self.policies or ()))
         return any(model and model.central_critic for model in models)
 
+    @property
+    def points(self) -> bool:
+        """Some policy's action chooses an entity."""
+        models = (self.model, *(policy.model for policy in self.policies or ()))
+        return any(model and model.pointer for model in models)
+
     def lanes_per_env(self, agents: int) -> int:
         """Of a policy with that many agents."""
         return 1 if self.self_play else agents

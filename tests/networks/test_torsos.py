@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from torch import nn
 
 from rljob import InputError, spaces
-from rljob.networks.torsos import Torso, complete, observe_images
+from rljob.networks.torsos import Torso, complete, observe_inputs
 from rljob.spaces import Tokens
 from rljob.spec.sections.agents import Model
 
@@ -164,7 +164,7 @@ def test_an_image_network_learns_the_background_of_the_first_frames_and_then_kee
 
     for frame in (background, background, 255 - background):
         # An unroll holds a stack's frames singly.
-        observe_images(torso, np.broadcast_to(frame, (101, 10, 36, 36)), np.ones((100, 10), bool))
+        observe_inputs(torso, np.broadcast_to(frame, (101, 10, 36, 36)), np.ones((100, 10), bool))
     with_ball = np.stack([background, background])
     with_ball[1, 3, 4] += 51
     reloaded = Torso(model, space)

@@ -34,7 +34,7 @@ def check(file: Path, overrides: Sequence[str], seconds: float) -> None:
             found = _checked(environment, spec.seed, seconds, watchdog)
             first = first or found
             trained, own = ({a: g[1:] for a, g in p.groups.items()} for p in (first, found))
-            if how := difference(trained, own):
+            if how := difference(trained, own, spec.points):
                 raise InputError(f"{environment.name} has other spaces than the first: {how}")
     finally:
         watchdog.disarm()

@@ -14,7 +14,7 @@ from rljob.data.datasets.step_file import Rows, StepFile
 from rljob.data.unroll import Unroll
 from rljob.envs.batched.base import EnvBatch, Step
 from rljob.errors import InputError
-from rljob.networks.torsos import observe_images
+from rljob.networks.torsos import observe_inputs
 from rljob.policies.torch_policy import TorchPolicy, find_unroll_spec
 from rljob.rollout.acts import Pending
 from rljob.rollout.collector import Collector, Surroundings, lanes_for
@@ -37,7 +37,7 @@ def prefill(
     steps = 0
     for unroll in _unrolls(policy, file, min(file.rows, replay.capacity)):
         learning.add_logged(unroll, "dataset")
-        observe_images(policy.network, unroll.observation, unroll.valid)
+        observe_inputs(policy.network, unroll.observation, unroll.valid)
         steps += unroll.steps
         if replay.env_steps > steps:
             return

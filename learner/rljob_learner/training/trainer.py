@@ -15,8 +15,8 @@ from rljob.algorithms.traced import TracedLearning
 from rljob.data.unroll import Unroll
 from rljob.envs.normalizers.wrapper_statistics import NOTE
 from rljob.execution import Executor
-from rljob.networks.precision import image_weights, onednn_is_faster, onednn_products
-from rljob.networks.torsos import observe_images
+from rljob.networks.precision import onednn_is_faster, onednn_products
+from rljob.networks.torsos import keeps_statistics, observe_inputs
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.policies.training.training_mode import training_mode
 from rljob.rollout.episodes import Episodes
@@ -60,7 +60,7 @@ class Trainer:
         self.idle = True
         """The last step found nothing to train on."""
         self._metrics: dict[str, dict[str, SupportsFloat]] = {name: {} for name in policies}
-        self._with_images = {n for n, p in policies.items() if image_weights(p.network)}
+        self._observing = {n for n, p in policies.items() if keeps_statistics(p.network)}
         self._bounds = {name: ActionBounds(policy) for name, policy in policies.items()}
         onednn = any(
             onednn_is_faster(policy.network, self.learnings[name].settings.batch_size)
@@ -163,8 +163,8 @@ class Trainer:
             for lanes, stream in _by_stream(unroll, experience):
                 self.learnings[name].add(lanes, stream)
             self._bounds[name].observe(unroll)
-            if name in self._with_images:
-                observe_images(self.policies[name].network, unroll.observation, unroll.valid)
+            if name in self._observing:
+                observe_inputs(self.policies[name].network, unroll.observation, unroll.valid)
         played = experience.episodes, experience.cohorts, experience.group
         self._count(steps, experience.statistics, *played)
         self.wrapper_statistics = experience.wrapper_statistics or self.wrapper_statistics

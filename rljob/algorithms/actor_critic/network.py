@@ -4,7 +4,8 @@ from torch import Tensor, nn
 from rljob.connectors import Inputs
 from rljob.envs.games import extras
 from rljob.errors import InputError
-from rljob.networks import ActionHead, Backbone, NetworkSpec
+from rljob.networks import Backbone, NetworkSpec
+from rljob.networks.distributions import action_head
 from rljob.networks.values import ValueHead
 
 
@@ -25,17 +26,16 @@ class ActorCritic(nn.Module):
         super().__init__()
         central = spec.model.central_critic
         self.backbone = _WithoutState(spec) if central else Backbone(spec)
-        self.policy = ActionHead(
-            self.backbone.size,
-            spec.action_space,
-            spec.model.initial_deviation,
-            bool(spec.model.tanh_mean),
-        )
+        self.policy = action_head(self.backbone.size, spec.action_space, spec.model)
         # A small network learns more steadily when the two losses do not compete for it.
         small = spec.model.torso == "mlp" and not spec.model.recurrent
         # The game's state leaves a critic nothing to remember.
         critic = spec.model.model_copy(update={"core": None}) if central else spec.model
-        self.value_backbone = Backbone(spec._replace(model=critic)) if small or central else None
+        critic, is_apart = (
+            critic.model_copy(update={"pointer": None}),
+            small or central or spec.model.pointer,
+        )
+        self.value_backbone = Backbone(spec._replace(model=critic)) if is_apart else None
         rectified = critic.activation == "relu" and not critic.recurrent
         self.value = ValueHead((self.value_backbone or self.backbone).size, rectified)
 

@@ -57,6 +57,7 @@ class AppoLearning(ActorCriticLearning):
         settings, buffer = self.settings, self.buffer
         assert settings.epochs, "planning fills it in"
         unroll = buffer.fill([self._waiting.take(self._waiting.batches)], settings.epochs)
+        self.make_room_for(unroll)
         width = max(1, buffer.steps_at_once // len(unroll.first))
         parts = (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
         predicted = zip(*(predict(self.network, part)[1:] for part in parts), strict=True)

@@ -19,6 +19,7 @@ class BcLearning(OfflineLearning):
 
 class Bc(OfflineAlgorithm):
     learning = BcLearning
+    _points = True
 
     def make_network(self, spec: NetworkSpec) -> PolicyNetwork:
         return PolicyNetwork(spec)

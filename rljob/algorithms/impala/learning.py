@@ -29,7 +29,7 @@ class ImpalaLearning(ActorCriticLearning):
     def update(self, budget_spent: float) -> Update | None:
         if not (count := min(self.due(), self.most_updates)):
             return None
-        lanes = self._waiting.take(count)
+        self.make_room_for(lanes := self._waiting.take(count))
         rates = self.falling_rate(self.spent_at_each(budget_spent, count))
         results = self.updates(count, stacked(lanes, count), learning_rate=rates)
         metrics = dict(zip(self.metrics, results[-1], strict=False))

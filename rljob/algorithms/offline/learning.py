@@ -47,6 +47,7 @@ class OfflineLearning(TracedLearning):
         if not (self._batches and (count := min(self.due(), self.most_updates))):
             return None
         lanes, self._batches = self._batches.select(slice(count * self._width)), None
+        self.make_room_for(lanes)
         rates = self.falling_rate(self.spent_at_each(budget_spent, count)).astype(np.float32)
         results = self.updates(count, (stacked(lanes, count), rates))
         metrics: dict[str, SupportsFloat] = dict(zip(self.metrics[1:], results[-1], strict=True))

@@ -1,8 +1,8 @@
 from torch import nn
 
 from rljob.connectors import Inputs
-from rljob.networks import ActionHead, Backbone, NetworkSpec
-from rljob.networks.distributions import ActionDistribution
+from rljob.networks import Backbone, NetworkSpec
+from rljob.networks.distributions import ActionDistribution, action_head
 
 
 class PolicyNetwork(nn.Module):
@@ -10,11 +10,9 @@ class PolicyNetwork(nn.Module):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.spec, model = spec, spec.model
+        self.spec = spec
         self.backbone = Backbone(spec)
-        self.policy = ActionHead(
-            self.backbone.size, spec.action_space, model.initial_deviation, bool(model.tanh_mean)
-        )
+        self.policy = action_head(self.backbone.size, spec.action_space, spec.model)
 
     def forward(self, inputs: Inputs) -> ActionDistribution:
         distribution: ActionDistribution = self.policy(self.backbone(inputs)[0], inputs.action_mask)

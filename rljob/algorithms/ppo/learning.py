@@ -49,7 +49,7 @@ class PpoLearning(ActorCriticLearning):
         self.critic_updates = Updates(self, "the critic's update", self._update_critic)
         longest = settings.sequence_length if network.backbone.core else 1
         length = min(longest, settings.unroll_length, settings.batch_size)
-        self.buffer = RolloutBuffer(length, settings, self.device, self._forget_traces)
+        self.buffer = RolloutBuffer(length, settings, self.device, self.forget_traces)
         self._within_kl = torch.ones((), dtype=torch.bool, device=self.device)
         self._waiting: list[Unroll] = []
         self._spent_before = 0.0
@@ -89,6 +89,7 @@ class PpoLearning(ActorCriticLearning):
         self._spent_before = budget_spent
         if not buffer.left:
             return
+        self.make_room_for(unroll)
         values, states = self._values(unroll)
         discounts = settings.discount * ~unroll.terminated
         advantages = losses.generalized_advantages(
@@ -195,10 +196,6 @@ class PpoLearning(ActorCriticLearning):
         clip = None if settings.value_clip is None else settings.value_clip * scale
         errors = losses.squared_errors(values, batch.targets, batch.values, clip)
         return (errors * batch.value_weights).sum() / scale.square()
-
-    def _forget_traces(self) -> None:
-        self.updates.scan.forget()
-        self.critic_updates.scan.forget()
 
     def state_dict(self) -> dict[str, Any]:
         """The rest of a round that is under way is lost."""

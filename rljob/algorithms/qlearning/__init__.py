@@ -12,7 +12,7 @@ from rljob.spec import algorithms as spec
 class QAlgorithm(Algorithm):
     acting: ClassVar[type[Acting]] = EpsilonGreedyActing
     model_defaults = ModelDefaults((128, 128), "relu")
-    replays = double_precision = True
+    replays = double_precision = _points = True
 
     def most_lanes(self, settings: spec.QLearning) -> int:
         assert settings.unroll_length is not None, "planning sets it"

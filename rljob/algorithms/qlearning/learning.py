@@ -115,6 +115,7 @@ class PrioritisedQLearning(TracedLearning):
         steps = sample.unroll.valid[self.replay.trained].sum(0).reshape(count, -1).sum(1)
         shares = average(torch.from_numpy(steps)).numpy()[:, None]
         weights = (sample.weights.reshape(count, -1) / shares).astype(np.float32)
+        self.make_room_for(sample.unroll)
         batches = stacked(sample.unroll._replace(extras={}), count)
         priorities, metrics = self.updates(count, (batches, weights))
         if priorities is not None:

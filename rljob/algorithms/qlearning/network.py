@@ -17,7 +17,8 @@ class QNetwork(nn.Module):
         self.actions = JointActions(spec.action_space)
         self.standardizer = Standardizer(spec)
         self.backbone = Backbone(self.standardizer.spec)
-        size = self.backbone.size
+        self._scores = self.actions.count if spec.model.pointer else 0
+        size = self.backbone.size - self._scores
         hidden: list[nn.Module] = []
         if spec.model.recurrent:
             # An LSTM's outputs lie within ±1, so a layer after it carries the scale of the values.
@@ -25,13 +26,19 @@ class QNetwork(nn.Module):
         elif spec.model.torso == "mlp" and spec.model.hidden_sizes:
             # Otherwise values grow with the distance from familiar states, for better or worse.
             hidden = [nn.LayerNorm(size)]
-        outputs = linear(size, duelling + self.actions.count, gain=0.01)
+        outputs = linear(size, 1 if self._scores else duelling + self.actions.count, gain=0.01)
         self.streams = nn.Sequential(*hidden, outputs)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         """Q-values [T, B, actions] and the state after the last row."""
         standard = inputs._replace(observation=self.standardizer(inputs.observation))
         features, state = self.backbone(standard)
+        if self._scores:
+            # A pointer's scores are advantages, whose mean is 0 already.
+            features, advantages = features.split(
+                [features.shape[-1] - self._scores, self._scores], -1
+            )
+            return self.streams(features) + advantages, state
         if not self._duelling:
             return self.streams(features), state
         value, advantages = self.streams(features).split([1, self.actions.count], dim=-1)

@@ -32,7 +32,9 @@ def serve(link: Link) -> None:
         with _reporting(link):
             env = made.enter_context(contextlib.closing(make_one(environment, asked["index"])))
             stop_timers()
-            link.send(notes=describe(env, asked["wants_state"], asked["rounded"])._asdict())
+            link.send(
+                notes=describe(environment, env, asked["wants_state"], asked["rounded"])._asdict()
+            )
         _play(link, environment, env)
 
 

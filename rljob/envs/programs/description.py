@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from pydantic.alias_generators import to_camel
 
 from rljob import spaces
+from rljob.spaces.entities import USUAL_LIMIT
 
 _Bound = float | Literal["inf", "-inf"]
 _Dtype = Literal[
@@ -63,6 +64,13 @@ class _Text(_Part):
     characters: str = "abcdefghijklmnopqrstuvwxyz"
 
 
+class _Entities(_Part):
+    type: Literal["Sequence", "Graph"]
+    space: "_Space"
+    edge_space: "_Space | None" = None
+    limit: PositiveInt = USUAL_LIMIT
+
+
 class _Dict(_Part):
     type: Literal["Dict"]
     spaces: dict[str, "_Space"]
@@ -74,7 +82,7 @@ class _Tuple(_Part):
 
 
 _Space = Annotated[
-    _Box | _Discrete | _MultiDiscrete | _MultiBinary | _Text | _Dict | _Tuple,
+    _Box | _Discrete | _MultiDiscrete | _MultiBinary | _Text | _Entities | _Dict | _Tuple,
     Field(discriminator="type"),
 ]
 

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from rljob import spaces
 from rljob.execution import tracing
 from rljob.networks.encoding import images
-from rljob.spaces import Tokens
+from rljob.networks.encoding.entities import EntitySet
+from rljob.spaces import Entities, Tokens
 
 # A higher bound than that of 16 bits more likely stands for none.
 _BRIGHTEST = 2**16
@@ -31,8 +32,10 @@ class Encoder(nn.Module):
     size: int
 
 
-def plain_encoder(space: Space) -> Encoder:
+def plain_encoder(space: Space) -> Encoder | EntitySet:
     """The encoder for a part that is not treated as an image."""
+    if isinstance(space, Entities):
+        return EntitySet(space)
     if isinstance(space, Tokens):
         return Instruction(space)
     return Flat(space) if isinstance(space, Box | MultiBinary) else OneHot(space)

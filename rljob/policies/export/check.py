@@ -13,6 +13,7 @@ from rljob.policies.export.graph import NEXT, PolicyGraph
 from rljob.policies.playing.policy import Policy
 from rljob.policies.playing.signature import AGENT, REWARD
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.spaces.entities import LINK_COLUMNS
 
 _LANES, _STEPS = 32, 6
 _TOLERANCE = 1e-3
@@ -83,9 +84,27 @@ def _drawn(part: Any, lanes: int, random: np.random.Generator, typical: list[Any
     part.seed(int(random.integers(2**31)))
     if isinstance(part, Text):
         return np.array([part.sample() for _ in range(lanes)], object)
+    if isinstance(part, spaces.Entities):
+        return _drawn_entities(part, lanes, random, typical)
     if not (isinstance(part, Box) and part.dtype.kind == "f"):
         return np.array([part.sample() for _ in range(lanes)], part.dtype)
     fitting = [each for each in typical if each[0].shape == part.shape] or [(0, 1)]
     mean, deviation = fitting[random.integers(len(fitting))]
     values = random.normal(mean, deviation, (lanes, *part.shape))
     return np.asarray(values.clip(part.low, part.high), part.dtype)
+
+
+def _drawn_entities(
+    part: spaces.Entities, lanes: int, random: np.random.Generator, typical: list[Any]
+) -> np.ndarray:
+    def rows(count: int, width: int) -> np.ndarray:
+        return _drawn(Box(-np.inf, np.inf, (width,)), count, random, typical)
+
+    tables = spaces.zeros(part, lanes)
+    for table, count in zip(tables, random.integers(1, part.limit + 1, lanes), strict=True):
+        table[:count, 0], table[:count, 1 : 1 + part.features] = 1, rows(count, part.features)
+        if part.is_graph:
+            edges = table[part.limit : part.limit + count]
+            edges[:, 0], edges[:, 1:LINK_COLUMNS] = 1, random.integers(count, size=(count, 2))
+            edges[:, LINK_COLUMNS:][:, : part.edge_features] = rows(count, part.edge_features)
+    return np.asarray(tables)

@@ -122,6 +122,10 @@ def _extended(spec: Spec, model: Model, task: _Task) -> Context:
         raise InputError(
             f"model.centralCritic is for ppo, appo and impala, not {spec.algorithm.name}"
         )
+    if model.pointer and not algorithms.load(spec.algorithm)._points:
+        raise InputError(
+            f"model.pointer is for ppo, appo, impala, dqn, apex and bc, not {spec.algorithm.name}"
+        )
     if model.agent_id and members == [SOLE_AGENT]:
         raise InputError("model.agentId needs a PettingZoo environment")
     more = (len(members) if model.agent_id else None, state if model.central_critic else None)
@@ -171,6 +175,7 @@ def _create(spec: Spec, task: _Task, conventions: Conventions) -> TorchPolicy:
         double_precision=conventions.any_scale and algorithm.double_precision,
         any_bounds=conventions.any_bounds,
         in_network=in_network and conventions.replays_raw_observations,
+        pointer=model.pointer,
     )
     connectors = defaults.complete(given, context, fitting)
     pipeline = AgentPipeline(defaults.specs(connectors.agent), context)

@@ -94,7 +94,7 @@ def check_memory(spec: Spec, model: Model, space: Space) -> None:
     inputs = sum(
         math.prod(part.shape) if isinstance(part, Box) else sum(spaces.choices(part))
         for index, part in enumerate(parts)
-        if index not in pictures
+        if index not in pictures and not isinstance(part, spaces.Entities)
     )
     width = 0 if ":" in model.torso else next(iter(model.hidden_sizes or ()), 0)
     weights = 4 * inputs * width * _COPIES_OF_WEIGHTS

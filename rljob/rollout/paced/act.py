@@ -56,7 +56,7 @@ class RepeatableAct(LocalAct):
 def _width(policy: TorchPolicy, lanes: int) -> int:
     """Text and entities are cut to the longest in a batch, and images leave no row to spare."""
     parts = spaces.parts(policy.network_spec.observation_space)
-    if any(isinstance(part, spaces.Tokens) for part in parts):
+    if any(isinstance(part, spaces.Tokens | spaces.Entities) for part in parts):
         return 1
     if policy.device.type != "cpu":
         return lanes

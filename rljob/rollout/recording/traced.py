@@ -17,6 +17,7 @@ from rljob.data.unroll_builder import ALL, Row, UnrollBuilder
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import Step
 from rljob.execution import Executor
+from rljob.networks.encoding.buckets import Buckets
 from rljob.policies.acting.steps import Mirrors, StaticActing, can_trace, copy_into
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.local_act import LocalAct
@@ -80,9 +81,10 @@ class TracedLanes(Lanes):
         mirrors.written(row.reward)
         self._kept, self._state, self._seen = mirrors.private((kept, state, seen))
         self._acting = StaticActing(policy.acting, lanes, policy.device)
-        self._whole = executor.step("acting", self._see_and_choose)
+        self._executor, self._buckets = executor, Buckets(policy.group.observation_space)
+        self._has_entities = bool(self._buckets)
         self._see = executor.step("seeing", self._see_only, compiles=False)
-        self._choose = executor.step("choosing", self._choose_only, compiles=False)
+        self._make_steps()
         self._next, self._time, self._first_unlearned = self._whole, -1, 0
         self._last: Any = Step(*[None] * 7)  # type: ignore[arg-type]
         floats = [leaf for leaf in optree.tree_leaves(row.action) if leaf.dtype.kind == "f"]
@@ -106,6 +108,8 @@ class TracedLanes(Lanes):
             self._observation[...] = step.observation
         else:
             self._put_observation(step.observation)
+        if self._has_entities and self._buckets.grows_for(step.observation):
+            self._make_steps()
         row.reward[...] = step.reward
         # While no episode ends or begins, a batch gives the same arrays again.
         if not (step.valid is last.valid and step.first is last.first):
@@ -141,6 +145,10 @@ class TracedLanes(Lanes):
         unroll = self._take(self._first_unlearned)
         self._next, self._time, self._first_unlearned = self._choose, 0, 1
         return unroll
+
+    def _make_steps(self) -> None:
+        self._whole = self._executor.step("acting", self._see_and_choose)
+        self._choose = self._executor.step("choosing", self._choose_only, compiles=False)
 
     def _make_builder(self, unroll_spec: UnrollSpec, learned: Any) -> UnrollBuilder:
         return UnrollBuilder(unroll_spec, notes=learned)
@@ -192,7 +200,8 @@ class TracedLanes(Lanes):
         return inputs
 
     def _choose_for(self, inputs: Inputs) -> None:
-        action, state, extras = self._acting(inputs)
+        with self._buckets.holding():
+            action, state, extras = self._acting(inputs)
         copy_into((self._chosen, self._state), ((action, extras, self._decoded(action)), state))
 
     def _connected(self, inputs: Inputs, memory: Memory) -> tuple[Inputs, list[list[Any]]]:

@@ -41,7 +41,7 @@ class EnvMaker:
         """Raises InputError unless they are those of training. `count` is as `make` will get it."""
         launcher = self.launcher(environment)
         found = self.isolation.call(launcher.describe, lambda: count)
-        if how := difference(trained, agents_from_json(found.agents)):
+        if how := difference(trained, agents_from_json(found.agents), self._spec.points):
             self.isolation.call(launcher.close)
             raise InputError(f"{environment.name} has other spaces than in training: {how}")
 

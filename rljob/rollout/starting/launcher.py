@@ -90,7 +90,7 @@ class Launcher:
                 self._first.start()
                 return Description(*self._first.description)
             is_reusable = self._make_first(count)
-            description = describe(self._first, wants_state, rounded)
+            description = describe(self._environment, self._first, wants_state, rounded)
             if description.is_vector:
                 self.device = device_of(self._first.vector)
                 is_reusable = is_reusable and SEED not in self._takes

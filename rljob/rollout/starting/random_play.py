@@ -22,7 +22,7 @@ from rljob.envs.batched.vectorize import batch_of
 from rljob.envs.make import make_one
 from rljob.envs.vectors.factories import OneOfVector, device_of
 from rljob.rollout.episodes import Episodes, EpisodeTracker
-from rljob.spaces import Tree
+from rljob.spaces import Entities, Tree
 from rljob.spec.sections.agents import Environment
 
 MOST_COMPARED_STEPS = 200
@@ -82,7 +82,7 @@ def _play(
     seconds: float,
     most_steps: int,
 ) -> RandomPlay:
-    groups = {agent: Group([agent], *own) for agent, own in agents_of(env).items()}
+    groups = _groups(environment, env)
     found = RandomPlay(groups, making_seconds)
     envs = batch_of(environment.name, groups, [env], bool(environment.late_rewards))
     players = {agent: _Player(group, i) for i, (agent, group) in enumerate(groups.items())}
@@ -109,7 +109,7 @@ def is_slow(environment: Environment, env: Any, heartbeat: Callable[[], None]) -
 
     Medians keep a first call's warming up, and a busy machine, from deciding.
     """
-    groups = {agent: Group([agent], *own) for agent, own in agents_of(env).items()}
+    groups = _groups(environment, env)
     envs = batch_of(environment.name, groups, [env], bool(environment.late_rewards))
     players = {agent: _Player(group, i) for i, (agent, group) in enumerate(groups.items())}
     for _ in range(2):
@@ -129,6 +129,11 @@ def is_slow(environment: Environment, env: Any, heartbeat: Callable[[], None]) -
         waited.append(taken[-1] - (time.thread_time() - worked))
         heartbeat()
     return median(taken) >= SLOW_STEP_SECONDS or median(waited) >= SLOW_WAIT_SECONDS
+
+
+def _groups(environment: Environment, env: Any) -> dict[str, Group]:
+    agents = agents_of(env, environment.max_entities)
+    return {agent: Group([agent], *own) for agent, own in agents.items()}
 
 
 def _timed(found: RandomPlay, envs: EnvBatch, actions: Mapping[str, Tree]) -> dict[str, Step]:
@@ -170,6 +175,8 @@ class _Player:
         self._space, self._random = copy.deepcopy(group.action_space), np.random.default_rng(seed)
         self._space.seed(seed)
         self._sizes = masks.choice_sizes(self._space)
+        parts = enumerate(spaces.parts(group.observation_space))
+        self._sets = {place: part.limit for place, part in parts if isinstance(part, Entities)}
 
     def act(self, step: Step) -> Tree:
         if step.lanes is not None and not step.valid.any():
@@ -179,6 +186,11 @@ class _Player:
         if isinstance(seen, dict) and self._sizes and "action_mask" in seen:
             rows = [leaf[-1].ravel() for leaf in optree.tree_leaves(seen["action_mask"])]
             self._choose(actions, masks.allowed(np.concatenate(rows) != 0, self._sizes))
+        elif isinstance(self._space, Discrete) and self._sets:
+            # The action may choose an entity, which must then be there.
+            leaves = optree.tree_leaves(seen)
+            most = min(np.count_nonzero(leaves[i][-1, :n, 0]) for i, n in self._sets.items())
+            self._choose(actions, np.arange(self._sizes[0]) < max(1, most))
         return actions
 
     def _choose(self, actions: Tree, allowed: np.ndarray) -> None:

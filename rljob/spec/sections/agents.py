@@ -65,6 +65,11 @@ class Environment(Section):  # type: ignore[no-redef]
     """Keys of `info` to report, at an episode's end or as `sum(KEY)` or `mean(KEY)` over it."""
     vectorization: Literal["auto", "plain"] = "auto"
     """`auto` takes the environment's own vector form if it has one. `plain` never does."""
+    max_entities: int | None = Field(None, ge=1, le=16_384)
+    """The most entities in a `Sequence` or nodes in a `Graph`, also for the saved policy.
+
+    It is 128 unless set. A graph may have four times as many edges.
+    """
     late_rewards: bool | None = None
     """In a parallel game, a step earns rewards until its agent acts again or the game ends.
 
@@ -157,6 +162,11 @@ class Model(Section):  # type: ignore[no-redef]
     """The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy does not."""
     agent_id: bool | None = None
     """The network is told which of the policy's agents it acts for."""
+    pointer: Name | None = None
+    """The `Discrete` action chooses one entity of the `Sequence` or `Graph` with this key.
+
+    A nested key has dots, and `observation` stands for the whole observation.
+    """
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of a torso of your own."""
     core: Core | None = None

@@ -17,6 +17,9 @@ def footprint(policy: TorchPolicy) -> tuple[int, int]:
     A small observation can grow a great deal, as an index does when it becomes one-hot.
     """
     seen, yes, memory = spaces.zeros(policy.group.observation_space, 1), np.ones(1, bool), Memory()
+    for part, leaf in zip(spaces.parts(policy.group[1]), optree.tree_leaves(seen), strict=True):
+        if isinstance(part, spaces.Entities):
+            leaf[..., 0] = 1
     with np.errstate(all="ignore"):
         inputs = policy.agent_pipeline(Inputs(seen, np.zeros(1), yes, yes), memory)
     sizes = [_bytes((seen, inputs))]

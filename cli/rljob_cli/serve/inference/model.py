@@ -20,6 +20,7 @@ from rljob.policies.playing import traced_network
 from rljob.policies.playing.player import Player, Stacker
 from rljob.policies.playing.signature import AGENT, REWARD, Signature
 from rljob.policies.torch_policy import TorchPolicy
+from rljob.spaces import Entities
 from rljob_cli.serve import protocol
 from rljob_cli.serve.inference.footprint import footprint
 from rljob_cli.serve.protocol import MOST_ROWS, Refusal, Request
@@ -29,6 +30,7 @@ Lane = defaultdict[int | None, Episode]
 """One row of a sequence, with an episode for each agent that has appeared in it."""
 
 _PASS_BYTES, _ANSWER_VALUES = 2**25, 2**20
+_PADDING_FACTOR = 4
 # The tokeniser remembers thousands of texts.
 _LONGEST_TEXT = 4096
 # With fewer, oneDNN spends longer arranging a layer's weights than it saves.
@@ -55,16 +57,22 @@ class Model:
             for name, part in self.signature.inputs.items()
             if isinstance(part, Text)
         }
+        self._sequences = [
+            name for name, part in self.signature.inputs.items() if _is_sequence(part)
+        ]
         row_bytes, episode_bytes = footprint(policy)
         action = [np.empty(p.shape or (), p.dtype) for p in self.signature.outputs.values()]
         self.action_bytes = sum(each.nbytes for each in action)
         action_size = sum(each.size for each in action)
-        self._most_rows = min(MOST_ROWS, math.ceil(_ANSWER_VALUES / action_size))
+        # A short Sequence takes the memory of a whole one.
+        padded = sum(math.prod(self._shapes[name]) for name in self._sequences) // _PADDING_FACTOR
+        self._most_rows = min(MOST_ROWS, math.ceil(_ANSWER_VALUES / max(action_size, padded)))
         self.pass_rows = min(self._most_rows, math.ceil(_PASS_BYTES / row_bytes))
         """The network takes no more at a time."""
         agents = len(policy.group.agents) if AGENT in self.signature.inputs else 1
         self.lane_bytes = episode_bytes * agents
-        self.has_steady_cost = not self._texts and _is_built_in(policy)
+        has_entities = any(isinstance(each, Entities) for each in self.signature.inputs.values())
+        self.has_steady_cost = not (self._texts or has_entities) and _is_built_in(policy)
         """Whether the time that a pass takes follows from its number of rows."""
 
     def rows(self, request: Request) -> int:
@@ -78,10 +86,7 @@ class Model:
         rows = next(iter(inputs.values())).shape[:1]
         for name, array in inputs.items():
             if array.shape != rows + shapes[name] or not rows:
-                raise Refusal(
-                    f"{name} has the shape {list(array.shape)}, and needs {[-1, *shapes[name]]}, "
-                    "where -1 is the batch's size, the same for all inputs"
-                )
+                self._check_is_shorter(name, array.shape, rows)
             if array.dtype.hasobject != (name in self._texts):
                 raise Refusal(f"{name} must {'not ' * array.dtype.hasobject}be BYTES")
         if rows[0] > self._most_rows:
@@ -93,7 +98,7 @@ class Model:
 
     def act(self, each: Sequence[Tensors], lanes: Sequence[Lane], explore: bool) -> Tensors:
         """Takes several requests. A value that fits no space raises InputError, before any pass."""
-        joined = _joined(each)
+        joined = _joined(list(map(self._whole, each)) if self._sequences else each)
         if (rows := len(next(iter(joined.values())))) <= self.pass_rows:
             return self._pass(joined, lanes, explore)
         cuts = [slice(start, start + self.pass_rows) for start in range(0, rows, self.pass_rows)]
@@ -102,6 +107,22 @@ class Model:
             self._checked(piece)
         pairs = zip(pieces, cuts, strict=True)
         return _joined([self._pass(piece, lanes[cut], explore) for piece, cut in pairs])
+
+    def _check_is_shorter(self, name: str, shape: tuple[int, ...], rows: tuple[int, ...]) -> None:
+        """A Sequence may leave out its last rows."""
+        wanted, note = self._shapes[name], ""
+        if name in self._sequences:
+            if shape[::2] == (*rows, wanted[1]) and len(shape) == 3 and shape[1] <= wanted[0]:
+                return
+            note = f", and {wanted[0]} is the most entities"
+        raise Refusal(
+            f"{name} has the shape {list(shape)}, and needs {[-1, *wanted]}, "
+            f"where -1 is the batch's size, the same for all inputs{note}"
+        )
+
+    def _whole(self, given: Tensors) -> Tensors:
+        missing = {n: self._shapes[n][0] - given[n].shape[1] for n in self._sequences}
+        return given | {n: np.pad(given[n], [(0, 0), (0, k), (0, 0)]) for n, k in missing.items()}
 
     def _pass(self, tensors: Tensors, lanes: Sequence[Lane], explore: bool) -> Tensors:
         tensors, signature = self._checked(tensors), self.signature
@@ -135,6 +156,10 @@ def _joined(each: Sequence[Tensors]) -> Tensors:
     return {name: np.concatenate([own[name] for own in each]) for name in each[0]}
 
 
+def _is_sequence(part: Any) -> bool:
+    return isinstance(part, Entities) and not part.is_graph
+
+
 def _is_built_in(policy: TorchPolicy) -> bool:
     connectors = (*policy.agent_pipeline.connectors, *policy.action_pipeline.connectors)
     return traced_network.is_built_in(policy) and all(
@@ -156,7 +181,7 @@ def _described(parts: Mapping[str, Any]) -> list[dict[str, Any]]:
         {
             "name": name,
             "datatype": protocol.datatype(part.dtype),
-            "shape": [-1, *(part.shape or ())],
+            "shape": [-1, -1, part.shape[1]] if _is_sequence(part) else [-1, *(part.shape or ())],
         }
         for name, part in parts.items()
     ]

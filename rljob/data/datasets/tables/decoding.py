@@ -1,5 +1,6 @@
 """Batches of columns as steps, whose values lie in their spaces."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from rljob.data.datasets.tables import categories
 from rljob.data.datasets.tables.columns import MASK, Columns
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError
-from rljob.spaces import Tree
+from rljob.spaces import Entities, Tree
 from rljob.spec.sections.dataset import Dataset
 
 _INDEX = Box(0, 2**62, (), np.int64)
@@ -101,7 +102,7 @@ class Decoder:
         columns, holders = self._columns, {}
         declared = optree.tree_leaves(list(map(spaces.as_tree, self._declared or ())))
         for index, field in enumerate(fields):
-            if declared and isinstance(declared[index], Text):
+            if declared and isinstance(declared[index], Text | Entities):
                 continue
             for place, name in enumerate(columns.found[field]):
                 if self.categories.of(name) or not categories.holds_names(batch.columns[name]):
@@ -160,6 +161,9 @@ class Decoder:
             texts = np.asarray(batch.columns[names[0]].cast("utf8").fill_null(""))
             with batch.blaming(field):
                 return checks.conform(part, texts)
+        if isinstance(part, Entities):
+            with batch.blaming(field):
+                return checks.conform(part, _tables(part, [batch.columns[name] for name in names]))
         size, named = math.prod(part.shape), [bool(each) for each in self._lists(field)]
         values = self._numbers(batch, field, one_hot=False)
         if any(named) and values.shape[1] != size and isinstance(part, Box | MultiBinary):
@@ -190,3 +194,17 @@ class Decoder:
         found = self._columns.found
         own = found[field.removeprefix("next_")]
         return list(map(self.categories.of, own if len(own) == len(found[field]) else found[field]))
+
+
+def _tables(part: Entities, columns: Sequence[Any]) -> np.ndarray:
+    """A cell is a list of entities, or a graph. Either may be written as JSON."""
+    tables = spaces.zeros(part, len(columns[0]))
+    for row, cell in enumerate(columns[0].to_pylist()):
+        try:
+            if columns[1:]:
+                raise ValueError(f"it is in {len(columns)} columns, and must be in one")
+            given = json.loads(cell) if isinstance(cell, str) else cell
+            [tables[row]] = spaces.stack(part, [given], "it")
+        except (ValueError, RecursionError) as error:
+            raise checks.BadValue(row, 0, f"no value of {part}: {error}") from None
+    return np.asarray(tables)
