@@ -33,7 +33,7 @@ bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks everyday
 	$(BIN)/python -m benchmarks workloads
 
-peers: $(addprefix .venv/peers/,sb3.stamp sbx.stamp rltools.stamp sample-factory.stamp rllib.stamp d3rlpy.stamp)
+peers: $(addprefix .venv/peers/,sb3.stamp sbx.stamp rltools.stamp sample-factory.stamp rllib.stamp d3rlpy.stamp rsl-rl.stamp)
 
 .venv/peers/sb3.stamp: PACKAGES = 'stable-baselines3==2.9.*' 'gymnasium[box2d,mujoco]'
 .venv/peers/sbx.stamp: PACKAGES = 'sbx-rl==0.28.*' 'gymnasium[mujoco]'
@@ -41,6 +41,7 @@ peers: $(addprefix .venv/peers/,sb3.stamp sbx.stamp rltools.stamp sample-factory
 .venv/peers/sample-factory.stamp: PACKAGES = 'sample-factory==2.1.*' 'numpy<2'
 .venv/peers/rllib.stamp: PACKAGES = 'ray[rllib]==2.61.*'
 .venv/peers/d3rlpy.stamp: PACKAGES = 'd3rlpy==2.8.*' 'gymnasium[mujoco]'
+.venv/peers/rsl-rl.stamp: PACKAGES = 'rsl-rl-lib==6.1.*' gymnasium
 .venv/peers/%.stamp:
 	$(PYTHON) -m venv .venv/peers/$*
 	.venv/peers/$*/bin/pip install --quiet torch==2.13.0

@@ -9,14 +9,17 @@ from pathlib import Path
 # Each is a module in its subject's folder, with `main(arguments)` and, if it takes any options,
 # `add_options(parser)`.
 SUBJECTS = {
-    "speed": ("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
+    "speed": (
+        *("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
+        "simulators",
+    ),
     "costs": (
         *("memory", "replay", "saving", "feed", "streams", "overhead", "experiment"),
         "metering",
     ),
     "learning": (
         *("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
-        *("keeping", "population"),
+        *("keeping", "population", "entities"),
     ),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }

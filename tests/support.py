@@ -43,14 +43,15 @@ def sampler(spec, policies, envs):
     """An actor's, with these policies' weights."""
     described = [each.spec.model_dump_json(by_alias=True) for each in policies.values()]
     in_rounds = any(each.algorithm.learning.synchronous for each in policies.values())
-    welcome = Welcome(envs, described, in_rounds=in_rounds)
     simulators = Simulators(spec)
+    simulators.describe("test", bfloat16=False)
+    welcome = Welcome(envs * simulators.lanes_each, described, in_rounds=in_rounds)
     made = Sampler(
         spec,
         welcome,
         simulators,
-        lambda seed: LocalInference(spec, welcome, Place(), seed),
-        Surroundings(simulators.isolation),
+        lambda seed: LocalInference(spec, welcome, Place(), seed, simulators.are_paced),
+        Surroundings(simulators.isolation, info_keys=spec.info_metrics),
     )
     made.inference.load(weights_of(policies))
     return made

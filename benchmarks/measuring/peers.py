@@ -14,6 +14,7 @@ from benchmarks.measuring.watching import Figure, Watched, Window, watch_command
 _NAMES = {
     "d3rlpy": "d3rlpy",
     "rllib": "RLlib",
+    "rsl-rl": "rsl_rl",
     "rltools": "RLtools",
     "sample-factory": "Sample Factory",
     "sb3": "Stable-Baselines3",

@@ -71,9 +71,9 @@ def difference(
     now = {agent: tuple(pair) for agent, pair in agents.items()}
     then = {agent: (own_space(seen), action) for agent, (seen, action) in trained.items()}
     for agent in now.keys() & then.keys() if points else ():
-        (seen, action), (_, before) = now[agent], then[agent]
-        if isinstance(action, Discrete) and action.start == getattr(before, "start", None):
-            now[agent] = seen, before
+        (seen, action), (_, choice) = now[agent], then[agent]
+        if isinstance(action, Discrete) and action.start == getattr(choice, "start", None):
+            now[agent] = seen, choice
     for agent in then | now:
         if (before := then.get(agent, "absent")) != (after := now.get(agent, "absent")):
             return f"those of {agent} were {before} and are {after}"

@@ -91,9 +91,8 @@ class Torso(nn.Module):
             return self._features(observation).float()
 
     def _features(self, observation: Tree) -> Tensor:
-        features: Tensor
         if self.pointer is None:
-            features = self.dense(self.parts(observation))
+            features: Tensor = self.dense(self.parts(observation))
             return features
         assert isinstance(self.parts, _Parts)
         joined, entities = self.parts.with_entities(observation, self._chosen)

@@ -164,7 +164,7 @@ def collect_together(collectors: Sequence[Collector], steps: int) -> Collected:
     if len(collectors) == 1:
         return collectors[0].collect(steps)
     _exhaust(zip_longest(*(c._run(c._schedule(steps), c._isolated_step) for c in collectors)))
-    unrolls, episodes = zip(*(each._take() for each in collectors), strict=True)
+    unrolls, episodes, *_ = zip(*(each._take() for each in collectors), strict=True)
     return Collected(
         {name: join([each[name] for each in unrolls]) for name in unrolls[0]},
         {name: Episodes.join([each[name] for each in episodes]) for name in episodes[0]},

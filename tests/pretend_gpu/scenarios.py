@@ -5,6 +5,7 @@ import traceback
 from types import SimpleNamespace
 from unittest import mock
 
+import gymnasium as gym
 import numpy as np
 import optree
 import torch
@@ -13,9 +14,13 @@ from rljob._runtime.user_code.isolation import Isolation
 from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
 from rljob.execution import Executor, Step
+from rljob.networks.distributions import ActionDistribution
+from rljob.policies import policy_files
 from rljob.policies.planning import plan
 from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.replay import buffer
+from rljob_actor.sampler import Sampler
+from rljob_cli.training.single_process import SingleProcess
 from tests import support
 from tests.algorithms.support import Feeder, OfflineFeeder
 from tests.learner.small import small
@@ -101,6 +106,69 @@ def train_and_resume(folder, algorithm, spec):
     with _watching() as seen:
         results = [support.train(folder, **small(algorithm, steps, **spec)) for steps in (200, 400)]
     return [(each.reason, each.message, each.updates) for each in results], seen
+
+
+class _Drift(gym.vector.VectorEnv):
+    """A simulator in torch, whose episodes differ in length."""
+
+    def __init__(self, num_envs, where, mode, size=3):
+        self.num_envs, self._where, self.metadata = num_envs, where, {"autoreset_mode": mode}
+        self._shape, self._mode = (size,) if size < 36 else (size, size, 1), mode
+        self.single_observation_space = gym.spaces.Dict(seen=gym.spaces.Box(0, 9, self._shape))
+        self.single_action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self._ages = torch.zeros(self.num_envs, device=self._where)
+        self._lengths = (3 + torch.arange(self.num_envs)).to(self._where)
+        return self._seen(self._ages), {}
+
+    def step(self, actions):
+        restarts = self._ages >= self._lengths
+        last = self._ages = (self._ages + 1) * ~restarts
+        ended = last >= self._lengths
+        if self._mode == "SameStep":
+            self._ages = last * ~ended
+        infos = {"final_observation": self._seen(last)} if self._mode == "SameStep" else {}
+        return self._seen(self._ages), actions * ~restarts, ended, ended & False, infos
+
+    def _seen(self, ages):
+        return {"seen": ages.view(-1, *[1] * len(self._shape)).expand(-1, *self._shape)}
+
+
+def simulate(folder, algorithm, kwargs):
+    """The weights of a job on the CPU and on the GPU, and the shapes that left the GPU."""
+    results, downloaded, check = [], set(), device._check
+
+    def note(operation, args, options):
+        if operation.overloadpacket is torch.ops.aten.copy_ and args[0].is_cpu:
+            downloaded.update([tuple(args[1].shape)] * (not args[1].is_cpu))
+        check(operation, args, options)
+
+    # The two devices draw alike only if neither draws, and a test plays on the host.
+    undrawn = mock.patch.object(ActionDistribution, "sample", lambda own, _: own.mode())
+    with _watching() as seen, undrawn, mock.patch.object(device, "_check", note):
+        for name, where in (("cpu", "cpu"), ("cuda", str(GPU))):
+            world = {"factory": f"{__name__}:_Drift", "kwargs": kwargs | {"where": where}}
+            learner = {"device": name, "precision": "float32"}
+            actors = {"envsPerActor": 5, "device": name}
+            spec = small(algorithm, 240, environment=world, actors=actors, learner=learner)
+            run = SingleProcess(support.job(**spec), folder / name)
+            with mock.patch.object(Sampler, "evaluate", _unwatched(downloaded)):
+                result = run.train(lambda: False)
+            assert result.reason == "BudgetSpent", result.message
+            weights = policy_files.load(folder / name / "policy")[1]
+            results.append(np.concatenate([np.ravel(weights[key]) for key in sorted(weights)]))
+    return results, seen, downloaded
+
+
+def _unwatched(downloaded, evaluate=Sampler.evaluate):
+    def call(*arguments):
+        before = set(downloaded)
+        played = evaluate(*arguments)
+        downloaded.intersection_update(before)
+        return played
+
+    return call
 
 
 class _Planted:

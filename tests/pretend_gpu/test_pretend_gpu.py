@@ -111,6 +111,25 @@ def test_a_job_trains_and_resumes_with_graphs(name, run, tmp_path):
     assert seen.graphs >= ({"the update", "acting"} if actors else {"the update"})
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "mode", "size"),
+    [
+        ("ppo", "SameStep", 3),
+        pytest.param("appo", "NextStep", 3, marks=pytest.mark.long),
+        pytest.param("impala", "SameStep", 36, marks=pytest.mark.long),
+    ],
+)
+def test_a_simulators_observations_never_leave_the_device(algorithm, mode, size, run, tmp_path):
+    kwargs = {"mode": mode, "size": size}
+    (on_cpu, on_gpu), seen, downloaded = run("simulate", tmp_path, algorithm, kwargs)
+    assert (seen.faults, {"the update", "acting"} - seen.graphs) == ([], set())
+    one = (3,) if size == 3 else (36, 36, 1)
+    batches = {(lanes, *one) for lanes in (5, 10)}
+    assert downloaded
+    assert [each for each in downloaded if each[-len(one) - 1 :] in batches] == []
+    np.testing.assert_allclose(on_gpu, on_cpu, rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["mix", "product_mix"])
 def test_tensors_on_two_devices_are_refused(name, run):
     with pytest.raises(RuntimeError, match="two devices"):

@@ -85,7 +85,7 @@ def test_an_unroll_that_starts_again_shares_no_frame_with_the_last():
     expected = Expected(["default"], {"default": unroll_spec}, {}, 0, 0)
     for _ in range(2):
         actor.collect(3)
-        unrolls, episodes = actor.collect(3)
+        unrolls, episodes, *_ = actor.collect(3)
         sent = Experience(0, unrolls, {"default": {}}, episodes, breaks_unrolls=True)
         read = reader.read(writer.write(sent), expected).unrolls["default"]
         np.testing.assert_equal(read.observation, unrolls["default"].observation)

@@ -110,7 +110,7 @@ def test_a_nan_of_the_policys_own_never_reaches_the_environment(
 @BOTH_WAYS
 def test_the_network_sees_clipped_rewards_and_returns_stay_true(traces):
     envs, policies = lasting(3, connectors={"agent": [{"name": "ClipRewards"}]})
-    unrolls, episodes = collector(envs, policies["default"], 5, traces).collect(5)
+    unrolls, episodes, *_ = collector(envs, policies["default"], 5, traces).collect(5)
     assert unrolls["default"].reward.ravel().tolist() == [1, 1, 1, 0, 1]
     assert episodes["default"].returns.tolist() == [30]
     assert evaluate(envs, policies, SEED, 1, 100)["default"].returns.tolist() == [30]

@@ -55,8 +55,13 @@ def call_factory(
 
 def device_of(envs: VectorEnv) -> Any:
     """That of its tensors, which only a reset shows. None if it speaks arrays."""
-    envs.reset(seed=0)
-    return next(layer.device for layer in layers(envs) if isinstance(layer, AsNumpy))
+    speaker = next(layer for layer in layers(envs) if isinstance(layer, AsNumpy))
+    speaker.device = _device_in(speaker.env.reset(seed=0))
+    return speaker.device
+
+
+def _device_in(result: Any) -> Any:
+    return next((leaf.device for leaf in optree.tree_leaves(result) if is_tensor(leaf)), None)
 
 
 class AsVector(VectorEnv):
@@ -92,7 +97,7 @@ class AsNumpy(gym.vector.VectorWrapper):
 
     def reset(self, **kwargs: Any) -> Any:
         result = self.env.reset(**kwargs)
-        self.device = next((t.device for t in optree.tree_leaves(result) if is_tensor(t)), None)
+        self.device = _device_in(result)
         return self._as_arrays(result)
 
     def step(self, actions: Any) -> Any:

@@ -116,12 +116,13 @@ class Pointer(nn.Module):
         super().__init__()
         self.size = space.limit
         self.entity, self.context = linear(_WIDTH, _WIDTH, 1), linear(features, _WIDTH, 1)
-        self.score = linear(_WIDTH, 1, 0.01)
+        # An entity's own features keep the scores apart where the context switches all units off.
+        self.score, self.own_score = linear(_WIDTH, 1, 0.01), linear(_WIDTH, 1, 0.01)
 
     def forward(self, embedded: Embedded, features: Tensor) -> Tensor:
         entities, present = embedded
         hidden = (self.entity(entities) + self.context(features)[:, None]).relu()
-        scores = self.score(hidden) * present
+        scores = (self.score(hidden) + self.own_score(entities)) * present
         centred = (scores - scores.sum(1, True) / present.sum(1, True).clamp(min=1)) * present
         return nn.functional.pad(centred[..., 0], (0, self.size - entities.shape[1]))
 
@@ -134,5 +135,5 @@ def _trimmed(rows: Tensor, bucket: int | None) -> Tensor:
         tracing.stay_eager()
     elif bucket is None or not tracing.may_vary(rows):
         return rows[:, :bucket]
-    [used] = rows[..., 0].numpy(force=True).any(0).nonzero()
+    used = np.flatnonzero(rows[..., 0].numpy(force=True).any(0))
     return rows[:, : used[-1] + 1 if len(used) else 1]

@@ -97,8 +97,11 @@ def _drawn(part: Any, lanes: int, random: np.random.Generator, typical: list[Any
 def _drawn_entities(
     part: spaces.Entities, lanes: int, random: np.random.Generator, typical: list[Any]
 ) -> np.ndarray:
+    # Entities that are all alike would tie, and rounding would choose among them.
+    varied = [each for each in typical if each[1].any()]
+
     def rows(count: int, width: int) -> np.ndarray:
-        return _drawn(Box(-np.inf, np.inf, (width,)), count, random, typical)
+        return _drawn(Box(-np.inf, np.inf, (width,)), count, random, varied)
 
     tables = spaces.zeros(part, lanes)
     for table, count in zip(tables, random.integers(1, part.limit + 1, lanes), strict=True):

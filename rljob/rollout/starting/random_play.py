@@ -189,7 +189,7 @@ class _Player:
         elif isinstance(self._space, Discrete) and self._sets:
             # The action may choose an entity, which must then be there.
             leaves = optree.tree_leaves(seen)
-            most = min(np.count_nonzero(leaves[i][-1, :n, 0]) for i, n in self._sets.items())
+            most = min(int(leaves[i][-1, :n, 0].sum()) for i, n in self._sets.items())
             self._choose(actions, np.arange(self._sizes[0]) < max(1, most))
         return actions
 

@@ -7,6 +7,7 @@ from rljob_learner.actors.slots import Slots
 class Actor(NamedTuple):
     name: object
     group: str = ""
+    seat: int = 0
 
 
 def test_no_slot_is_given_twice_with_one_restart_by_any_learner_or_its_successor():
@@ -42,3 +43,12 @@ def test_a_group_gets_the_same_slots_in_whatever_order_the_actors_come():
         return sorted((slots.assign(Actor(n, group))[0], group) for n, group in enumerate(order))
 
     assert slots_after("xxy") == slots_after("yxx") == [(0, "x"), (1, "y"), (2, "x")]
+
+
+def test_a_seat_has_the_same_slot_in_whatever_order_the_actors_come():
+    actors = [Actor(name, seat=1 + 16 * name) for name in range(3)]
+    first, second = Slots(), Slots()
+    for slots, order in ((first, actors), (second, actors[::-1])):
+        for actor in order:
+            slots.assign(actor)
+    assert (first == second, len(set(first.values()))) == (True, 3)

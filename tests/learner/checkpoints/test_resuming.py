@@ -281,7 +281,7 @@ def test_actors_of_a_resumed_run_do_not_repeat_earlier_episodes(tmp_path, monkey
     monkeypatch.setattr(
         LocalInference,
         "__init__",
-        lambda *arguments: seeds.append(arguments[-1]) or begin(*arguments),
+        lambda *arguments: seeds.append(arguments[4]) or begin(*arguments),
     )
     for steps in (50, 100, 150):
         train(tmp_path, **small("impala", steps))

@@ -73,7 +73,7 @@ def test_progress_is_rounded_and_moves_no_transition_time():
 def test_nothing_is_written_for_a_minute_while_nothing_changes():
     life = training().settle(readings=read(env_steps=7)).later(50)
     plan = life.plan(readings=read(env_steps=7))
-    assert plan == Plan(apply=[], delete=[], events=[], wake_after=10)
+    assert plan == Plan(apply=[], delete=[], events=[], last_patches=[], wake_after=10)
 
 
 def test_a_new_default_image_reaches_no_existing_job():

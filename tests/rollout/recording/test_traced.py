@@ -102,7 +102,7 @@ def test_the_step_records_what_the_connectors_and_the_network_give_one_by_one(
     pipeline, core, monkeypatch
 ):
     # With no chance in the choice, both must take the same path.
-    monkeypatch.setattr(ActionDistribution, "sample", ActionDistribution.mode)
+    monkeypatch.setattr(ActionDistribution, "sample", lambda own, _: own.mode())
     environment, policy = planned_for(pipeline, core)
     assert fits_one_step(policy)
     assert_close(*(collected(environment, policy, traces=each)[0] for each in (True, False)))
@@ -160,7 +160,7 @@ def test_an_opponents_step_moves_as_its_policy_does_in_batches_of_any_size(monke
     made, env = job({"factory": f"{__name__}:Mixed"}), Mixed()
     [policy] = plan(made, agents_of(env))[1].values()
     torch.nn.init.normal_(policy.network.policy.outputs.weight)
-    monkeypatch.setattr(ActionDistribution, "sample", ActionDistribution.mode)
+    monkeypatch.setattr(ActionDistribution, "sample", lambda own, _: own.mode())
     traced = PolicyPlayer([TracedOpponent(policy, 4, Executor(policy.device))])
     plain = PolicyPlayer([LocalAct(policy, "opposing")])
     for count in (4, 1, 3, 2, 5, 4):

@@ -53,7 +53,7 @@ def test_a_step_gathers_every_reward_until_the_agents_next_move(seed):
 
 def test_each_row_keeps_its_own_observation_info_and_executed_action():
     game = prepared({"factory": "tests.envs.turn_games:Shielded"}, 8, connectors={"agent": []})
-    unrolls, episodes = collector(*game, 2, info_keys=["sum(time)"]).collect(2)
+    unrolls, episodes, *_ = collector(*game, 2, info_keys=["sum(time)"]).collect(2)
     unroll = unrolls["default"]
     assert unroll.action.tolist() == [[1] * 16] * 2
     assert unroll.observation[2].ravel().tolist() == [0, 1] * 8

@@ -50,7 +50,9 @@ class Model:
             "inputs": _described(self.signature.inputs),
             "outputs": _described(self.signature.outputs),
         }
-        self._shapes = {name: part.shape or () for name, part in self.signature.inputs.items()}
+        self._shapes: dict[str, tuple[int, ...]] = {
+            name: part.shape or () for name, part in self.signature.inputs.items()
+        }
         self._stackers = {name: Stacker(part, name) for name, part in self.signature.inputs.items()}
         self._texts = {
             name: max(part.max_length, _LONGEST_TEXT)
