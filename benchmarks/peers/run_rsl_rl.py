@@ -1,4 +1,4 @@
-"""rsl_rl's PPO on the CartPole in torch, with the settings of `manifests/simulators/tensors.yaml`."""
+"""rsl_rl's PPO on the CartPole in torch, with the settings of `simulators/tensors.yaml`."""
 
 from typing import Any
 

@@ -49,7 +49,7 @@ def _paced(name: str, window: Window) -> None:
             window._replace(seconds=longer)
         )
         print(
-            f"{name}, {algorithm}: {found.value:,.0f} steps/s, which is {found.value / allowed:.0%} "
+            f"{name}, {algorithm}: {found.value:,.0f} steps/s, or {found.value / allowed:.0%} "
             f"of {allowed:,.0f}; {(found.steady - alone) / (count - 2):.1f} MiB for each simulator",
             flush=True,
         )

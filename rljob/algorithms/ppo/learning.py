@@ -106,8 +106,9 @@ class PpoLearning(ActorCriticLearning):
     def _values(self, unroll: Unroll) -> tuple[Tensor, Any]:
         """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
         at_once = self.buffer.steps_at_once
-        if not self.network.backbone.core and unroll.first.numel() <= at_once:
-            return self.network.values(unroll.inputs())
+        if not self.network.backbone.core and (width := at_once // len(unroll.first)):
+            parts = (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
+            return torch.cat([self.network.values(part.inputs())[0] for part in parts], 1), None
         all_rows, all_lanes = (torch.arange(n, device=self.device) for n in unroll.first.shape)
         span = self.buffer.length if self.network.backbone.core else min(len(all_rows), at_once)
         values, states = [], []

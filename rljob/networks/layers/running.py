@@ -20,7 +20,11 @@ class RunningScale(nn.Module):
     def forward(self, batch: Tensor) -> Tensor:
         standard: Tensor
         if self._any_scale:
-            variance = self.variance + floor(self.mean, self._epsilon)
+            epsilon: Any = self._epsilon
+            if epsilon and torch.compiler.is_exporting():
+                # ONNX would round a plain number to single precision, in which it is 0.
+                epsilon = torch.tensor(epsilon, dtype=torch.float64)
+            variance = self.variance + floor(self.mean, epsilon)
             standard = (batch - self.mean) * variance.rsqrt()
         else:
             standard = (batch - self.mean.float()) * (self.variance.float() + 1e-12).rsqrt()
