@@ -14,7 +14,7 @@ _SPEC = {
     "environment": {"factory": f"{_PLANT.stem}:SlowCartPole"},
     "model": {"torso": f"{_PLANT.stem}:SlowTorso"},
     "algorithm": {"impala": {"unrollLength": 8, "batchSize": 64}},
-    "actors": {"envsPerActor": 2},
+    "actors": {"envsPerActor": 2, "workers": False},
     "stop": {"seconds": 7200},
 }
 # The best count is the fewest actors that reach this share of the sweep's highest speed.

@@ -15,7 +15,8 @@ PPO = ["algorithm={ppo: {batchSize: 64}}", "actors.envsPerActor=16"]
 def sleeping(seconds: float) -> list[str]:
     wrapper = {"name": "benchmarks.simulators.sleeper:Sleeping", "kwargs": {"seconds": seconds}}
     batches = "algorithm.impala={unrollLength: 16, batchSize: 64}"
-    return [f"environment.wrappers=[{wrapper}]", "actors.envsPerActor=4", batches]
+    actors = ["actors.envsPerActor=4", "actors.workers=false"]
+    return [f"environment.wrappers=[{wrapper}]", *actors, batches]
 
 
 class Pair(NamedTuple):

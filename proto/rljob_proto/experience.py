@@ -6,10 +6,10 @@ import numpy as np
 import optree
 
 from rljob import spaces
-from rljob.data.packing import Packing
 from rljob.data.unroll import Unroll, last_stack
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.rollout.episodes import Episodes
+from rljob.spaces.packing import Packing
 from rljob_proto import arrays
 from rljob_proto.messages import Arrays, Leaves
 from rljob_proto.v1 import stream_pb2 as pb

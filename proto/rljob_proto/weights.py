@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rljob.data.packing import Packing
+from rljob.spaces.packing import Packing
 from rljob_proto import arrays
 from rljob_proto.messages import Weights
 from rljob_proto.v1 import stream_pb2 as pb

@@ -66,7 +66,7 @@ class Learning(ABC):
     paced = True
     """Actors wait while updates are due. If not, their unrolls are added between updates."""
     synchronous: ClassVar[bool] = False
-    """It trains in rounds: it is given one unroll from every actor, all with the newest weights."""
+    """It trains in rounds: it gets one unroll from every actor, and any that was too late."""
     _takes_tensors: ClassVar[bool] = False
     """`add` also takes observations that are on its device already."""
     replay: Replay | None = None

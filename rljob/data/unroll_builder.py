@@ -7,10 +7,10 @@ import numpy as np
 import optree
 
 from rljob.connectors import Inputs, Outputs
-from rljob.data.packing import Packing
 from rljob.data.unroll import Unroll, last_stack
 from rljob.data.unroll_spec import UnrollSpec
 from rljob.spaces import Tree
+from rljob.spaces.packing import Packing
 
 Times = int | np.ndarray
 """The number of a row within the unroll, or one for each of some lanes."""

@@ -105,7 +105,7 @@ class Actors(Pods):
     """A round of PPO goes on without the remaining actors when no unroll has come for this long.
 
     Unless set, it is the time that the round's first unroll took, and at least 10, and the round
-    also waits for as long as any simulator with a worker keeps answering.
+    also waits for as long as the simulators of a remaining actor keep answering.
     """
 
     @property

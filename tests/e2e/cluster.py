@@ -47,6 +47,9 @@ def manifest(name, **spec):
         "algorithm": {"impala": {}},
         "stop": {"envSteps": 5000},
     }
+    if "step_seconds" in spec.get("environment", {}).get("kwargs", {}):
+        # It sleeps so as to leave the cores to other pods, which workers would undo.
+        spec["actors"] = {"workers": False} | spec.get("actors", {})
     return {
         "apiVersion": "rljob.dev/v1alpha1",
         "kind": "RLJob",

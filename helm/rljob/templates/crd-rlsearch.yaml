@@ -525,6 +525,13 @@ spec:
                         - auto
                         - plain
                         type: string
+                      maxEntities:
+                        description: "The most entities in a `Sequence` or nodes in a `Graph`, also for\
+                          \ the saved policy.\n\nIt is 128 unless set. A graph may have four times as\
+                          \ many edges."
+                        maximum: 16384
+                        minimum: 1
+                        type: integer
                       lateRewards:
                         description: "In a parallel game, a step earns rewards until its agent acts again\
                           \ or the game ends.\n\nUnless set, it is switched on as soon as an agent leaves\
@@ -1903,6 +1910,13 @@ spec:
                       agentId:
                         description: The network is told which of the policy's agents it acts for.
                         type: boolean
+                      pointer:
+                        description: "The `Discrete` action chooses one entity of the `Sequence` or `Graph`\
+                          \ with this key.\n\nA nested key has dots, and `observation` stands for the\
+                          \ whole observation."
+                        maxLength: 256
+                        minLength: 1
+                        type: string
                       kwargs:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
@@ -2051,6 +2065,13 @@ spec:
                             agentId:
                               description: The network is told which of the policy's agents it acts for.
                               type: boolean
+                            pointer:
+                              description: "The `Discrete` action chooses one entity of the `Sequence`\
+                                \ or `Graph` with this key.\n\nA nested key has dots, and `observation`\
+                                \ stands for the whole observation."
+                              maxLength: 256
+                              minLength: 1
+                              type: string
                             kwargs:
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -2491,8 +2512,8 @@ spec:
                       stragglerSeconds:
                         description: "A round of PPO goes on without the remaining actors when no unroll\
                           \ has come for this long.\n\nUnless set, it is the time that the round's first\
-                          \ unroll took, and at least 10, and the round\nalso waits for as long as any\
-                          \ simulator with a worker keeps answering."
+                          \ unroll took, and at least 10, and the round\nalso waits for as long as the\
+                          \ simulators of a remaining actor keep answering."
                         exclusiveMinimum: true
                         minimum: 0
                         type: number

@@ -1,4 +1,4 @@
-"""Experience in rounds: one unroll from each actor, all collected with the newest weights."""
+"""Experience in rounds: one unroll from each actor, collected with the newest weights."""
 
 import logging
 import time
@@ -47,6 +47,8 @@ class RoundSource:
         """The job may have been scaled down since its manifest was written."""
         self._late: set[ActorSession] = set()
         """They still collect for a round that has ended."""
+        self._overdue: list[Arrived] = []
+        """What those have since sent. It is trained on with the round that is under way."""
         self._changes: int | None = None
         self._warned = False
 
@@ -55,19 +57,20 @@ class RoundSource:
         if pool.budget.spent:
             self._lobby.receive(wait=True)
             return []
-        stale = self._sort_arrivals()
+        self._sort_arrivals()
         current = self._round = self._round or self._begin()
         self._fill(current)
         if current.awaited or current.vacancies > 0:
             self._lobby.receive(wait=True)
-            stale += self._sort_arrivals()
+            self._sort_arrivals()
         # An evaluation is judged first, since it may end the run.
         if pool.evaluations.results or not self._is_over(current):
-            return stale
+            return []
         self._late |= current.awaited.keys()
         self._round = self._first_size = None
-        in_order = sorted(current.arrived, key=lambda each: each[0])
-        return [*stale, *(pool.unrolls.consume(arrived) for _, arrived in in_order)]
+        in_order = (arrived for _, arrived in sorted(current.arrived, key=lambda each: each[0]))
+        overdue, self._overdue = self._overdue, []
+        return [pool.unrolls.consume(arrived) for arrived in (*overdue, *in_order)]
 
     def _begin(self) -> _Round:
         self._changes = None
@@ -90,9 +93,8 @@ class RoundSource:
             current.awaited[session], current.heard_at = pool.slots[session], time.monotonic()
             pool.granter.grant(session, together=max(1, current.size))
 
-    def _sort_arrivals(self) -> list[Experience]:
-        """Returns what came too late: its episodes count, and its steps are not trained on."""
-        current, stale = self._round, []
+    def _sort_arrivals(self) -> None:
+        current = self._round
         while self._pool.unrolls:
             arrived = self._pool.unrolls.popleft()
             if current and arrived.session in current.awaited:
@@ -102,8 +104,7 @@ class RoundSource:
             else:
                 self._late.discard(arrived.session)
                 self._changes = None
-                stale.append(self._pool.unrolls.consume(arrived)._replace(unrolls={}))
-        return stale
+                self._overdue.append(arrived)
 
     def _is_over(self, current: _Round) -> bool:
         if not current.awaited and current.vacancies <= 0:

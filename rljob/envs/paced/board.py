@@ -7,11 +7,11 @@ import numpy as np
 import optree
 
 from rljob import spaces
-from rljob.data.packing import Packing
 from rljob.envs.batched.base import EnvBatch, Group, Step
 from rljob.envs.paced.link import Notes
 from rljob.envs.results import one_number
 from rljob.spaces import Tree
+from rljob.spaces.packing import Packing
 
 _EVERY = slice(None)
 

@@ -61,6 +61,11 @@ def licensed(api_key, account):
     return Echo()
 
 
+def seated(index):
+    print("seat", index, flush=True)
+    return Echo(step_seconds=0.05)
+
+
 class SlowCartPole(CartPoleEnv):
     """It leaves the cores to the pods that are starting."""
 

@@ -31,7 +31,7 @@ class Job:
             self.peers[index].deliver(experience=NOTHING._replace(unrolls={"of": index}))
 
     def next(self, after=0):
-        """Whose unrolls the trainer gets, with None for one that it must not train on."""
+        """Whose unrolls the trainer gets."""
         self._clock.now += after
         return [each.unrolls.get("of") for each in self._source(wait=True)]
 
@@ -97,7 +97,7 @@ def test_a_lost_actor_delays_nothing_and_its_successor_joins_the_next_round(star
     ("settings", "first", "wait"),
     [({}, 1, 10), ({}, 300, 300), ({"stragglerSeconds": 2.0}, 300, 2)],
 )
-def test_a_slow_actor_delays_one_round_and_its_late_steps_are_not_trained_on(
+def test_a_slow_actor_delays_one_round_and_its_late_steps_join_a_later_one(
     start, caplog, settings, first, wait
 ):
     job = start(2, **settings).past_the_first_round()
@@ -110,7 +110,18 @@ def test_a_slow_actor_delays_one_round_and_its_late_steps_are_not_trained_on(
     job.deliver(0)
     assert job.next() == [0]
     job.deliver(1)
-    assert (job.next(), job.credit()) == ([None], [1, 1])
+    assert (job.next(), job.credit()) == ([], [1, 1])
+    job.deliver(0, 1)
+    assert job.next() == [1, 0, 1]
+
+
+@pytest.mark.parametrize(("settings", "waits"), [({}, True), ({"stragglerSeconds": 10.0}, False)])
+def test_an_actor_whose_simulators_keep_answering_is_no_straggler(start, settings, waits):
+    job = start(2, **settings).past_the_first_round()
+    job.deliver(0)
+    job.next()
+    job.pool.slots.by_rank()[1].working_at = 8
+    assert job.next(after=15) == ([] if waits else [0])
 
 
 def test_with_every_actor_gone_the_first_to_come_makes_a_round(start):

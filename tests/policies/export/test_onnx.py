@@ -159,3 +159,13 @@ def test_the_check_notices_a_graph_that_acts_otherwise():
     assert check.check(session(0), policy, graph)
     with pytest.raises(InputError, match="acts otherwise than the policy"):
         check.check(session(0.5), policy, graph)
+
+
+def test_a_feature_that_never_varied_stays_finite():
+    policy = policy_of("dqn", Box(0, 0, (2,)), Discrete(9))
+    weights = policy.weights()
+    policy.load_weights({n: 0 * a for n, a in weights.items() if n.endswith(("mean", "variance"))})
+    # A NaN would make the first action the best.
+    bias = np.arange(len(weights["network/streams.1.bias"]), dtype=np.float32)
+    policy.load_weights({"network/streams.1.bias": bias})
+    assert export(policy).checked_actions
