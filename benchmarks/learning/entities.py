@@ -25,6 +25,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
+    bounds = (f"{_mean_bound(size):.2f} on {size}" for size in SIZES)
+    print(f"no policy can earn more than: {', '.join(bounds)}")
     for name, rule in RULES.items():
         _report(f"the rule '{name}'", lambda seen, rule=rule: rule(seen["jobs"]))  # type: ignore[misc]
     for seed in arguments.seeds:
@@ -41,6 +43,14 @@ def _report(who: str, act: Callable[[Any], Any]) -> None:
     """All play the same episodes."""
     means = (f"{_mean_return(size, act):.2f} on {size}" for size in SIZES)
     print(f"{who}: {', '.join(means)}", flush=True)
+
+
+def _mean_bound(size: str) -> float:
+    env, bounds = Dispatch(**SIZES[size]), []
+    for episode in range(_EPISODES[size]):
+        env.reset(seed=_FIRST_SEED + episode)
+        bounds.append(env.upper_bound())
+    return fmean(bounds)
 
 
 def _mean_return(size: str, act: Callable[[Any], Any]) -> float:

@@ -34,6 +34,20 @@ class Dispatch(gym.Env):
         self._jobs = self._jobs[self._jobs[:, SLACK] >= 0]
         return self._observation(), float(value), not len(self._jobs), False, {}
 
+    def upper_bound(self) -> float:
+        """What could still be earned if a part of a job earned its share of the value.
+
+        The best jobs for their time then come first, each as far as all deadlines allow.
+        """
+        durations, values, slacks = self._jobs.T
+        deadlines = durations + slacks
+        room, total = deadlines.copy(), 0.0
+        for job in np.argsort(-values / durations):
+            later = deadlines >= deadlines[job]
+            room[later] -= (run := min(durations[job], room[later].min()))
+            total += values[job] * run / durations[job]
+        return total
+
     def _observation(self) -> dict[str, np.ndarray]:
         jobs = self._jobs.astype(np.float32)
         jobs[:, SLACK] /= jobs[:, DURATION].sum()

@@ -109,7 +109,7 @@ def spaces_of(observations, actions):
             "builtins:repr gave a str",
         ),
         ({"factory": f"{THIS}:always_the_same"}, "must make a new environment at each call"),
-        (spaces_of("list", "choice"), r"observation_space: the space Sequence.* is not supported"),
+        (spaces_of("choice", "list"), "action_space: Sequence is supported only in observations"),
         (spaces_of("choice", "none"), "action_space: the space None is not supported"),
         (spaces_of("text", "text"), "action_space: Text is supported only in observations"),
     ],

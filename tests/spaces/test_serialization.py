@@ -52,8 +52,8 @@ class Bare(Space):
 @pytest.mark.parametrize(
     ("space", "message"),
     [
-        (Sequence(Discrete(2)), r"Sequence\(.* is not supported: use Box"),
-        (Dict(a=Graph(Discrete(2), None)), r"Graph\(.* is not supported"),
+        (Sequence(Sequence(Discrete(2))), "only numbers and choices, unlike Sequence"),
+        (Dict(a=Graph(Discrete(2**20), None)), "too many numbers"),
         (OneOf([Discrete(2), Discrete(3)]), r"OneOf\(.* is not supported"),
         (Bare(), "Bare.* is not supported"),
         (None, "None is not supported"),

@@ -78,7 +78,7 @@ def test_unrolls_and_their_probabilities_are_those_of_local_inference(
         return [by_actor[number][:6] for number in sorted(by_actor)], result.mean_return
 
     # With no chance in the choice, both kinds must take the same path.
-    monkeypatch.setattr(ActionDistribution, "sample", ActionDistribution.mode)
+    monkeypatch.setattr(ActionDistribution, "sample", lambda own, _: own.mode())
     (local, local_return), (remote, remote_return) = unrolls("local"), unrolls("central")
     assert [len(each) for each in local] == [6, 6]
     assert all(any(getattr(u, f).any() for u in local[0]) for f in ("state", "terminated"))
