@@ -44,7 +44,7 @@ class Actor:
         count = job.spec.actors.indices_per_actor
         own = cache(partial(indices.given, place.seat * count, count, place.heartbeat))
         cores = threads.thread_count(unlimited=1)
-        host = Host(own, not place.in_learners_process, cores, place.heartbeat)
+        host = Host(own, place.shares_imports, cores, place.heartbeat)
         self.simulators = Simulators(job.spec, host)
         self._bfloat16 = False
         if job.spec.actors.inference == "local":

@@ -69,6 +69,8 @@ def _keep_connected(actor: Actor, address: str, keys: Path | None, health: Healt
         if refused and health.is_unproven:
             raise SystemExit(f"the learner refused this actor: {stream.error.details()}")
         mismatch = _mismatch(actor, stream)
+        if failed and actor.simulators.are_sole:
+            raise SystemExit("the simulation has failed, and only a new process can make another")
         if failed:
             _close_environments(actor)
         if stream.error and not redirect and stream.error.details() != told:

@@ -12,6 +12,8 @@ class Place(NamedTuple):
     beside_learner: bool = False
     """They share a machine."""
     in_learners_process: bool = False
+    shares_imports: bool = True
+    """A new process would get the same environment from its name, so workers may run that."""
     interrupted: Callable[[], bool] = lambda: False
     """In the learner's thread, a test must end before the learner can heed a signal."""
     seat: int = 0

@@ -70,6 +70,10 @@ class Simulators(EnvMaker):
         return any(self.launcher(each).is_paced for each in (self._environment, self._evaluated))
 
     @property
+    def are_sole(self) -> bool:
+        return any(each.is_sole for each in self._launchers.values())
+
+    @property
     def have_gpu(self) -> bool:
         device = self.launcher(self._environment).device
         return device is not None and device.type != "cpu"
@@ -183,8 +187,7 @@ class Simulators(EnvMaker):
 
     def _lent(self, seed: np.random.SeedSequence) -> EnvBatch | None:
         """The training batch, if it is what an evaluation plays."""
-        is_sole = self.launcher(self._environment).is_sole
-        if self._evaluated != self._environment or (self.attributes and not is_sole):
+        if self._evaluated != self._environment or (self.attributes and not self.are_sole):
             return None
         if _ALONE in self._batches:
             self._close_batches()

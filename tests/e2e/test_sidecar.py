@@ -56,7 +56,7 @@ def test_it_trains_across_a_killed_learner_a_killed_program_and_a_killed_sidecar
     kill(namespace, actor, "^/opt/simulator/[c]artpole")
     until(lambda: "its episode is lost" in namespace.kubectl("logs", actor, "--container=actor"))
     faults.updating(namespace, "sidecar")
-    kill(namespace, actor, "[s]imulate.--")
+    kill(namespace, actor, "^simulate$")
     until(lambda: restarts(namespace, actor)["simulator"] == 1)
     faults.updating(namespace, "sidecar")
     faults.send(namespace, learner, "learner", "KILL")

@@ -14,4 +14,4 @@ class InProcess(Local):
     def _train(self, job: RLJob, folder: Path, follower: Follower, log: Log) -> Result:
         from rljob_cli.training import single_process
 
-        return single_process.train(job, folder, follower.refresh)
+        return single_process.train(job, folder, follower.refresh, self.with_workers)

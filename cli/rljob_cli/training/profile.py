@@ -94,7 +94,7 @@ def measure(
     job = tasks.job_of_group(load_job(file, [*overrides, *own]), group)
     job = job.changed(spec=job.spec.changed(actors=job.spec.actors.changed(replicas=1)))
     with tempfile.TemporaryDirectory() as scratch:
-        local = _Timed(job, Path(scratch))
+        local = _Timed(job, Path(scratch), with_workers=True)
         result = local.train(enough)
     if result.phase == "Failed":
         raise (InputError if result.reason == "InvalidJob" else TrainingError)(result.message)

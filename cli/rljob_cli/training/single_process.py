@@ -76,10 +76,15 @@ class _Handover:
 
 
 class SingleProcess:
-    def __init__(self, job: RLJob, folder: Path) -> None:
+    def __init__(self, job: RLJob, folder: Path, with_workers: bool = False) -> None:
         self.learner = Learner(job, RunFolder(folder), self.act)
         self._interrupted: Callable[[], bool] = lambda: False
-        place = Place(beside_learner=True, in_learners_process=True, interrupted=self._is_cut)
+        place = Place(
+            beside_learner=True,
+            in_learners_process=True,
+            shares_imports=with_workers,
+            interrupted=self._is_cut,
+        )
         sizes = job.spec.actors.sizes()
         groups = enumerate(group for group in sizes for _ in range(sizes[group]))
         self.actors = [Actor(job, place._replace(seat=seat), group) for seat, group in groups]
@@ -106,11 +111,16 @@ class SingleProcess:
                 self._streams.rotate(-1)
 
 
-def train(job: RLJob, folder: Path, interrupted: Callable[[], bool] = lambda: False) -> Result:
+def train(
+    job: RLJob,
+    folder: Path,
+    interrupted: Callable[[], bool] = lambda: False,
+    with_workers: bool = False,
+) -> Result:
     # So that a seed gives the same result however many cores are free.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     keep_freed_memory()
-    return SingleProcess(job, folder).train(interrupted)
+    return SingleProcess(job, folder, with_workers).train(interrupted)
 
 
 def _refuse(reason: str) -> None:

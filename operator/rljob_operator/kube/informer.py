@@ -133,6 +133,8 @@ class Informer:
             annotations = obj["metadata"].get("annotations", {})
             metadata["annotations"] = _only(_KEPT_ANNOTATIONS, annotations)
             kept = {"spec": _only(_KEPT_SPEC, obj.get("spec", {})), "status": obj.get("status", {})}
+        if self._kind == "Pod" and names.INDICES_ANNOTATION not in metadata["annotations"]:
+            metadata |= _only(("resourceVersion",), obj["metadata"])
         if self._kind in names.OWNER_LABELS:
             kept["refersTo"] = [each.name for each in references(obj | {"kind": self._kind})]
         slim = {"kind": self._kind, "metadata": metadata, **kept}

@@ -3,6 +3,7 @@
 It imports nothing of the user's, which may hold a thread, a connection or a random generator.
 """
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from typing import NoReturn
 
 from rljob._redaction import output
 from rljob._runtime.machine import limits
@@ -81,13 +83,22 @@ def main() -> None:
                 requests.close()
                 os.setsid()
                 end.set_inheritable(False)
-                return worker.serve(Link(end))
+                worker.serve(Link(end))
+                _exit()
         workers.add(pid)
     deadline = time.monotonic() + _GRACE_SECONDS
     while (workers := _still_running(workers)) and time.monotonic() < deadline:
         time.sleep(0.01)
     for pid in workers:
         end_group(pid)
+
+
+def _exit() -> NoReturn:
+    """Python's own exit would copy every page, only to free it."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def end_group(pid: int) -> None:

@@ -51,6 +51,9 @@ class Follower:
 
 
 class Local(Backend):
+    with_workers = False
+    """Even in this process, slow simulators may get processes of their own."""
+
     def check(self, job: RLJob, folder: Path) -> None:
         super().check(job, folder)
         with about("spec.code.requirements"):
@@ -75,9 +78,10 @@ class Local(Backend):
         """Refreshes the follower many times a second, and stops cleanly when that says so."""
 
 
-def in_this_process() -> Backend:
+def in_this_process(with_workers: bool = False) -> Backend:
     """It is a plug-in, because it is made of the learner and the actor, which import rljob."""
     for plug_in in metadata.entry_points(group="rljob.backends", name="in-process"):
-        backend: Backend = plug_in.load()()
+        backend: Local = plug_in.load()()
+        backend.with_workers = with_workers
         return backend
     raise InputError("training in this process needs rljob's entry points: install rljob again")

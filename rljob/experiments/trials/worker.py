@@ -19,7 +19,8 @@ from rljob.spec import load_stored_job
 
 
 def main() -> None:
-    signals, backend, requests = caught_signals(), in_this_process(), queue.SimpleQueue[str]()
+    signals, requests = caught_signals(), queue.SimpleQueue[str]()
+    backend = in_this_process(with_workers=True)
     # A simulator may print, or read its input, at any time.
     asked, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
