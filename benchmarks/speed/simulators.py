@@ -14,8 +14,8 @@ WINDOW = Window(column="env_steps")
 UNEVEN = Job(MANIFESTS / "simulators/uneven.yaml")
 # The count of simulators, the seconds of a usual and of a long step, and the share of long ones.
 PACES = {"uneven": (64, 0.005, 2, 0.01), "even": (32, 0.01, 0, 0), "many": (256, 0.05, 0, 0)}
-# PPO's steps arrive in rounds of about ten seconds.
-_PPO_SECONDS = 120
+# Long steps are rare, and PPO's steps arrive in rounds of about ten seconds.
+_UNEVEN_SECONDS = 120
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def _paced(name: str, window: Window) -> None:
     allowed = count / ((1 - share) * seconds + share * long_seconds)
     alone = job.changed("actors.envsPerActor=2").rate(window._replace(warm_up=0, seconds=2)).steady
     for algorithm in ("appo", "ppo"):
-        longer = _PPO_SECONDS if share or count > 64 else 2 * window.seconds
+        longer = _UNEVEN_SECONDS if share else 3 * window.seconds
         found = job.changed(f"algorithm={{{algorithm}: {{}}}}").rate(
             window._replace(seconds=longer)
         )

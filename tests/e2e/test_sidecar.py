@@ -7,8 +7,6 @@ import pytest
 from tests.e2e import faults
 from tests.e2e.cluster import ROOT, TRAINER_IMAGE, manifest, run, until
 
-pytestmark = pytest.mark.long
-
 SIDECAR = {
     "name": "simulator",
     "image": TRAINER_IMAGE,
@@ -33,6 +31,7 @@ def restarts(namespace, pod):
     return {own["name"]: own["restartCount"] for own in each}
 
 
+@pytest.mark.long
 def test_it_trains_across_a_killed_learner_a_killed_program_and_a_killed_sidecar(
     namespace, tmp_path
 ):
