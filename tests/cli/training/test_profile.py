@@ -17,7 +17,7 @@ def manifest(folder, algorithm="impala", **spec):
 
 def test_a_slow_simulator_is_timed_alone_and_needs_several_actors(tmp_path, capsys):
     sleepy = {"factory": "tests.simulators:Counted", "kwargs": {"sleep": 0.01}}
-    file = manifest(tmp_path, environment=sleepy)
+    file = manifest(tmp_path, environment=sleepy, actors={"workers": False})
     found = profile.measure(file, [], seconds=0)
     assert 50 < found.env_steps / found.actor["simulating"] <= 100
     assert found.actors_per_learner > 2
