@@ -115,4 +115,6 @@ def _identity(spec: Spec) -> dict[str, Any]:
     algorithm = custom.name if custom else spec.algorithm.name
     task = spec.environment.to_dict() if spec.environment else {}
     environment = {key: task.get(key) for key in ("id", "factory", "kwargs", "wrappers")}
+    # An address may change, since it says where a simulator is and not what it is.
+    environment |= {"command": task["command"]} if "command" in task else {}
     return {"environment": environment, "algorithm": algorithm}

@@ -14,7 +14,7 @@ from rljob.spec.sections.agents import Connector, Connectors, Model
 
 _MOST_DIFFERENCES = 3
 _DERIVED = ("hidden_sizes", "activation", "core", "tanh_mean")
-_ALWAYS_ADDED = ("EncodeObservations", "RememberState", "DecodeActions")
+_ALWAYS_ADDED = ("EncodeObservations", "MaskAbsentEntities", "RememberState", "DecodeActions")
 
 
 def model_of(given: Model, stored: Model) -> Model:
@@ -56,10 +56,11 @@ def _pipeline(
 
 def _with_parameters(stored: Connector, given: Mapping[str, Any]) -> Connector:
     defaults = registry.defaults_of(registry.find(stored.name))
+    names_no_code = stored.name == "MaskAbsentEntities"
     left_open = {
         name: value
         for name, value in stored.parameters.items()
-        if isinstance(value, int | float) or (name, value) in defaults.items()
+        if isinstance(value, int | float) or (name, value) in defaults.items() or names_no_code
     }
     return Connector(name=stored.name, parameters={**left_open, **given})
 

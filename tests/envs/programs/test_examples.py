@@ -1,5 +1,6 @@
 """The programs in `examples`, as their readers use them."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -7,11 +8,16 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 
 from rljob._runtime.user_code import trust
+from rljob.envs.agents import agents_of
 from rljob.envs.make import make_one
+from rljob.policies.planning import plan
 from rljob.spec.sections.agents import Environment
+from rljob_proto.messages import Credit
+from tests import support
 from tests.cli.cluster.support import invoke
 from tests.envs.support import started
 
@@ -57,6 +63,30 @@ def test_programs_that_work_at_once_give_the_steps_of_those_that_take_turns():
     assert firsts > 3
     at_once.close()
     in_turn.close()
+
+
+@needs("cc")
+@pytest.mark.parametrize("workers", [False, True])
+def test_a_killed_program_costs_only_its_own_episode(workers):
+    actors = {"envsPerActor": 3, "workers": workers}
+    job = support.job({"command": ["./cartpole"]}, actors=actors, connectors={"agent": []})
+    with contextlib.closing(make_one(job.spec.environment)) as env:
+        planned, policies = plan(job, agents_of(env))
+    actor = support.sampler(planned.spec, policies, 3)
+
+    def programs():
+        return {each for each in psutil.Process().children() if each.name() == "cartpole"}
+
+    actor.collect(Credit())
+    (victim, *others), episodes = programs(), 0
+    victim.kill()
+    while len(programs() - {victim}) < 3 or episodes < 20:
+        returns, lengths, _ = actor.collect(Credit()).episodes["default"].columns
+        episodes += len(returns)
+        np.testing.assert_array_equal(returns, lengths)
+    assert set(others) < programs()
+    actor._simulators.close()
+    assert programs() == set()
 
 
 @pytest.mark.slow

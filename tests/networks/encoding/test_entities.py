@@ -15,6 +15,7 @@ from rljob.networks.torsos import Torso, complete
 from rljob.spec.sections.agents import Model
 from tests import support
 from tests.cli.cluster.support import invoke
+from tests.learner.small import small
 
 NUMBER = Box(-9, 9, (1,))
 SPACES = {
@@ -144,6 +145,16 @@ def test_a_bucket_grows_only_when_it_must():
 )
 def test_a_pointer_that_cannot_work_is_refused(spec, problem, tmp_path):
     assert problem in support.train(tmp_path, largest(), **spec).message
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "spec"),
+    [("ppo", {"connectors": {"agent": []}}), ("dqn", {"actors": {"inference": "central"}})],
+)
+def test_a_run_with_a_pointer_carries_on(algorithm, spec, tmp_path):
+    spec = spec | {"environment": largest(), "model": {"pointer": "jobs"}}
+    first, second = (support.train(tmp_path, **small(algorithm, n, **spec)) for n in (100, 300))
+    assert (second.reason, second.updates > first.updates > 0) == ("BudgetSpent", True), second
 
 
 PPO = {"ppo": {"unrollLength": 32, "batchSize": 128, "epochs": 4, "learningRate": 0.003}}

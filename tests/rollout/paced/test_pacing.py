@@ -15,6 +15,7 @@ from rljob.policies.planning import plan
 from rljob_learner.training.episodes.cohorts import CohortQueue
 from rljob_proto.messages import Credit
 from tests import support
+from tests.learner.small import small
 
 MODULE = "tests.rollout.paced.simulators"
 RAW = {"agent": []}
@@ -132,6 +133,16 @@ def test_ppo_repeats_exactly_however_long_the_steps_take(tmp_path):
         results.append((result.reason, result.mean_return, result.training_return, weights))
     assert results[0][0] == "BudgetSpent"
     np.testing.assert_equal(*results)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("inference", ["local", "central"])
+@pytest.mark.parametrize("algorithm", ["ppo", "impala", "r2d2", "sac", "custom"])
+def test_each_kind_of_algorithm_trains_and_carries_on(algorithm, inference, tmp_path):
+    actors = {"replicas": 2, "envsPerActor": 2, "workers": True, "inference": inference}
+    spec = {"actors": actors, "evaluation": {"episodes": 3, "intervalEnvSteps": 200}}
+    first, second = (support.train(tmp_path, **small(algorithm, n, **spec)) for n in (300, 600))
+    assert (second.reason, second.updates > first.updates > 0) == ("BudgetSpent", True), second
 
 
 @pytest.mark.slow
