@@ -38,7 +38,9 @@ EACH_ACCIDENT = pytest.mark.parametrize("accident", [remove, empty, move])
 
 def run(folder, steps, resume=False, **spec):
     manifest = folder.with_suffix(".yaml")
-    manifest.write_text(dump_job(job(**small("impala", steps) | spec)))
+    # To trace its steps would take a third of so short a run.
+    eager = small("impala", steps, learner={"compile": False})
+    manifest.write_text(dump_job(job(**eager | spec)))
     return command.run(manifest, folder, [], resume, single_process=True)
 
 
