@@ -65,6 +65,10 @@ nav:
           - how-to/self-play.md
           - how-to/custom-model.md
           - how-to/custom-connector.md
+      - Tune and change algorithms:
+          - how-to/hard-tasks.md
+          - how-to/constraints.md
+          - how-to/change-an-algorithm.md
           - how-to/custom-algorithm.md
       - Scale up:
           - how-to/use-a-gpu.md
@@ -92,6 +96,7 @@ nav:
           - concepts/algorithms/apex.md
           - concepts/algorithms/r2d2.md
           - concepts/algorithms/sac.md
+          - concepts/algorithms/xqc.md
           - concepts/algorithms/ddppo.md
           - concepts/algorithms/bc-and-iql.md
       - concepts/fault-tolerance.md
@@ -119,6 +124,10 @@ nav:
           - reference/api/rljob.md
           - reference/api/policies.md
           - reference/api/algorithms.md
+          - reference/api/ppo.md
+          - reference/api/sac.md
+          - reference/api/dqn.md
+          - reference/api/parts.md
           - reference/api/networks.md
           - reference/api/connectors.md
           - reference/api/spaces.md

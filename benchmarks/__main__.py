@@ -19,7 +19,7 @@ SUBJECTS = {
     ),
     "learning": (
         *("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
-        *("keeping", "population", "entities"),
+        *("keeping", "population", "entities", "research"),
     ),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }

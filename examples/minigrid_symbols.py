@@ -1,4 +1,4 @@
-"""MiniGrid's view as the symbols that it is, for `examples/minigrid.yaml`."""
+"""MiniGrid's view as the symbols that it is, for `minigrid.yaml` and `door-key.yaml`."""
 
 from typing import Any
 
@@ -21,3 +21,8 @@ class Symbols(gym.ObservationWrapper):
 
     def observation(self, observation: Any) -> Any:
         return {"view": observation["image"], "mission": observation["mission"]}
+
+
+def view_only(env: gym.Env) -> gym.Env:
+    """For a task whose mission never changes."""
+    return gym.wrappers.FilterObservation(Symbols(env), ["view"])

@@ -51,7 +51,9 @@ def sampler(spec, policies, envs):
         welcome,
         simulators,
         lambda seed: LocalInference(spec, welcome, Place(), seed, simulators.are_paced),
-        Surroundings(simulators.isolation, info_keys=spec.info_metrics),
+        Surroundings(
+            simulators.isolation, info_keys=spec.info_metrics, constraints=spec.constraints or ()
+        ),
     )
     made.inference.load(weights_of(policies))
     return made

@@ -10,15 +10,21 @@ from rljob_cli.training import single_process
 
 ROOT = Path(__file__).parents[1]
 # DeepMind Lab's engine cannot be installed from a package. Its example has a test of its own.
+# Gymnasium-Robotics needs an older MuJoCo than the tests have.
 MANIFESTS = [
     path
     for pattern in ("examples/*", "examples/suite/*", "benchmarks/manifests/**/*")
     for path in sorted(ROOT.glob(f"{pattern}.yaml"))
-    if path.stem != "deepmind_lab"
+    if path.stem not in ("deepmind_lab", "fetch-push")
 ]
+COSTLY = ("breakout-apex", "breakout-r2d2", "c", "uneven", "half-cheetah-xqc")
 
 
-@pytest.mark.parametrize("path", MANIFESTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(p, marks=pytest.mark.long if p.stem in COSTLY else ()) for p in MANIFESTS],
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
 def test_a_shipped_manifest_makes_an_update(tmp_path, monkeypatch, path):
     monkeypatch.syspath_prepend(path.parent)
     # MuJoCo writes a log into the current folder.
@@ -28,6 +34,7 @@ def test_a_shipped_manifest_makes_an_update(tmp_path, monkeypatch, path):
     unroll = settings.unroll_length or settings.usual_unroll_length
     length = getattr(settings, "sequence_length", unroll)
     overrides = ["actors={envsPerActor: 2}", "evaluation=null", f"{where}.batchSize={length}"]
+    overrides.append("constraints=null")
     steps = 2 * length
     if hasattr(settings, "capacity"):
         steps = 2 * (length + getattr(settings, "burn_in", 0) + 2 * unroll)

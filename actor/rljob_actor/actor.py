@@ -111,6 +111,7 @@ class Actor:
                 spec, simulators = self._spec, self.simulators
                 keys, switch = info_keys(spec, spec.simulator), self.stopwatch.switch
                 around = Surroundings(simulators.isolation, self.heartbeat, switch, keys)
+                around = around._replace(constraints=spec.constraints or ())
                 if message.in_rounds and not self._place.in_learners_process:
                     around = around._replace(on_answers=partial(self._say_working, stream))
                 inference = partial(self._inference, message, stream)

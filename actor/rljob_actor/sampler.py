@@ -55,7 +55,8 @@ class Sampler:
         self._sizes = [count - count // 2, count // 2] if halves else [count]
         groups = {name: policy.group for name, policy in self._policies.items()}
         simulators.serve(groups, self._sizes)
-        self.unroll_specs = self._unroll_specs(count)
+        costs, self._built = len(surroundings.constraints), self._unroll_specs(count)
+        self.unroll_specs = {name: each.with_costs(costs) for name, each in self._built.items()}
         size = sum(unroll_spec.nbytes for unroll_spec in self.unroll_specs.values())
         if size > 0.9 * MAX_MESSAGE_BYTES:
             raise InputError(
@@ -173,7 +174,7 @@ class Sampler:
         for half, (count, seed) in enumerate(zip(self._sizes, self._env_seeds, strict=False)):
             envs, lanes = self._simulators.for_training(half, count, seed), {}
             wrapper_statistics.load(envs.normalizers, self._held, frozen=False)
-            own = self._unroll_specs(count) if len(self._sizes) > 1 else self.unroll_specs
+            own = self._unroll_specs(count) if len(self._sizes) > 1 else self._built
             for name, first in first_lanes.items():
                 lanes[name] = self.inference.training(name, envs, first, own.get(name))
                 first_lanes[name] += envs.lanes_of(name)

@@ -137,6 +137,8 @@ class Algorithm(ABC):
     """It keeps old observations, so `NormalizeObservations`, which drifts, is not a default."""
     central_critic: ClassVar[bool] = False
     """For `model.centralCritic`: only its critic reads the observation's part `~state`."""
+    privileged_critic: ClassVar[bool] = False
+    """For `model.criticOnly`: its policy is built from `NetworkSpec.for_policy`."""
     double_precision: ClassVar[bool] = False
     """Its network takes `float64` for a Box that `float32` would round, images aside."""
     _points: ClassVar[bool] = False
@@ -159,6 +161,14 @@ class Algorithm(ABC):
         network.backbone.load_state_dict(pretrained.backbone.state_dict())
         network.policy.load_state_dict(pretrained.policy.state_dict())
 
+    def _portable_name(self, name: str) -> str:
+        """What an actor-critic's network calls that part of this one."""
+        return name
+
+    def _portable(self, network: Any) -> dict[str, Tensor]:
+        """Views of its weights by such names, for a policy that starts from another algorithm's."""
+        return {self._portable_name(name): each for name, each in network.state_dict().items()}
+
     def _refuse_memory(self, spec: NetworkSpec, remedy: str) -> None:
         if spec.model.recurrent:
             cause = f"{type(self).__name__.lower()} learns from single steps"
@@ -179,6 +189,8 @@ def load(chosen: spec.Algorithm) -> Algorithm:
         kind = import_subclass(chosen.custom.name, Algorithm, "rljob.algorithms.Algorithm")
     else:
         package = importlib.import_module(f"{__package__}.{chosen.name}")
-        kind = getattr(package, chosen.name.capitalize())
+        kind = getattr(package, name := chosen.name.capitalize())
+        if chosen.users_class:
+            kind = import_subclass(chosen.users_class, kind, f"{package.__name__}.{name}")
     algorithm: Algorithm = kind(chosen.settings)
     return algorithm

@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from gymnasium import Space
 from pydantic.alias_generators import to_snake
 
-from rljob import spaces
 from rljob.algorithms.base import Learning
 from rljob.data.unroll import Unroll
+from rljob.errors import InputError
 from rljob.execution import Executor, Scan
 from rljob.networks.encoding.buckets import Buckets
 from rljob.networks.torsos import Torso
@@ -74,21 +73,38 @@ class TracedLearning(Learning):
         """The learner lowers it for a call, as at the end of a budget."""
         self.budget_per_update = 0.0
         """The share of the budget that each update spends, if updates are what it counts."""
+        self.reports: dict[str, torch.Tensor] = {}
         self.buckets: Buckets | None = None
-        self.updates = Updates(self, "the update", self._update)
-        self._set_up()
+        self.updates = Updates(self, "the update", self.step)
+        self.set_up()
 
     @abstractmethod
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         """Makes the optimisers, and whatever else the algorithm holds."""
 
     @abstractmethod
-    def _update(self, batch: Any, settings: Any, /) -> Any:
-        """One update, which `updates` traces. It takes and gives trees of tensors."""
+    def step(self, batch: Any, settings: Any, /) -> Any:
+        """One update, which `updates` traces. It takes and gives trees of tensors.
+
+        Its Python runs only in the first few calls, so it must not branch on a tensor's value.
+        """
 
     @abstractmethod
     def due(self) -> int:
         """How many updates it has the data for. Several learners each make the fewest of theirs."""
+
+    def report(self, **metrics: torch.Tensor) -> None:
+        """Call it within a loss, with tensors of one element. List their names in `metrics`."""
+        for name, value in metrics.items():
+            if name not in self.reports:
+                if name not in self.metrics:
+                    raise InputError(f"{type(self).__name__}.metrics must list {name}")
+                self.reports[name] = torch.zeros((), device=self.device)
+            self.reports[name].copy_(value.detach().reshape(()))
+
+    def optimizer_options(self) -> dict[str, Any]:
+        """Further keywords for each `Optimizer` that it makes, such as `betas`."""
+        return {}
 
     def ready(self) -> bool:
         return self.due() > 0
@@ -96,17 +112,19 @@ class TracedLearning(Learning):
     def make_room_for(self, unroll: Unroll) -> None:
         """If an algorithm shows it all its batches, updates skip the entities that are absent."""
         if self.buckets is None:
-            torsos = (each for each in self.network.modules() if isinstance(each, Torso))
-            self.buckets = Buckets(max((each.space for each in torsos), key=_count_of_parts))
+            torso = next(each for each in self.network.modules() if isinstance(each, Torso))
+            self.buckets = Buckets(torso.whole_space)
         if self.buckets and self.buckets.grows_for(unroll.observation):
             self.forget_traces()
 
     def forget_traces(self) -> None:
+        """Call it when a step would no longer do what it did, as after a tensor is replaced."""
         for each in vars(self).values():
             if isinstance(each, Updates):
                 each.scan.forget()
 
     def changeable(self) -> dict[str, float]:
+        """The settings that a step gets as tensors, with their values now."""
         values = {name: getattr(self.settings, name) for name in self._schedulable}
         return {name: value for name, value in values.items() if isinstance(value, float)}
 
@@ -120,9 +138,5 @@ class TracedLearning(Learning):
         return self.settings.learning_rate * (1 - budget_spent * falls)
 
     def spent_at_each(self, budget_spent: float, count: int) -> np.ndarray:
+        """The share of the budget that is spent at each of the next updates."""
         return np.minimum(1, budget_spent + self.budget_per_update * np.arange(count))
-
-
-def _count_of_parts(space: Space) -> int:
-    """A central critic sees the most of an observation."""
-    return len(spaces.parts(space))

@@ -107,23 +107,23 @@ class NormalizeObservations(AgentConnector):
         super().__init__(context)
         self._epsilon = epsilon
         parts, self._structure = optree.tree_flatten(spaces.as_tree(context.observation_space))
-        self._moments = {
+        self.moments = {
             index: Moments.of(np.empty((0, *part.shape)))
             for index, part in enumerate(parts)
             if needs_normalizing(part, bool(images))
         }
-        if not self._moments:
+        if not self.moments:
             raise InputError(
                 f"NormalizeObservations needs a Box that is not an image, unlike {context[0]}"
             )
         self.left_to_network = Scaling(clip, epsilon, bool(images)) if inNetwork else None
         if inNetwork:
-            self._moments = {}
+            self.moments = {}
         self._seen, self._summed = self._nothing_seen(), list[tuple[int, Moments]]()
-        self._constants = {i: Constants(m.mean, 1, -clip, clip) for i, m in self._moments.items()}
+        self._constants = {i: Constants(m.mean, 1, -clip, clip) for i, m in self.moments.items()}
         """For each part, its mean, the reciprocal of its deviation, and the result's bounds."""
         self.load_statistics(self.statistics())
-        for index in self._moments:
+        for index in self.moments:
             parts[index] = Box(-clip, clip, parts[index].shape)
         self.observation_space = spaces.from_tree(self._structure.unflatten(parts))
 
@@ -136,17 +136,17 @@ class NormalizeObservations(AgentConnector):
         return inputs._replace(observation=self._structure.unflatten(leaves))
 
     def statistics(self) -> dict[str, np.ndarray]:
-        return _named(self._moments)
+        return _named(self.moments)
 
     def load_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
-        self._moments = self._unnamed(statistics)
-        for index, (_, mean, variance) in self._moments.items():
+        self.moments = self._unnamed(statistics)
+        for index, (_, mean, variance) in self.moments.items():
             self._constants[index].assign(mean, 1 / np.sqrt(variance + floor(mean, self._epsilon)))
 
     def settle(self) -> None:
         """Keeps the statistics as they are for good."""
         samples = np.array(SETTLED_SAMPLES)
-        self._moments = {i: each._replace(samples=samples) for i, each in self._moments.items()}
+        self.moments = {i: each._replace(samples=samples) for i, each in self.moments.items()}
 
     def observe(self, inputs: Inputs) -> None:
         self.observe_parts(self.learned_parts(inputs), inputs.valid)
@@ -154,7 +154,7 @@ class NormalizeObservations(AgentConnector):
     def learned_parts(self, inputs: Inputs) -> list[Any]:
         """The leaves of the observation that it keeps statistics of."""
         leaves = optree.tree_leaves(inputs.observation)
-        return [leaves[index] for index in self._moments]
+        return [leaves[index] for index in self.moments]
 
     def observe_parts(self, parts: Sequence[np.ndarray], valid: np.ndarray) -> None:
         """Takes what `learned_parts` gave, for any number of rows."""
@@ -163,7 +163,7 @@ class NormalizeObservations(AgentConnector):
 
     def observe_moments(self, parts: Sequence[Moments]) -> None:
         """As `observe_parts`, for rows that have been summed up where they are."""
-        for index, moments in zip(self._moments, parts, strict=True):
+        for index, moments in zip(self.moments, parts, strict=True):
             self._summed.append((index, moments))
 
     def take_observed(self) -> dict[str, np.ndarray]:
@@ -179,15 +179,15 @@ class NormalizeObservations(AgentConnector):
 
     def merge_statistics(self, observed: Mapping[str, np.ndarray]) -> None:
         added = self._unnamed(observed)
-        self.load_statistics(_named({i: old.merged(added[i]) for i, old in self._moments.items()}))
+        self.load_statistics(_named({i: old.merged(added[i]) for i, old in self.moments.items()}))
 
     def _nothing_seen(self) -> dict[int, list[np.ndarray]]:
-        return {i: [np.empty((0, *m.mean.shape), np.float32)] for i, m in self._moments.items()}
+        return {i: [np.empty((0, *m.mean.shape), np.float32)] for i, m in self.moments.items()}
 
     def _unnamed(self, named: Mapping[str, np.ndarray]) -> dict[int, Moments]:
         moments = {
             index: Moments(*(named[f"{index}/{field}"] for field in Moments._fields))
-            for index in self._moments
+            for index in self.moments
         }
         return {index: each.bounded() for index, each in moments.items()}
 

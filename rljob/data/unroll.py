@@ -17,6 +17,9 @@ from rljob.spaces import Tree
 if TYPE_CHECKING:
     import torch
 
+COSTS = "costs"
+"""Among the `extras` of a job with constraints: [T, B, constraints]."""
+
 
 class Unroll(NamedTuple):
     """T steps of B lanes, as arrays or tensors. Time is every leaf's first axis, lanes its second.

@@ -9,7 +9,7 @@ import optree
 from gymnasium import Space
 
 from rljob import spaces
-from rljob.data.unroll import Unroll
+from rljob.data.unroll import COSTS, Unroll
 from rljob.spaces import Tree
 
 _LARGE_BYTES = 2**15
@@ -49,6 +49,16 @@ class UnrollSpec:
         rest.example, rest.depths = self.example._replace(observation=None), None
         rest.observations_apart = 0
         return rest
+
+    def with_costs(self, constraints: int) -> "UnrollSpec":
+        """As a collector gives them, which adds the costs to what a builder has made."""
+        if not constraints:
+            return self
+        whole, shape = copy.copy(self), (self.steps, self.lanes, constraints)
+        costs = np.broadcast_to(np.float32(0), shape)
+        whole.example = self.example._replace(extras=self.example.extras | {COSTS: costs})
+        whole.nbytes += costs.nbytes
+        return whole
 
     def check(self, unroll: Unroll, observed: Mapping[str, np.ndarray]) -> None:
         """Raises ValueError for a value that an update could not survive."""

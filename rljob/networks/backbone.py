@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from rljob import spaces
 from rljob.connectors import Inputs
 from rljob.connectors.running import Scaling
+from rljob.envs.games import extras
 from rljob.networks.encoding.encoders import plain_encoder
 from rljob.networks.layers import lstm
 from rljob.networks.torsos import Torso
@@ -29,6 +30,13 @@ class NetworkSpec(NamedTuple):
     any_scale: bool = True
     scaling: Scaling | None = None
     """What `NormalizeObservations` has left to the network, if anything."""
+    hidden: tuple[str, ...] = ()
+    """Keys of the observation that a `Backbone` takes and ignores."""
+
+    def for_policy(self) -> "NetworkSpec":
+        """With the parts hidden that only a critic may see."""
+        state = [extras.STATE] * bool(self.model.central_critic)
+        return self._replace(hidden=(*(self.model.critic_only or ()), *state))
 
 
 class Backbone(nn.Module):
@@ -39,7 +47,7 @@ class Backbone(nn.Module):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.torso = Torso(spec.model, spec.observation_space)
+        self.torso = Torso(spec.model, spec.observation_space, spec.hidden)
         self.size, self.core = self.torso.size, None
         if spec.model.core and spec.model.recurrent:
             self.size = spec.model.core.size

@@ -12,7 +12,6 @@ import torch
 from gymnasium import Space
 from gymnasium.spaces import Box, MultiBinary
 from torch import Tensor, nn
-from torch.special import ndtri
 
 from rljob import spaces
 from rljob.connectors.masks import allowed
@@ -94,7 +93,7 @@ class _Gaussian:
         self._mean, self._log_deviation = mean, log_deviation
 
     def sample(self, draws: Tensor | None) -> Tensor:
-        noise: Tensor = torch.randn_like(self._mean) if draws is None else ndtri(draws)
+        noise: Tensor = torch.randn_like(self._mean) if draws is None else normal_of(draws)
         return self._mean + self._log_deviation.exp() * noise
 
     def mode(self) -> Tensor:
@@ -184,6 +183,8 @@ class ActionHead(nn.Module):
         self._tanh_mean = tanh_mean
         self._spaces, self._structure = optree.tree_flatten(spaces.as_tree(action_space))
         self._shapes = [part.shape for part in self._spaces]
+        self.elements = sum(map(math.prod, self._shapes))
+        """In an action, each of which takes one of a sample's `draws`."""
         self._choices = [spaces.choices(part) for part in self._spaces]
         self._widths = [
             sum(sizes) or math.prod(shape)
@@ -251,6 +252,11 @@ def set_free_choices(network: nn.Module, learned: bool) -> None:
     for head in network.modules():
         if isinstance(head, ActionHead):
             head._free_choices_are_learned = learned
+
+
+def normal_of(uniform: Tensor) -> Tensor:
+    """The normal distribution's quantiles. Unlike `ndtri`, this can be compiled."""
+    return torch.erfinv(2 * uniform - 1) * 2**0.5
 
 
 def _split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:

@@ -9,6 +9,7 @@ from torch import nn
 
 from rljob.errors import InputError
 from rljob.networks.encoding.encoders import Image
+from rljob.networks.layers.normalized import NormalizedEnsemble
 from rljob.networks.torsos import Torso
 
 Precision = Literal["float32", "images", "torsos"]
@@ -41,6 +42,8 @@ def set_precision(network: nn.Module, precision: Precision) -> None:
             module.reduced = precision != "float32"
         elif isinstance(module, Torso):
             module.reduced = precision == "torsos"
+        elif isinstance(module, NormalizedEnsemble):
+            module.reduced = precision != "float32" and module.members > 1
 
 
 def image_weights(network: nn.Module) -> set[str]:

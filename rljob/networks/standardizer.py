@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from torch import nn
 
 from rljob import spaces
-from rljob.connectors.running import SETTLED_SAMPLES, Scaling, needs_normalizing
+from rljob.connectors.running import SETTLED_SAMPLES, Moments, Scaling, needs_normalizing
 from rljob.networks.backbone import NetworkSpec
 from rljob.networks.layers.running import RunningScale
 from rljob.networks.torsos import picture_parts
@@ -43,6 +43,13 @@ class Standardizer(nn.Module):
         for index, part in zip(self._indices, self.parts, strict=True):
             leaves[index] = part(leaves[index])
         return structure.unflatten(leaves)
+
+    def moments(self) -> dict[int, Moments]:
+        """Views of them, by the part's place in the observation. It must be on the CPU."""
+        return {
+            index: Moments(*(each.numpy() for each in part.buffers()))
+            for index, part in zip(self._indices, self.parts, strict=True)
+        }
 
     def switch_off(self) -> None:
         """For observations that a connector has standardised. Its first moments change nothing."""

@@ -1,17 +1,19 @@
 """Torsos: from a batch of observations to [N, features]."""
 
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import optree
 import torch
 from gymnasium import Space
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 from torch import Tensor, nn
 
 from rljob import spaces
 from rljob._runtime.user_code.imports import call, import_subclass
-from rljob.errors import InputError
+from rljob.envs.games import extras
+from rljob.errors import InputError, suggestion
 from rljob.networks.encoding import images
 from rljob.networks.encoding.encoders import Image, plain_encoder
 from rljob.networks.encoding.entities import Embedded, EntitySet, Pointer
@@ -61,8 +63,16 @@ class Torso(nn.Module):
     reduced = False
     """It computes in bfloat16."""
 
-    def __init__(self, model: Model, space: Space) -> None:
+    def __init__(self, model: Model, space: Space, hidden: Collection[str] = ()) -> None:
+        """It takes observations of `space`, and ignores their `hidden` keys."""
         super().__init__()
+        self.whole_space, self._hidden = space, hidden
+        if hidden:
+            space = _without(space, hidden)
+            if model.torso in images.NETWORKS and not picture_parts(
+                model.torso, spaces.parts(space)
+            ):
+                model = model.model_copy(update={"torso": "mlp", "layer_norm": None})
         self.space, self.is_users = space, ":" in model.torso
         self.parts: nn.Module
         if model.layer_norm and model.torso not in images.NETWORKS:
@@ -84,7 +94,13 @@ class Torso(nn.Module):
             self.pointer = Pointer(self.size, entities)
             self.size += self.pointer.size
 
+    def visible(self, observation: Tree) -> Tree:
+        if not self._hidden:
+            return observation
+        return {key: part for key, part in observation.items() if key not in self._hidden}
+
     def forward(self, observation: Tree) -> Tensor:
+        observation = self.visible(observation)
         if not self.reduced:
             return self._features(observation)
         with torch.autocast(optree.tree_leaves(observation)[0].device.type, torch.bfloat16):
@@ -143,11 +159,10 @@ def keeps_statistics(network: nn.Module) -> bool:
 
 def observe_inputs(network: nn.Module, observation: Tree, valid: np.ndarray) -> None:
     """Shows an unroll's observations to each built-in encoder that keeps statistics of them."""
-    leaves = optree.tree_leaves(observation)
-    for module in network.modules():
-        if isinstance(module, _Parts):
-            # A policy lacks the last parts if they are a central critic's.
-            for encoder, leaf in zip(module.encoders, leaves, strict=False):
+    for torso in network.modules():
+        if isinstance(torso, Torso) and isinstance(torso.parts, _Parts):
+            leaves = optree.tree_leaves(torso.visible(observation))
+            for encoder, leaf in zip(torso.parts.encoders, leaves, strict=False):
                 if isinstance(encoder, Image | EntitySet):
                     encoder.observe(leaf, valid)
 
@@ -162,6 +177,18 @@ def picture_parts(torso: str, parts: list[Any]) -> list[int]:
         for index, part in enumerate(parts)
         if type(part) is Box and spaces.image_axes(part.shape, side) is not None
     ]
+
+
+def _without(space: Space, hidden: Collection[str]) -> Space:
+    keys = list(space.keys()) if isinstance(space, Dict) else []
+    for key in (key for key in hidden if key not in keys):
+        if key == extras.STATE:
+            raise InputError("model.centralCritic needs connectors that keep a Dict's parts apart")
+        hint = suggestion(key, keys) if keys else ", since it is no Dict after the connectors"
+        raise InputError(f"model.criticOnly: the observation has no key {key}{hint}")
+    if set(keys) <= set(hidden):
+        raise InputError("model.criticOnly leaves the policy nothing to see")
+    return extras.without(space, *hidden)
 
 
 def _users(model: Model, space: Space) -> tuple[nn.Module, int]:

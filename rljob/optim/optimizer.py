@@ -25,9 +25,12 @@ _NEGLIGIBLE = 1e-30
 
 
 class Optimizer:
-    """`factors` multiplies the learning rate of the submodules of those names.
+    """Trains the `named` parameters, as one vector. Its steps can be traced, unlike torch's.
 
-    `other_factors` multiply that of all others, and may change between steps.
+    `kind` is `adam`, `rmsprop` or `centeredRmsprop`. `factors` multiplies the learning rate of the
+    submodules of those names. `other_factors` multiply that of all others, and may change between
+    steps. `betas` are the decays of the gradient's mean and of its square's, and `weight_decay` is
+    decoupled from the gradient, as in AdamW.
     """
 
     def __init__(
@@ -38,7 +41,11 @@ class Optimizer:
         factors: Mapping[str, float] = {},
         epsilon: float | None = None,
         other_factors: Sequence[Tensor] = (),
+        betas: tuple[float, float] | None = None,
+        weight_decay: float = 0.0,
     ) -> None:
+        self._decays = list(reversed(betas) if betas else _MOMENTS[kind].values())
+        self._weight_decay = weight_decay
         self._kind, self._max_norm, self._epsilon = kind, max_gradient_norm, epsilon or _EPSILON
         self.flat = flat = FlatParameters({k: p for k, p in named.items() if p.requires_grad})
         self._moments = {name: torch.zeros_like(flat.vector) for name in _MOMENTS[kind]}
@@ -75,20 +82,25 @@ class Optimizer:
 
     def _descend(self, gradient: Tensor, learning_rate: Tensor | float) -> None:
         """In place, since new tensors for a large network would not fit in the CPU's cache."""
-        steps, decays = self._steps.add_(1), list(_MOMENTS[self._kind].values())
+        steps, decays = self._steps.add_(1), self._decays
         squares, *means = self._moments.values()
         squares.mul_(decays[0]).addcmul_(gradient, gradient, value=1 - decays[0])
         squares.clamp_(min=_NEGLIGIBLE)
         for mean in means:
             torch.hardshrink(mean.lerp_(gradient, 1 - decays[1]), _NEGLIGIBLE, out=mean)
         if self._kind == "adam":
-            biases = [-torch.expm1(steps * math.log(decay)) for decay in decays]
+            biases = [-torch.expm1(steps * math.log(decay or _NEGLIGIBLE)) for decay in decays]
             root = biases[0].sqrt()
             direction = means[0] / squares.sqrt().add_(self._epsilon * root)
-            learning_rate = learning_rate * root / biases[1]
+            if self._weight_decay:
+                direction.mul_(root / biases[1])
+            else:
+                learning_rate = learning_rate * root / biases[1]
         else:
             variance = (squares - means[0].square()).clamp_(min=0) if means else squares
             direction = gradient / variance.sqrt().add_(self._epsilon)
+        if self._weight_decay:
+            direction.add_(self.flat.vector, alpha=self._weight_decay)
         other: Any = math.prod(self._other_factors)
         match self._factors:
             case [own, takes_other]:
@@ -109,6 +121,7 @@ class Optimizer:
         return {"optimizer": self._kind, "moments": moments}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Takes what `state_dict` gave."""
         if state["optimizer"] != self._kind:
             raise ValueError(f"the optimizer is {state['optimizer']} there and {self._kind} here")
         own = self.state_dict()["moments"]

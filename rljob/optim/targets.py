@@ -14,7 +14,7 @@ N = TypeVar("N", bound=nn.Module)
 
 
 class Target(Generic[N]):
-    """`weights` are those that the trained network's optimiser holds."""
+    """A copy of a network, as `network`. `weights` is the `flat` of the original's `Optimizer`."""
 
     def __init__(self, trained: N, weights: FlatParameters) -> None:
         self.network = copy.deepcopy(trained).requires_grad_(False)
@@ -37,9 +37,11 @@ class Target(Generic[N]):
                 _follow_statistics(own, trained, rate)
 
     def state_dict(self) -> dict[str, Any]:
+        """What a checkpoint holds of it."""
         return self.network.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Takes what `state_dict` gave."""
         self.network.load_state_dict(state)
 
 

@@ -32,7 +32,10 @@ class PolicyConnectors:
         self.group = Group(policy_spec.agents, *context)
         is_raw = policy_spec.conventions.takes_raw_inputs
         self.group.raw = Raw(observations=is_raw, rewards=is_raw and policy_spec.model.recurrent)
-        self.agent_pipeline = AgentPipeline(specs(policy_spec.connectors.agent), context)
+        agent = specs(policy_spec.connectors.agent)
+        if policy_spec.algorithm.noise_correlation and "RememberState" not in dict(agent):
+            agent.append(("RememberState", {}))
+        self.agent_pipeline = AgentPipeline(agent, context)
         self.action_pipeline = ActionPipeline(specs(policy_spec.connectors.action), context)
         self.model_action_space = model_action_space(context.action_space)
         if key := policy_spec.model.pointer:

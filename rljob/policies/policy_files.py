@@ -31,7 +31,7 @@ def save(
     """A run's description always fits its weights, so a reader always finds a whole policy."""
     description = {
         "formatVersion": policies.FORMAT_VERSION,
-        "policies": [policy_spec.to_dict() for policy_spec in policy_specs],
+        "policies": [policy_spec.as_saved().to_dict() for policy_spec in policy_specs],
     }
     folder, metadata = Folder(location), {**(notes or {}), "sha256": _checksum(weights)}
     folder.write(WEIGHTS, _with_sorted_header(safetensors.numpy.save(weights, metadata)))

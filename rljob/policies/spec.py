@@ -55,3 +55,10 @@ class PolicySpec(Section):
     conventions: Conventions
     pretrained: bool | None = None
     """It began as a policy of `bc` or `iql`, whose model and connectors it keeps."""
+
+    def as_saved(self) -> "PolicySpec":
+        """Noise that is correlated is for training, and would give a saved policy a memory."""
+        if not (algorithm := self.algorithm).noise_correlation:
+            return self
+        plain = algorithm.settings.changed(noise_correlation=None)
+        return self.changed(algorithm=algorithm.with_settings(plain))

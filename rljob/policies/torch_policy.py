@@ -123,15 +123,20 @@ class TorchPolicy(PolicyConnectors):
 
     def load_stored_weights(self, weights: Mapping[str, np.ndarray], source: str) -> None:
         """As `load_weights`, for weights that may have been made for another network."""
+        if misfit := self.misfit(weights):
+            whose = f"the weights in {source} do not fit the policy {self.spec.name}"
+            raise InputError(f"{whose}: {misfit}")
+        self.load_weights(weights)
+
+    def misfit(self, weights: Mapping[str, np.ndarray]) -> str | None:
+        """The first difference between their names and shapes and its own, in words."""
         own = {name: array.shape for name, array in self.weights().items()}
         given = {name: array.shape for name, array in weights.items()}
         for name in sorted(own.keys() | given.keys()):
             if own.get(name) != given.get(name):
-                raise InputError(
-                    f"the weights in {source} do not fit the policy {self.spec.name}: {name} "
-                    f"is {given.get(name, 'absent')} there and {own.get(name, 'absent')} here"
-                )
-        self.load_weights(weights)
+                there, here = given.get(name, "absent"), own.get(name, "absent")
+                return f"{name} is {there} there and {here} here"
+        return None
 
 
 def example_outputs(policy: TorchPolicy) -> Outputs:

@@ -11,6 +11,7 @@ import torch
 from rljob._runtime.machine import limits
 from rljob.data.unroll import Unroll
 from rljob.errors import InputError
+from rljob.replay.hindsight import ACHIEVED, DESIRED, Hindsight
 from rljob.replay.priorities import SumTree
 from rljob.replay.store import MISSING, Store
 
@@ -26,6 +27,8 @@ _LEAST_PRIORITY = 1e-6
 
 
 class Sample(NamedTuple):
+    """Items of a replay. `update` takes their `keys`."""
+
     keys: np.ndarray
     unroll: Unroll
     """One lane for each item."""
@@ -56,6 +59,7 @@ class Replay:
         self._recurrent, self.trained = recurrent, trained
         self.device = torch.device("cpu")
         """Large observations are kept there if they fit, and are then sampled as tensors."""
+        self.hindsight: Hindsight | None = None
         self._random = np.random.default_rng(int(torch.randint(2**62, ())))
         self.nbytes = 0
         self.env_steps = 0
@@ -123,7 +127,21 @@ class Replay:
             items = self._tree.draw_uniformly(total, self._random, below)
             weights = np.ones(total)
         keys, weights = self._keys(items.ravel()), weights.ravel().astype(np.float32)
-        return Sample(keys, self.store.gather(keys, self._steps), weights)
+        unroll = self.store.gather(keys, self._steps)
+        if self.hindsight:
+            self.hindsight.relabel(self.store, keys, unroll, self._random)
+        return Sample(keys, unroll, weights)
+
+    def as_sampled(self, observation: Any) -> list[Any]:
+        """What statistics of its samples must cover, of observations that are added.
+
+        Hindsight puts achieved goals where desired ones were. Standardised by other moments, they
+        could look like no real goal.
+        """
+        if not self.hindsight:
+            return [observation]
+        swapped = {ACHIEVED: observation[DESIRED], DESIRED: observation[ACHIEVED]}
+        return [observation, observation | swapped]
 
     def everything(self) -> Unroll:
         """One lane for each item that could be sampled."""
@@ -190,7 +208,7 @@ class Replay:
         needed, free = int(each * self.capacity), int(_MEMORY_SHARE * limits.free_memory())
         observation = sum(leaf[0, 0].nbytes for leaf in optree.tree_leaves(example.observation))
         observed = self.capacity * observation
-        pays = observation >= _LEAST_DEVICE_BYTES
+        pays = observation >= _LEAST_DEVICE_BYTES and not self.hindsight
         device = self.device if pays and observed <= _room_on(self.device) else None
         if needed - (observed if device else 0) > free:
             raise InputError(

@@ -48,11 +48,13 @@ class RateLimiter:
         self._owed += self.wanted_ratio * earning
 
     def count_updates(self, count: int, trained_steps: int) -> None:
+        """Call it after updates, with the steps that all of them trained on."""
         self.updates += count
         self._trained_steps += trained_steps
         self._owed = self._owed - trained_steps if self.wanted_ratio else 0
 
     def state_dict(self) -> dict[str, float]:
+        """What a checkpoint holds of it."""
         return {
             "env_steps": self.env_steps,
             "updates": self.updates,
@@ -62,6 +64,7 @@ class RateLimiter:
         }
 
     def load_state_dict(self, state: dict[str, float]) -> None:
+        """Takes what `state_dict` gave."""
         self.env_steps, self.updates = int(state["env_steps"]), int(state["updates"])
         self._trained_steps = int(state["trained_steps"])
         self._owed = state["owed"] if self.wanted_ratio else 0

@@ -139,6 +139,13 @@ class Store:
         blocks = np.stack(chain)[back + link, np.arange(len(keys))]
         return np.where(blocks == MISSING, MISSING, blocks * self.length + offsets)
 
+    def begins_episode(self, keys: np.ndarray) -> np.ndarray:
+        return np.asarray(self._rows.first[self.slots(keys)])
+
+    def observation(self, part: str, keys: np.ndarray) -> np.ndarray:
+        """One part of a Dict, which must be on the host."""
+        return np.asarray(self._rows.observation[part][self.slots(keys)])
+
     def gather(self, keys: np.ndarray, steps: int, observed: bool = True) -> Unroll:
         """An unroll of `steps` from each key. Its state is right for a block's last row only."""
         slots = self.slots(self.walk(keys, self.history, steps))

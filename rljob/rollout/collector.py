@@ -13,10 +13,12 @@ from rljob.data.unroll_spec import UnrollSpec
 from rljob.envs.batched.base import EnvBatch
 from rljob.errors import TrainingError
 from rljob.rollout.acts import Act
+from rljob.rollout.costs import StepCosts
 from rljob.rollout.episodes import Episodes, EpisodeTracker, Played
 from rljob.rollout.recording.lanes import Lanes, LockstepLanes, NotFinite
 from rljob.rollout.recording.paced import PacedLanes
 from rljob.rollout.recording.turns import TurnLanes, turns
+from rljob.spec.sections.constraints import Constraint
 
 
 class Surroundings(NamedTuple):
@@ -31,6 +33,8 @@ class Surroundings(NamedTuple):
     """What is reported of each episode."""
     on_answers: Callable[[], None] | None = None
     """Is called if any simulator has answered in that step."""
+    constraints: Sequence[Constraint] = ()
+    """Their costs go into the unrolls."""
 
 
 class Collected(NamedTuple):
@@ -70,6 +74,9 @@ class Collector:
             name: EpisodeTracker(envs.lanes_of(name), surroundings.info_keys, envs.is_paced)
             for name in lanes
         }
+        for name, tracker in self._trackers.items() if surroundings.constraints else ():
+            if lanes[name].builder:
+                tracker.costs = StepCosts(surroundings.constraints, envs.lanes_of(name))
         self._start = surroundings.isolation.call(envs.reset, seed)
         surroundings.heartbeat()
 
@@ -112,7 +119,7 @@ class Collector:
 
     def _run(self, schedule: Iterable[object], step_envs: Callable[..., Mapping]) -> Iterator[None]:
         """Pauses at each step, when the networks have been asked."""
-        _, heartbeat, on_activity, _, on_answers = self._surroundings
+        _, heartbeat, on_activity, _, on_answers, _ = self._surroundings
         envs, lanes, trackers, actions = self.envs, self._lanes, self._trackers, {}
         named = list(lanes.items())
         for _, each in named:
@@ -151,10 +158,18 @@ class Collector:
         each = self.envs.lanes_of(policy) // self.envs.count
         return np.ravel(simulators[:, None] * each + np.arange(each))
 
+    def _with_costs(self, policy: str, unroll: Unroll, lanes: Sequence[int]) -> Unroll:
+        costs = self._trackers[policy].costs
+        return costs.written_into(unroll, lanes) if costs else unroll
+
     def _take(self) -> Collected:
         unrolls = {name: each.finish() for name, each in self._lanes.items()}
         return Collected(
-            {name: unroll for name, unroll in unrolls.items() if unroll is not None},
+            {
+                n: self._with_costs(n, u, range(u.lanes))
+                for n, u in unrolls.items()
+                if u is not None
+            },
             {name: tracker.take() for name, tracker in self._trackers.items()},
         )
 

@@ -1,7 +1,6 @@
 """Counting returns, in the environment's own rewards."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rljob.envs.batched.base import Step
-from rljob.envs.results import NUMBERS, one_number
+from rljob.rollout.costs import StepCosts
+from rljob.rollout.info_metrics import number, parsed
 
 _MOST_STEPS_PUT_OFF = 4096
-_TOTAL = re.compile(r"(sum|mean)\((.+)\)")
 
 
 class Episodes(NamedTuple):
@@ -50,11 +49,6 @@ class Played(NamedTuple):
     """The means over each game's agents, which share their luck and so are one sample."""
 
 
-def keys_read(info_keys: Sequence[str]) -> list[str]:
-    """The keys of `info` that a tracker of those looks at."""
-    return [*info_keys, *(match[2] for match in map(_TOTAL.fullmatch, info_keys) if match)]
-
-
 class _Total:
     """The sum or the mean of a key of `info`, over those steps of an episode that have it."""
 
@@ -64,7 +58,7 @@ class _Total:
 
     def add(self, lane: int, info: Mapping[str, Any]) -> None:
         if self._key in info:
-            self._sums[lane] += _number(self._key, info[self._key])
+            self._sums[lane] += number(self._key, info[self._key])
             self._counts[lane] += 1
 
     def take(self, lanes: np.ndarray) -> np.ndarray:
@@ -83,10 +77,12 @@ class EpisodeTracker:
         self._keys, self._in_any_order = info_keys, in_any_order
         self._lost: list[int] = []
         self._totals = {
-            column: _Total(match[2], match[1] == "mean", lanes)
-            for column, key in enumerate(info_keys)
-            if (match := _TOTAL.fullmatch(key))
+            column: _Total(key, total == "mean", lanes)
+            for column, (total, key) in enumerate(map(parsed, info_keys))
+            if total
         }
+        self.costs: StepCosts | None = None
+        """It is shown each step's `info` too."""
         self.counted: np.ndarray | None = None
         """The mask of the lanes whose steps count, if not all do."""
         self._acting = np.zeros(lanes, bool)
@@ -174,10 +170,12 @@ class EpisodeTracker:
                 infos = map(step.info, range(len(lanes)))
                 self._latest_infos.update(zip(lanes.tolist(), infos, strict=True))
         self._acting = valid
-        for lane in np.flatnonzero(acted).tolist() if self._totals else ():
+        for lane in np.flatnonzero(acted).tolist() if self._totals or self.costs else ():
             info = self._info(lane)
             for total in self._totals.values():
                 total.add(lane, info)
+            if self.costs:
+                self.costs.add(lane, info, not valid[lane])
         self._note(reward, acted, acted > valid)
 
     def _note(self, reward: np.ndarray, acted: np.ndarray, ended: np.ndarray) -> None:
@@ -228,7 +226,7 @@ class EpisodeTracker:
         infos = np.empty((len(lanes), len(self._keys)))
         for row, lane in enumerate(lanes.tolist()):
             info = self._info(lane)
-            infos[row] = [_number(key, info.get(key, math.nan)) for key in self._keys]
+            infos[row] = [number(key, info.get(key, math.nan)) for key in self._keys]
         for column, total in self._totals.items():
             # An environment may have a key with such a name, and that one is then meant.
             np.copyto(infos[:, column], total.take(lanes), where=np.isnan(infos[:, column]))
@@ -242,9 +240,3 @@ def _means_by(owners: np.ndarray, values: np.ndarray) -> np.ndarray:
     np.add.at(sums, rows, np.where(np.isfinite(values), values, 0))
     np.add.at(counts, rows, np.isfinite(values))
     return np.asarray(sums / np.where(counts, counts, np.nan))
-
-
-def _number(key: str, value: Any) -> float:
-    if isinstance(value, NUMBERS):
-        return float(value)
-    return float(one_number("infoMetrics", f"info[{key!r}]", value))

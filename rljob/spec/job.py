@@ -18,6 +18,7 @@ from rljob.spec.sections.agents import (
 )
 from rljob.spec.sections.base import MAX_COUNT, Fraction, Name, Section, form
 from rljob.spec.sections.code import Code
+from rljob.spec.sections.constraints import MAX_CONSTRAINTS, Constraint, with_defaults
 from rljob.spec.sections.dataset import Dataset
 from rljob.spec.sections.experiment import Callback, Schedule, Tracking
 from rljob.spec.sections.groups import MAX_ACTORS, MAX_GROUPS, UNGROUPED, ActorGroup, filled
@@ -160,7 +161,7 @@ class Learner(Pods):
     compile: bool | None = None
     """`false` runs updates and acting as plain Python, on actors too, and compiles nothing."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` runs image networks in bfloat16 where there is hardware for it, on actors too.
+    """`auto` runs image networks and XQC's critics in bfloat16 where there is hardware for it.
 
     `bfloat16` demands it for the learner's whole torso.
     """
@@ -272,6 +273,8 @@ class Spec(Section):
     actors: Actors = Actors()
     learner: Learner = Learner()
     evaluation: Evaluation | None = None
+    constraints: list[Constraint] | None = Field(None, min_length=1, max_length=MAX_CONSTRAINTS)
+    """Limits that PPO or APPO must keep. The saved policy is the best that keeps them."""
     schedules: list[Schedule] | None = Field(None, max_length=32)
     """Settings and attributes of the environments that change during the run."""
     callbacks: list[Callback] | None = Field(None, max_length=32)
@@ -308,6 +311,12 @@ class Spec(Section):
                 if data.get("evaluation") is None:
                     return data | {"evaluation": _OFFLINE_EVALUATION}
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _constrained_defaults(cls, data: Any) -> Any:
+        is_constrained = isinstance(data, dict) and isinstance(data.get("constraints"), list)
+        return with_defaults(data) if is_constrained else data
 
     @property
     def subject(self) -> str:

@@ -116,6 +116,10 @@ SPEC_RULES = (
         "has(self.policies) && self.policies.exists(p, p.name == self.stop.policy)",
         lambda self: self.stop.policy in (None, *(p.name for p in self.policies or ())),
     ),
+    require(
+        "constraints need ppo or appo, without selfPlay",
+        ~has("constraints") | (has("algorithm.ppo", "algorithm.appo") & ~has("selfPlay")),
+    ),
     unique("schedules", "target"),
     *(_schedulable(name) for name in Algorithm.model_fields if name != "custom"),
     Rule(
@@ -179,6 +183,7 @@ SPEC_RULES = (
     _equal_shares("apex"),
     _equal_shares("r2d2", "sequenceLength"),
     _equal_shares("sac"),
+    _equal_shares("xqc"),
     Rule(
         "each learner needs an actor of its own, so actors.replicas "
         "(or autoscale.minReplicas, or the sum over groups) must not be below learner.replicas",

@@ -13,6 +13,7 @@ Reason = Literal[
     "BudgetSpent",
     "StoppedByCallback",
     "TargetNotReached",
+    "ConstraintsBroken",
     "NotTrained",
     "InvalidJob",
     "TrainingError",

@@ -21,8 +21,8 @@ def of_environment(environment: Environment) -> list[Named]:
 
 def of_policy(algorithm: Algorithm, model: Model, connectors: Connectors) -> list[Named]:
     named = naming("import", model.torso, model.kwargs)
-    if algorithm.custom:
-        named += naming("import", algorithm.custom.name, algorithm.custom.to_dict()["parameters"])
+    if name := algorithm.users_class:
+        named += naming("import", name, algorithm.settings.to_dict().get("parameters"))
     for connector in (*(connectors.agent or ()), *(connectors.action or ())):
         # One by one, since a stored policy has the defaults filled in beside them.
         named += naming("import", connector.name)
@@ -45,6 +45,8 @@ def of_evaluation(spec: Spec) -> list[Named]:
 def of_job(spec: Spec) -> list[Named]:
     """All that the run which it leaves could name again."""
     named = of_evaluation(spec)
+    if (hindsight := spec.algorithm.hindsight) and hindsight.reward:
+        named += naming("call", hindsight.reward)
     for environment in filter(None, (spec.environment, *tasks.environments(spec))):
         named += of_environment(environment)
     for part in (spec, *(spec.policies or ())):

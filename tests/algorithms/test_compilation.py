@@ -23,6 +23,7 @@ CASES = {
     "apex": ("apex", {"targetPeriod": 2}, {}),
     "r2d2": ("r2d2", {"targetPeriod": 2, "returnSteps": 2}, {}),
     "sac": ("sac", {}, {}),
+    "xqc": ("xqc", {}, {}),
     "ddppo": ("ddppo", {"horizon": 1}, {}),
     "bc": ("bc",),
     "iql": ("iql",),

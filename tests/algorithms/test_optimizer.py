@@ -55,3 +55,16 @@ def test_the_moments_of_a_weight_with_no_gradient_never_become_denormal():
     for _ in range(500):
         optimizer.apply(torch.zeros(2), 0.1)
         assert moment == 0 or moment >= torch.finfo().tiny
+
+
+def test_with_betas_and_a_weight_decay_it_is_adamw():
+    torch.manual_seed(0)
+    theirs, own = copy.deepcopy(ours := nn.Linear(3, 2)), {"betas": (0.5, 0.8), "weight_decay": 0.3}
+    wrapped = Optimizer(dict(ours.named_parameters()), "adam", **own)
+    optimizer = torch.optim.AdamW(theirs.parameters(), 0.1, eps=1e-5, **own)
+    for rows in torch.randn(5, 4, 3):
+        wrapped.step(ours(rows).square().mean(), 0.1)
+        optimizer.zero_grad()
+        theirs(rows).square().mean().backward()
+        optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from rljob.algorithms import diagnostics
-from rljob.algorithms.actor_critic.losses import generalized_advantages, squared_errors
+from rljob.algorithms.actor_critic.losses import squared_errors
+from rljob.algorithms.estimators import generalized_advantages
 from tests.algorithms.support import Feeder
 
 

@@ -6,8 +6,8 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from rljob import InputError
+from rljob.algorithms.estimators import n_step_returns
 from rljob.algorithms.qlearning.actions import JointActions
-from rljob.algorithms.qlearning.losses import n_step_returns
 from rljob.algorithms.r2d2.losses import mixed_priority, rescale, unscale
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from rljob.algorithms.actor_critic.losses import clipped_surrogate, policy_gradient, vtrace
+from rljob.algorithms.actor_critic.losses import clipped_surrogate, policy_gradient
+from rljob.algorithms.estimators import vtrace
 
 
 def random_lane(random, steps):

@@ -12,7 +12,11 @@ from rljob_cli.main import app
 
 RECORD = Path(__file__).with_name("surface.txt")
 CHART_VALUES = Path(__file__).parents[2] / "helm/rljob/values.yaml"
-MODULES = ["", ".algorithms", ".connectors", ".envs", ".networks", ".policies", ".spaces", ".world"]
+MODULES = [
+    *("", ".algorithms", ".connectors", ".envs", ".networks", ".policies", ".spaces", ".world"),
+    *(".algorithms.ppo", ".algorithms.sac", ".algorithms.dqn", ".algorithms.estimators"),
+    *(".optim", ".replay"),
+]
 
 
 def public_objects():

@@ -10,6 +10,7 @@ SETTINGS = {
     "apex": Q,
     "r2d2": Q | {"sequenceLength": 4, "burnIn": 2},
     "sac": SOFT,
+    "xqc": SOFT | {"criticSizes": [8], "atoms": 11, "policyDelay": 2},
     "ddppo": SOFT | {"worldModel": {"members": 2, "elites": 1, "width": 4, "maxEpochs": 2}},
     "custom": {"name": "examples.reinforce:Reinforce", "unrollLength": 8, "batchSize": 32},
 }
@@ -17,7 +18,7 @@ SETTINGS = {
 
 def small(algorithm, steps, settings=(), **spec):
     return {
-        "environment": "Pendulum-v1" if algorithm in ("sac", "ddppo") else "CartPole-v1",
+        "environment": "Pendulum-v1" if algorithm in ("sac", "xqc", "ddppo") else "CartPole-v1",
         "algorithm": {algorithm: SETTINGS[algorithm] | dict(settings)},
         "model": {
             "hiddenSizes": [8],

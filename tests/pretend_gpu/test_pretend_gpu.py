@@ -37,6 +37,7 @@ UPDATES = {
     "apex with stacked pixels": ("apex", OFTEN, PIXELS, set()),
     "r2d2": ("r2d2", OFTEN, {}, set()),
     "sac": ("sac", {}, {}, set()),
+    "xqc": ("xqc", {}, {}, set()),
     "ddppo": ("ddppo", {"horizon": 1}, {}, {"Refits.advance"}),
     "bc": ("bc", {}, {}, set()),
     "iql": ("iql", {}, {}, {"IqlLearning.add"}),
@@ -49,6 +50,7 @@ JOBS = {
     "self-play with central inference": ("impala", {"inference": "central"}, SELF_PLAY),
     "r2d2 with central inference": ("r2d2", {"inference": "central"}, {}),
     "ddppo": ("ddppo", {}, {}),
+    "a constraint": ("ppo", {}, {"constraints": [{"metric": "sum(cost)", "max": 1}]}),
 }
 # For each pass's result, for new weights or places of lanes, and for an unroll's recurrent state.
 ACTING_WAITS = {"Mirrors.run", "Inference.load", "StaticActing.follow", "TracedLanes.finish"}

@@ -162,6 +162,8 @@ GOOD = {
     "r2d2": manifest(algorithm="{r2d2: {burnIn: 0}}"),
     "sac": manifest(algorithm="{sac: {updatesPerStep: 0.5, targetEntropy: -2}}"),
     "ddppo": manifest(algorithm="{ddppo: {worldModel: {termination: 'tasks:fell'}}}"),
+    "xqc": manifest(algorithm="{xqc: {hindsight: {}, noiseCorrelation: 0.9}}"),
+    "subclass": manifest(algorithm="{ppo: {subclass: 'a:B', parameters: {c: [1]}}}"),
     "every-field": EVERY_FIELD,
     "lifecycle": manifest(
         suspend="true", backoffLimit=0, activeDeadlineSeconds=60, ttlSecondsAfterFinished=0
@@ -403,6 +405,14 @@ BAD = {
             ]
         )
     },
+    "constraints-of-sac": (
+        manifest(algorithm="{sac: {}}", constraints="[{metric: a, max: 1}]"),
+        "constraints need ppo or appo",
+    ),
+    "constraint-without-a-limit": (
+        manifest(algorithm="{ppo: {}}", constraints="[{metric: a}]"),
+        "set exactly one of max, min",
+    ),
     "init-and-resume": (manifest(checkpoint="{initFrom: a, resumeFrom: b}"), "at most one of"),
     "no-checkpoint-kept": (manifest(checkpoint="{keep: 0}"), "keep: must be at least 1"),
     "autoscale-with-no-top": (manifest(actors="{autoscale: {}}"), "maxReplicas: required"),

@@ -17,7 +17,8 @@ def live_edit_rule(of=JOB):
 
 @each_kind
 def test_the_definition_is_far_below_the_size_that_kubectl_can_apply(definition):
-    assert len(json.dumps(crd.custom_resource_definition(definition))) < 2**18 / 2
+    as_kubectl_notes_it = json.dumps(crd.custom_resource_definition(definition), separators=",:")
+    assert len(as_kubectl_notes_it) < 2**18 / 2
 
 
 @each_kind

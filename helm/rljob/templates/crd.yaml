@@ -84,15 +84,16 @@ spec:
             ? has(oldSelf.spec.learner.compile) && self.spec.learner.compile == oldSelf.spec.learner.compile
             : !has(oldSelf.spec.learner.compile)) && self.spec.learner.precision == oldSelf.spec.learner.precision
             && (has(self.spec.evaluation) ? has(oldSelf.spec.evaluation) && self.spec.evaluation == oldSelf.spec.evaluation
-            : !has(oldSelf.spec.evaluation)) && (has(self.spec.schedules) ? has(oldSelf.spec.schedules)
-            && self.spec.schedules == oldSelf.spec.schedules : !has(oldSelf.spec.schedules)) && (has(self.spec.callbacks)
-            ? has(oldSelf.spec.callbacks) && self.spec.callbacks == oldSelf.spec.callbacks : !has(oldSelf.spec.callbacks))
-            && (has(self.spec.tracking) ? has(oldSelf.spec.tracking) && self.spec.tracking == oldSelf.spec.tracking
-            : !has(oldSelf.spec.tracking)) && self.spec.checkpoint == oldSelf.spec.checkpoint && self.spec.storage
-            == oldSelf.spec.storage && self.spec.seed == oldSelf.spec.seed && (has(self.spec.image) ?
-            has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image))
-            && (has(self.spec.code) ? has(oldSelf.spec.code) && self.spec.code == oldSelf.spec.code :
-            !has(oldSelf.spec.code))'
+            : !has(oldSelf.spec.evaluation)) && (has(self.spec.constraints) ? has(oldSelf.spec.constraints)
+            && self.spec.constraints == oldSelf.spec.constraints : !has(oldSelf.spec.constraints)) &&
+            (has(self.spec.schedules) ? has(oldSelf.spec.schedules) && self.spec.schedules == oldSelf.spec.schedules
+            : !has(oldSelf.spec.schedules)) && (has(self.spec.callbacks) ? has(oldSelf.spec.callbacks)
+            && self.spec.callbacks == oldSelf.spec.callbacks : !has(oldSelf.spec.callbacks)) && (has(self.spec.tracking)
+            ? has(oldSelf.spec.tracking) && self.spec.tracking == oldSelf.spec.tracking : !has(oldSelf.spec.tracking))
+            && self.spec.checkpoint == oldSelf.spec.checkpoint && self.spec.storage == oldSelf.spec.storage
+            && self.spec.seed == oldSelf.spec.seed && (has(self.spec.image) ? has(oldSelf.spec.image)
+            && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image)) && (has(self.spec.code)
+            ? has(oldSelf.spec.code) && self.spec.code == oldSelf.spec.code : !has(oldSelf.spec.code))'
           fieldPath: .spec
           messageExpression: '(!((has(self.spec.environment) ? has(oldSelf.spec.environment) && self.spec.environment
             == oldSelf.spec.environment : !has(oldSelf.spec.environment))) ? ''environment'' : !((has(self.spec.dataset)
@@ -125,19 +126,21 @@ spec:
             && self.spec.learner.compile == oldSelf.spec.learner.compile : !has(oldSelf.spec.learner.compile)))
             ? ''learner.compile'' : !(self.spec.learner.precision == oldSelf.spec.learner.precision) ?
             ''learner.precision'' : !((has(self.spec.evaluation) ? has(oldSelf.spec.evaluation) && self.spec.evaluation
-            == oldSelf.spec.evaluation : !has(oldSelf.spec.evaluation))) ? ''evaluation'' : !((has(self.spec.schedules)
-            ? has(oldSelf.spec.schedules) && self.spec.schedules == oldSelf.spec.schedules : !has(oldSelf.spec.schedules)))
-            ? ''schedules'' : !((has(self.spec.callbacks) ? has(oldSelf.spec.callbacks) && self.spec.callbacks
-            == oldSelf.spec.callbacks : !has(oldSelf.spec.callbacks))) ? ''callbacks'' : !((has(self.spec.tracking)
-            ? has(oldSelf.spec.tracking) && self.spec.tracking == oldSelf.spec.tracking : !has(oldSelf.spec.tracking)))
-            ? ''tracking'' : !(self.spec.checkpoint == oldSelf.spec.checkpoint) ? ''checkpoint'' : !(self.spec.storage
-            == oldSelf.spec.storage) ? ''storage'' : !(self.spec.seed == oldSelf.spec.seed) ? ''seed''
-            : !((has(self.spec.image) ? has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image
-            : !has(oldSelf.spec.image))) ? ''image'' : !((has(self.spec.code) ? has(oldSelf.spec.code)
-            && self.spec.code == oldSelf.spec.code : !has(oldSelf.spec.code))) ? ''code'' : ''spec'')
-            + '' cannot change on a live job; only actors.replicas, actors.autoscale, actors.resources,
-            actors.template, actors.groups, learner.resources, learner.template, stop, suspend, backoffLimit,
-            activeDeadlineSeconds, ttlSecondsAfterFinished can'''
+            == oldSelf.spec.evaluation : !has(oldSelf.spec.evaluation))) ? ''evaluation'' : !((has(self.spec.constraints)
+            ? has(oldSelf.spec.constraints) && self.spec.constraints == oldSelf.spec.constraints : !has(oldSelf.spec.constraints)))
+            ? ''constraints'' : !((has(self.spec.schedules) ? has(oldSelf.spec.schedules) && self.spec.schedules
+            == oldSelf.spec.schedules : !has(oldSelf.spec.schedules))) ? ''schedules'' : !((has(self.spec.callbacks)
+            ? has(oldSelf.spec.callbacks) && self.spec.callbacks == oldSelf.spec.callbacks : !has(oldSelf.spec.callbacks)))
+            ? ''callbacks'' : !((has(self.spec.tracking) ? has(oldSelf.spec.tracking) && self.spec.tracking
+            == oldSelf.spec.tracking : !has(oldSelf.spec.tracking))) ? ''tracking'' : !(self.spec.checkpoint
+            == oldSelf.spec.checkpoint) ? ''checkpoint'' : !(self.spec.storage == oldSelf.spec.storage)
+            ? ''storage'' : !(self.spec.seed == oldSelf.spec.seed) ? ''seed'' : !((has(self.spec.image)
+            ? has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image)))
+            ? ''image'' : !((has(self.spec.code) ? has(oldSelf.spec.code) && self.spec.code == oldSelf.spec.code
+            : !has(oldSelf.spec.code))) ? ''code'' : ''spec'') + '' cannot change on a live job; only
+            actors.replicas, actors.autoscale, actors.resources, actors.template, actors.groups, learner.resources,
+            learner.template, stop, suspend, backoffLimit, activeDeadlineSeconds, ttlSecondsAfterFinished
+            can'''
         - rule: '!(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'')
             || !has(oldSelf.status.runFolder) || (has(self.spec.storage.uri) ? has(oldSelf.spec.storage.uri)
             && self.spec.storage.uri == oldSelf.spec.storage.uri : !has(oldSelf.spec.storage.uri)) &&
@@ -218,26 +221,30 @@ spec:
             - message: stop.policy must name one of policies
               rule: '!has(self.stop.policy) || has(self.policies) && self.policies.exists(p, p.name ==
                 self.stop.policy)'
+            - message: constraints need ppo or appo, without selfPlay
+              rule: (!(has(self.constraints)) || ((has(self.algorithm.ppo) || has(self.algorithm.appo))
+                && !(has(self.selfPlay))))
             - message: each of schedules needs a target of its own
               rule: '!has(self.schedules) || self.schedules.all(a, self.schedules.exists_one(b, a.target
                 == b.target))'
             - message: of ppo's settings, schedules can change only learningRate, entropyWeight, valueWeight,
-                discount, traceDecay, clipRatio, valueClip, targetKl, epochs
+                discount, traceDecay, explorationBonus, clipRatio, valueClip, targetKl, epochs
               rule: '!has(self.schedules) || !has(self.algorithm.ppo) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
                 || s.target in [''algorithm.learningRate'', ''algorithm.entropyWeight'', ''algorithm.valueWeight'',
-                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.clipRatio'', ''algorithm.valueClip'',
-                ''algorithm.targetKl'', ''algorithm.epochs''])'
+                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.explorationBonus'', ''algorithm.clipRatio'',
+                ''algorithm.valueClip'', ''algorithm.targetKl'', ''algorithm.epochs''])'
             - message: of impala's settings, schedules can change only learningRate, entropyWeight, valueWeight,
-                discount, traceDecay, rhoClip, traceClip
+                discount, traceDecay, explorationBonus, rhoClip, traceClip
               rule: '!has(self.schedules) || !has(self.algorithm.impala) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
                 || s.target in [''algorithm.learningRate'', ''algorithm.entropyWeight'', ''algorithm.valueWeight'',
-                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.rhoClip'', ''algorithm.traceClip''])'
+                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.explorationBonus'', ''algorithm.rhoClip'',
+                ''algorithm.traceClip''])'
             - message: of appo's settings, schedules can change only learningRate, entropyWeight, valueWeight,
-                discount, traceDecay, rhoClip, traceClip, clipRatio
+                discount, traceDecay, explorationBonus, rhoClip, traceClip, clipRatio
               rule: '!has(self.schedules) || !has(self.algorithm.appo) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
                 || s.target in [''algorithm.learningRate'', ''algorithm.entropyWeight'', ''algorithm.valueWeight'',
-                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.rhoClip'', ''algorithm.traceClip'',
-                ''algorithm.clipRatio''])'
+                ''algorithm.discount'', ''algorithm.traceDecay'', ''algorithm.explorationBonus'', ''algorithm.rhoClip'',
+                ''algorithm.traceClip'', ''algorithm.clipRatio''])'
             - message: of dqn's settings, schedules can change only learningRate, discount, epsilon, importanceExponent,
                 replayRatio, targetPeriod
               rule: '!has(self.schedules) || !has(self.algorithm.dqn) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
@@ -256,6 +263,11 @@ spec:
             - message: of sac's settings, schedules can change only learningRate, discount, targetRate,
                 temperature, targetEntropy, updatesPerStep
               rule: '!has(self.schedules) || !has(self.algorithm.sac) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
+                || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.targetRate'',
+                ''algorithm.temperature'', ''algorithm.targetEntropy'', ''algorithm.updatesPerStep''])'
+            - message: of xqc's settings, schedules can change only learningRate, discount, targetRate,
+                temperature, targetEntropy, updatesPerStep
+              rule: '!has(self.schedules) || !has(self.algorithm.xqc) || self.schedules.all(s, !s.target.startsWith(''algorithm.'')
                 || s.target in [''algorithm.learningRate'', ''algorithm.discount'', ''algorithm.targetRate'',
                 ''algorithm.temperature'', ''algorithm.targetEntropy'', ''algorithm.updatesPerStep''])'
             - message: of ddppo's settings, schedules can change only learningRate, discount, targetRate,
@@ -322,6 +334,9 @@ spec:
             - message: learners take equal shares, so algorithm.sac.batchSize must be a multiple of learner.replicas
               rule: self.learner.replicas == 1 || !has(self.algorithm.sac) || self.learner.replicas <
                 1 || self.algorithm.sac.batchSize % (self.learner.replicas) == 0
+            - message: learners take equal shares, so algorithm.xqc.batchSize must be a multiple of learner.replicas
+              rule: self.learner.replicas == 1 || !has(self.algorithm.xqc) || self.learner.replicas <
+                1 || self.algorithm.xqc.batchSize % (self.learner.replicas) == 0
             - message: each learner needs an actor of its own, so actors.replicas (or autoscale.minReplicas,
                 or the sum over groups) must not be below learner.replicas
               rule: '[(has(self.actors.groups) ? self.actors.groups.map(g, has(g.replicas) ? g.replicas
@@ -484,11 +499,11 @@ spec:
                 description: The learning algorithm. Set exactly one.
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of ppo, impala, appo, dqn, apex, r2d2, sac, ddppo, bc, iql,
-                    custom
+                - message: set exactly one of ppo, impala, appo, dqn, apex, r2d2, sac, xqc, ddppo, bc,
+                    iql, custom
                   rule: '[has(self.ppo), has(self.impala), has(self.appo), has(self.dqn), has(self.apex),
-                    has(self.r2d2), has(self.sac), has(self.ddppo), has(self.bc), has(self.iql), has(self.custom)].filter(x,
-                    x).size() == 1'
+                    has(self.r2d2), has(self.sac), has(self.xqc), has(self.ddppo), has(self.bc), has(self.iql),
+                    has(self.custom)].filter(x, x).size() == 1'
                 properties:
                   ppo:
                     description: 'PPO: in each round all actors collect with the same weights, and then
@@ -507,6 +522,14 @@ spec:
                         maximum: 16777216
                         minimum: 1
                         type: integer
+                      noiseCorrelation:
+                        description: In training, the correlation of a step's noise with that of the step
+                          before.
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       discount:
                         default: 0.99
                         description: Weight of a reward one step later.
@@ -585,6 +608,11 @@ spec:
                         default: true
                         description: Standardise the advantages of each batch.
                         type: boolean
+                      explorationBonus:
+                        description: The deviation of a reward for reaching what is new in the episode.
+                          No return includes it.
+                        minimum: 0
+                        type: number
                       criticWarmupUpdates:
                         description: "Updates that train only the critic. The policy's learning rate then\
                           \ rises over as many.\n\nUnless set, there are some only if the policy starts\
@@ -592,6 +620,17 @@ spec:
                         maximum: 9007199254740992
                         minimum: 0
                         type: integer
+                      subclass:
+                        description: '`module:Class`, a subclass of this algorithm that changes its loss
+                          or its network.'
+                        maxLength: 256
+                        pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                        type: string
+                      parameters:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: Settings of your own, which that subclass reads.
+                        type: object
                       epochs:
                         default: 10
                         description: Passes over each round's steps.
@@ -643,6 +682,14 @@ spec:
                         maximum: 16777216
                         minimum: 1
                         type: integer
+                      noiseCorrelation:
+                        description: In training, the correlation of a step's noise with that of the step
+                          before.
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       discount:
                         default: 0.99
                         description: Weight of a reward one step later.
@@ -721,6 +768,11 @@ spec:
                         default: true
                         description: Standardise the advantages of each batch.
                         type: boolean
+                      explorationBonus:
+                        description: The deviation of a reward for reaching what is new in the episode.
+                          No return includes it.
+                        minimum: 0
+                        type: number
                       criticWarmupUpdates:
                         description: "Updates that train only the critic. The policy's learning rate then\
                           \ rises over as many.\n\nUnless set, there are some only if the policy starts\
@@ -760,6 +812,14 @@ spec:
                         maximum: 16777216
                         minimum: 1
                         type: integer
+                      noiseCorrelation:
+                        description: In training, the correlation of a step's noise with that of the step
+                          before.
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       discount:
                         default: 0.99
                         description: Weight of a reward one step later.
@@ -838,6 +898,11 @@ spec:
                         default: true
                         description: Standardise the advantages of each batch.
                         type: boolean
+                      explorationBonus:
+                        description: The deviation of a reward for reaching what is new in the episode.
+                          No return includes it.
+                        minimum: 0
+                        type: number
                       criticWarmupUpdates:
                         description: "Updates that train only the critic. The policy's learning rate then\
                           \ rises over as many.\n\nUnless set, there are some only if the policy starts\
@@ -900,8 +965,7 @@ spec:
                         minimum: 0
                         type: number
                       returnSteps:
-                        default: 3
-                        description: The n of n-step returns.
+                        description: The n of n-step returns. Unless set, it is 3, or 1 with `hindsight`.
                         maximum: 1000
                         minimum: 1
                         type: integer
@@ -977,6 +1041,34 @@ spec:
                         maximum: 1
                         minimum: 0
                         type: number
+                      hindsight:
+                        description: Replays steps as if what their episode later achieved had been its
+                          goal.
+                        type: object
+                        properties:
+                          share:
+                            default: 0.8
+                            description: The share of each batch that gets such a goal.
+                            exclusiveMinimum: true
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                          reward:
+                            description: '`module:function` in the place of the environment''s `compute_reward`.'
+                            maxLength: 256
+                            pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                            type: string
+                      subclass:
+                        description: '`module:Class`, a subclass of this algorithm that changes its loss
+                          or its network.'
+                        maxLength: 256
+                        pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                        type: string
+                      parameters:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: Settings of your own, which that subclass reads.
+                        type: object
                       epsilon:
                         default: 1.0
                         description: The rate of exploration at the start.
@@ -1033,8 +1125,7 @@ spec:
                         minimum: 0
                         type: number
                       returnSteps:
-                        default: 3
-                        description: The n of n-step returns.
+                        description: The n of n-step returns. Unless set, it is 3, or 1 with `hindsight`.
                         maximum: 1000
                         minimum: 1
                         type: integer
@@ -1122,6 +1213,23 @@ spec:
                         maximum: 100
                         minimum: 0
                         type: number
+                      hindsight:
+                        description: Replays steps as if what their episode later achieved had been its
+                          goal.
+                        type: object
+                        properties:
+                          share:
+                            default: 0.8
+                            description: The share of each batch that gets such a goal.
+                            exclusiveMinimum: true
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                          reward:
+                            description: '`module:function` in the place of the environment''s `compute_reward`.'
+                            maxLength: 256
+                            pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                            type: string
                   r2d2:
                     description: 'R2D2: Ape-X with an LSTM, trained on sequences.'
                     type: object
@@ -1283,6 +1391,14 @@ spec:
                         maximum: 16777216
                         minimum: 1
                         type: integer
+                      noiseCorrelation:
+                        description: In training, the correlation of a step's noise with that of the step
+                          before.
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       discount:
                         default: 0.99
                         description: Weight of a reward one step later.
@@ -1350,6 +1466,178 @@ spec:
                         maximum: 9007199254740992
                         minimum: 0
                         type: integer
+                      subclass:
+                        description: '`module:Class`, a subclass of this algorithm that changes its loss
+                          or its network.'
+                        maxLength: 256
+                        pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                        type: string
+                      parameters:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: Settings of your own, which that subclass reads.
+                        type: object
+                      hindsight:
+                        description: Replays steps as if what their episode later achieved had been its
+                          goal.
+                        type: object
+                        properties:
+                          share:
+                            default: 0.8
+                            description: The share of each batch that gets such a goal.
+                            exclusiveMinimum: true
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                          reward:
+                            description: '`module:function` in the place of the environment''s `compute_reward`.'
+                            maxLength: 256
+                            pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                            type: string
+                  xqc:
+                    description: 'XQC: SAC with normalised networks and a categorical critic, which needs
+                      fewer steps.'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: learningStarts must not be above capacity
+                      rule: self.learningStarts <= self.capacity
+                    properties:
+                      unrollLength:
+                        description: "Steps that an actor takes in each environment before it sends them.\n\
+                          \nUnless set, it is 8, or up to 4 times that for an actor with fewer than 4\
+                          \ environments."
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                      batchSize:
+                        default: 256
+                        description: Trained steps per update.
+                        maximum: 16777216
+                        minimum: 1
+                        type: integer
+                      noiseCorrelation:
+                        description: In training, the correlation of a step's noise with that of the step
+                          before.
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      discount:
+                        default: 0.99
+                        description: Weight of a reward one step later.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      learningRate:
+                        default: 0.001
+                        description: Adam's learning rate, for the policy, the critics and the temperature.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      maxGradientNorm:
+                        default: 10.0
+                        description: A longer gradient of the policy is scaled down to this norm.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      targetRate:
+                        default: 0.01
+                        description: The share of the way that the target critics move to the critics
+                          at each update.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      temperature:
+                        default: 0.01
+                        description: Weight of the entropy bonus, at first or throughout.
+                        exclusiveMinimum: true
+                        minimum: 0
+                        type: number
+                      learnTemperature:
+                        default: true
+                        description: Adjust the temperature so that the policy keeps `targetEntropy`.
+                        type: boolean
+                      targetEntropy:
+                        description: With actions from -1 to 1. The default is minus half the number of
+                          action elements.
+                        type: number
+                      capacity:
+                        default: 1000000
+                        description: Steps that the replay holds.
+                        maximum: 9007199254740992
+                        minimum: 1
+                        type: integer
+                      learningStarts:
+                        default: 2000
+                        description: Env steps, with uniformly random actions, before the first update.
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
+                      updatesPerStep:
+                        default: 1.0
+                        description: Updates per env step after that, held by making either side wait.
+                        exclusiveMinimum: true
+                        maximum: 1000
+                        minimum: 0
+                        type: number
+                      criticWarmupUpdates:
+                        description: "Updates that train only the critic. The policy's learning rate then\
+                          \ rises over as many.\n\nUnless set, there are some only if the policy starts\
+                          \ from one of `bc` or `iql`."
+                        maximum: 9007199254740992
+                        minimum: 0
+                        type: integer
+                      finalRateFactor:
+                        default: 0.1
+                        description: The learning rate falls evenly to this share of itself over the budget
+                          in `stop`.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      policyDelay:
+                        default: 3
+                        description: Updates of the critics for each one of the policy.
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      criticSizes:
+                        default:
+                        - 256
+                        - 256
+                        description: The widths of each critic's layers. `model.hiddenSizes` has the policy's.
+                        items:
+                          maximum: 8192
+                          minimum: 1
+                          type: integer
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                      atoms:
+                        default: 101
+                        description: The number of values that a critic gives probabilities for.
+                        maximum: 1001
+                        minimum: 2
+                        type: integer
+                      hindsight:
+                        description: Replays steps as if what their episode later achieved had been its
+                          goal.
+                        type: object
+                        properties:
+                          share:
+                            default: 0.8
+                            description: The share of each batch that gets such a goal.
+                            exclusiveMinimum: true
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                          reward:
+                            description: '`module:function` in the place of the environment''s `compute_reward`.'
+                            maxLength: 256
+                            pattern: ^([A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*)$
+                            type: string
                   ddppo:
                     description: 'DDPPO: SAC''s networks, trained by back-propagating through a learned
                       world model.'
@@ -1371,6 +1659,14 @@ spec:
                         maximum: 16777216
                         minimum: 1
                         type: integer
+                      noiseCorrelation:
+                        description: In training, the correlation of a step's noise with that of the step
+                          before.
+                        exclusiveMaximum: true
+                        exclusiveMinimum: true
+                        maximum: 1
+                        minimum: 0
+                        type: number
                       discount:
                         default: 0.99
                         description: Weight of a reward one step later.
@@ -1784,6 +2080,16 @@ spec:
                     description: The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy
                       does not.
                     type: boolean
+                  criticOnly:
+                    description: "Keys of a `Dict` observation that only the critic of PPO, IMPALA, APPO,\
+                      \ SAC or XQC sees.\n\nThe saved policy does not need them."
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
                   agentId:
                     description: The network is told which of the policy's agents it acts for.
                     type: boolean
@@ -1938,6 +2244,16 @@ spec:
                           description: The critic of PPO, IMPALA or APPO also sees `env.state()`. The
                             policy does not.
                           type: boolean
+                        criticOnly:
+                          description: "Keys of a `Dict` observation that only the critic of PPO, IMPALA,\
+                            \ APPO, SAC or XQC sees.\n\nThe saved policy does not need them."
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         agentId:
                           description: The network is told which of the policy's agents it acts for.
                           type: boolean
@@ -2484,8 +2800,8 @@ spec:
                     type: boolean
                   precision:
                     default: auto
-                    description: "`auto` runs image networks in bfloat16 where there is hardware for it,\
-                      \ on actors too.\n\n`bfloat16` demands it for the learner's whole torso."
+                    description: "`auto` runs image networks and XQC's critics in bfloat16 where there\
+                      \ is hardware for it.\n\n`bfloat16` demands it for the learner's whole torso."
                     enum:
                     - auto
                     - float32
@@ -2607,6 +2923,42 @@ spec:
                     description: The lowest `metric` is the best, and not the highest. It is the default
                       for a loss rate.
                     type: boolean
+              constraints:
+                description: Limits that PPO or APPO must keep. The saved policy is the best that keeps
+                  them.
+                items:
+                  description: A limit on the mean, over episodes, of something that the environment reports
+                    in `info`.
+                  required:
+                  - metric
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of max, min
+                    rule: '[has(self.max), has(self.min)].filter(x, x).size() == 1'
+                  properties:
+                    metric:
+                      description: 'As in `infoMetrics`, to which it is added: a key at an episode''s
+                        end, or `sum(KEY)`.'
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    max:
+                      description: The most that it may be.
+                      type: number
+                    min:
+                      description: The least that it may be.
+                      type: number
+                    rate:
+                      default: 0.03
+                      description: How fast its multiplier moves in each round. Lower it if the metric
+                        swings.
+                      exclusiveMinimum: true
+                      maximum: 1
+                      minimum: 0
+                      type: number
+                maxItems: 8
+                minItems: 1
+                type: array
               schedules:
                 description: Settings and attributes of the environments that change during the run.
                 items:

@@ -111,8 +111,7 @@ def _has_trained(run: Folder) -> bool:
 
 def _identity(spec: Spec) -> dict[str, Any]:
     """What may not change between a checkpoint and the run that carries on, beside the policies."""
-    custom = spec.algorithm.custom
-    algorithm = custom.name if custom else spec.algorithm.name
+    algorithm = spec.algorithm.users_class or spec.algorithm.name
     task = spec.environment.to_dict() if spec.environment else {}
     environment = {key: task.get(key) for key in ("id", "factory", "kwargs", "wrappers")}
     # An address may change, since it says where a simulator is and not what it is.

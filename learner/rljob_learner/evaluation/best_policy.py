@@ -14,8 +14,9 @@ from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob.storage.migrations.policies import updates_of
 from rljob_learner.checkpoints import restore
+from rljob_learner.evaluation import constraints
 from rljob_learner.storage.run_folder import RunFolder
-from rljob_learner.training.episodes.scores import RETURN, Scores, means_of
+from rljob_learner.training.episodes.scores import RETURN, Scores, means_of, mixed
 from rljob_learner.training.status import Status
 from rljob_learner.training.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
@@ -50,7 +51,7 @@ class BestPolicy:
         publisher: WeightsPublisher,
     ) -> None:
         self._policy_specs, self._folder, self._publisher = policy_specs, folder, publisher
-        self._evaluates = spec.evaluation is not None
+        self._spec, self._evaluates = spec, spec.evaluation is not None
         self._settings = spec.evaluation or Evaluation()
         judged = spec.stop.policy or policy_specs[0].name
         self._judgement = {"evaluatedPolicy": judged, "evaluatedBy": _criterion(spec)}
@@ -110,6 +111,9 @@ class BestPolicy:
             notes["evaluatedScore"] = repr(-score if self._settings.minimizes else score)
         if means[RETURN] is not None:
             notes["evaluatedReturn"] = repr(means[RETURN])
+        if self._spec.constraints:
+            excess = constraints.excess(self._spec, mixed(by_task.values()), cautious=True)
+            notes["evaluatedExcess"] = repr(excess)
         if len(by_task) > 1:
             returns = {key: means_of(scores)[RETURN] for key, scores in by_task.items()}
             notes["evaluatedTasks"] = json.dumps(returns)
@@ -118,10 +122,16 @@ class BestPolicy:
     def consider(self, candidate: Candidate) -> bool:
         """Keeps an evaluated one if it is the best. Of equals, the later has trained longer.
 
-        The return decides where either of two evaluations had no value of the metric.
+        The nearer to keeping the constraints is the better. The return decides where either of two
+        evaluations had no value of the metric.
         """
         if "evaluatedReturn" not in candidate.notes:
             return False
+        excess, least = (_number(each, "evaluatedExcess") for each in (candidate, self.saved))
+        if excess is not None and least is not None and excess != least:
+            if excess < least:
+                self.keep(candidate)
+            return excess < least
         for note in ("evaluatedScore", "evaluatedReturn") if self._is_chosen else ():
             own, best = _number(candidate, note), _number(self.saved, note)
             if own is not None and best is not None:
@@ -171,6 +181,8 @@ def _criterion(spec: Spec) -> str:
     settings = spec.evaluation.to_dict() if spec.evaluation else {}
     keys = ("environment", "metric", "minimize", "explore")
     own = {key: settings[key] for key in keys if settings.get(key)}
+    if spec.constraints:
+        own["constraints"] = [f"{each.name} {each.limit}" for each in spec.constraints]
     if spec.self_play:
         own["opponents"] = sorted(each.identity for each in spec.self_play.fixed)
     if any(mix := sorted(task.key for task in tasks.evaluated(spec))):

@@ -5,7 +5,7 @@ import sys
 from rljob.spec.job import Spec
 from rljob.spec.outcome import Result
 from rljob.spec.sections.experiment import split_targets
-from rljob_learner.evaluation import results
+from rljob_learner.evaluation import constraints, results
 from rljob_learner.evaluation.best_policy import BestPolicy, Candidate
 from rljob_learner.evaluation.held_out import HeldOutTest, Waiting
 from rljob_learner.evaluation.periodic import Finished, PeriodicEvaluation
@@ -74,7 +74,7 @@ class EarlyStopping:
         may_win = is_best or self._spec.stop.self_play_targets or not self._spec.evaluation.metric
         if not (may_win and self._may_test()):
             return None
-        if target.is_met_by(means):
+        if target.is_met_by(means) and not constraints.excess(self._spec, finished.scores):
             return self._try(candidate, finished.episode_steps)
         if target.is_refuted_by(finished.scores) and self._tester.might_pass_by_drawing(candidate):
             return self._try(candidate.exploring())
@@ -132,7 +132,10 @@ class EarlyStopping:
             self.result = results.at_the_end(target, budget, {})
             return None
         assert best.saved is not None
-        final = yield from self._tester.measure_better_way(best.saved)
+        if self._spec.constraints and not self._spec.stop.is_stage:
+            final = yield from self._tester.measure_best_within_limits(best.saved, latest)
+        else:
+            final = yield from self._tester.measure_better_way(best.saved)
         best.keep(final.candidate)
         means = means_of(final.scores)
         if target.is_met_by(means) and (shortfall := self._short_in_curriculum()):

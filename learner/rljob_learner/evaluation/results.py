@@ -9,6 +9,7 @@ from rljob.spec import tasks
 from rljob.spec.algorithms import QLearning
 from rljob.spec.job import Spec
 from rljob.spec.outcome import GroupResult, Metric, Reason, Result
+from rljob_learner.evaluation import constraints
 from rljob_learner.evaluation.held_out import HeldOutTest
 from rljob_learner.evaluation.target import Target
 from rljob_learner.training.budget import Budget
@@ -55,6 +56,7 @@ def untrained(target: Target, budget: Budget) -> Result:
 
 def with_test(result: Result, spec: Spec, stats: EpisodeStats, final: HeldOutTest) -> Result:
     """Adds what the last test has measured of the saved policy."""
+    result = _judged_by_constraints(result, spec, final)
     message = "; ".join([result.message, *_remarks(spec, stats, final)])
     if _is_endless(spec, stats, final):
         return result.model_copy(update={"message": message})
@@ -64,6 +66,19 @@ def with_test(result: Result, spec: Spec, stats: EpisodeStats, final: HeldOutTes
     }
     measured = _measured(spec, final.scores) | {"groups": groups or None}
     return result.model_copy(update={"message": message, **measured})
+
+
+def _judged_by_constraints(result: Result, spec: Spec, final: HeldOutTest) -> Result:
+    """A stage is not the end of its run, and so is not failed."""
+    breaches = dict(constraints.breaches(spec, final.scores)) if final.episodes else {}
+    if not breaches:
+        return result
+    listed = ", and ".join(breaches)
+    if any(breaches.values()) and not spec.stop.is_stage:
+        message = f"no policy kept the constraints: for the nearest, which is saved, {listed}"
+        return Result(phase="Failed", reason="ConstraintsBroken", message=message)
+    doubt = "" if any(breaches.values()) else ", but by less than the test's margin of error"
+    return result.model_copy(update={"message": f"{result.message}; {listed}{doubt}"})
 
 
 def _measured(spec: Spec, scores: Scores) -> dict[str, Any]:

@@ -2,16 +2,18 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Iterator
 
 from rljob.spec.algorithms import PolicyGradient, Soft
 from rljob.spec.job import Evaluation, Spec
 from rljob_learner.actors.evaluations import Evaluations
+from rljob_learner.evaluation import constraints
 from rljob_learner.evaluation.best_policy import Candidate
 from rljob_learner.evaluation.held_out import HeldOutTest, Terms, Waiting
 from rljob_learner.evaluation.results import why_training_earns_more
 from rljob_learner.evaluation.target import Target
-from rljob_learner.training.episodes.scores import RETURN, is_clearly_below
+from rljob_learner.training.episodes.scores import RETURN, is_clearly_below, means_of
 from rljob_learner.training.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 
@@ -61,10 +63,12 @@ class Tester:
             episode_steps = test.episode_steps
         env_steps, is_last = self._budget.env_steps, self._budget.spent
         for episodes in target.looks(episode_steps, env_steps, is_last):
-            if target.is_refuted_by(test.scores):
+            breaches = constraints.breaches(self._spec, test.scores) if test.episodes else ()
+            if target.is_refuted_by(test.scores) or any(is_clear for _, is_clear in breaches):
                 break
             yield from test.play(episodes)
-            test.is_passed = target.is_confirmed_by(test.scores)
+            keeps = not constraints.excess(self._spec, test.scores)
+            test.is_passed = target.is_confirmed_by(test.scores) and keeps
             if test.is_passed or test.trouble or not target.is_promising(test.scores, is_last):
                 break
         target.charge(test.steps, test.elapsed, env_steps)
@@ -120,6 +124,16 @@ class Tester:
             if is_clearly_below(plain.scores[RETURN], drawn.scores[RETURN]):
                 return (yield from self.measure(drawn.candidate, drawn))
         return plain
+
+    def measure_best_within_limits(self, *candidates: Candidate) -> Waiting[HeldOutTest]:
+        """An evaluation has too few episodes to tell who is just within a limit, and who beyond."""
+        ranked, settings = [], self._settings
+        for place, candidate in enumerate(candidates):
+            test = yield from self.measure(candidate)
+            score = means_of(test.scores)[settings.metric or RETURN]
+            cost = math.inf if score is None else score if settings.minimizes else -score
+            ranked.append((constraints.excess(self._spec, test.scores), cost, place))
+        return (yield from self.measure(candidates[min(ranked)[-1]]))
 
     def _begin(self, candidate: Candidate, confirms: bool) -> HeldOutTest:
         assert self._actors is not None

@@ -27,6 +27,7 @@ from rljob_learner.training.action_bounds import ActionBounds
 from rljob_learner.training.budget import Budget
 from rljob_learner.training.episodes.cohorts import Cohort
 from rljob_learner.training.episodes.stats import EpisodeStats
+from rljob_learner.training.learnings import learning_of, observe_episodes
 from rljob_learner.training.schedules import Schedules
 from rljob_learner.training.status import Status
 from rljob_proto.messages import Experience
@@ -49,8 +50,10 @@ class Trainer:
         self.schedules, self._stopwatch, self.group = schedules, stopwatch, group
         self._training_mode = {name: training_mode(policy) for name, policy in policies.items()}
         self.learnings = {
-            name: _learning(policy, group.size, executor) for name, policy in policies.items()
+            name: learning_of(spec, policy, group.size, executor)
+            for name, policy in policies.items()
         }
+        self._info_metrics = spec.info_metrics
         self._unlimited = dict.fromkeys(policies, sys.maxsize)
         self._scheduled: dict[str, float] = {}
         self.paced = all(learning.paced for learning in self.learnings.values())
@@ -180,6 +183,8 @@ class Trainer:
         """What a run counts of some experience, whichever learner trains on it."""
         self.budget.env_steps += steps
         self.stats.add(episodes, cohorts, actor_group, steps)
+        for name in episodes.keys() & self.learnings.keys():
+            observe_episodes(self.learnings[name], episodes[name], self._info_metrics)
         for name, observed in statistics.items():
             self.policies[name].agent_pipeline.merge_statistics(observed)
 
@@ -201,7 +206,7 @@ class Trainer:
             if update is not None:
                 steps = (steps or 0) + int(update.trained_steps)
                 budget.updates += update.updates * bool(update.trained_steps)
-                self._metrics[name] |= update.metrics
+                self._metrics[name] |= {**update.metrics, **getattr(learning, "reports", {})}
         self.trained_steps += steps or 0
         return None if steps is None else Update(steps)
 
@@ -220,13 +225,6 @@ def _by_stream(unroll: Unroll, experience: Experience) -> Iterator[tuple[Unroll,
     for place, source in enumerate(experience.sources):
         each = unroll.lanes // len(experience.sources)
         yield unroll.select(slice(place * each, (place + 1) * each)), (experience.stream, source)
-
-
-def _learning(policy: TorchPolicy, learners: int, executor: Executor) -> Learning:
-    kind, settings = policy.algorithm.learning, policy.algorithm.settings.share(learners)
-    if issubclass(kind, TracedLearning):
-        return kind(policy.network, settings, executor)
-    return kind(policy.network, settings)
 
 
 def _number(value: SupportsFloat | None) -> float | None:

@@ -15,7 +15,7 @@ from rljob_operator.resources.run import digest_of
 from rljob_operator.settings import Settings
 
 # With these, a run came to its end and nothing went wrong that an edit could mend.
-_VERDICTS = ("TargetNotReached", "NotTrained")
+_VERDICTS = ("TargetNotReached", "ConstraintsBroken", "NotTrained")
 # An edit can bring these about, so it is no reason to try again.
 _CAUSED_BY_EDITS = ("InvalidJob", "DeadlineExceeded")
 _NOT_ABOUT_TRAINING = ("suspend", "ttlSecondsAfterFinished")

@@ -10,7 +10,7 @@ from rljob.networks import NetworkSpec
 
 class ActorCriticAlgorithm(Algorithm):
     acting = SampledActing
-    central_critic = _points = True
+    central_critic = privileged_critic = _points = True
     _critic_warmup_updates: ClassVar[int] = 200
     _batches_per_unroll: ClassVar[int] = 1
 

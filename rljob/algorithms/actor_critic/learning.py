@@ -1,15 +1,20 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 from typing import ClassVar, SupportsFloat
 
 import torch
 from torch import Tensor
 
 from rljob.algorithms.actor_critic.annealing import Annealing
-from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, VTrace, moments, vtrace
+from rljob.algorithms.actor_critic.bonus import BONUS, EpisodicBonus
+from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, moments
 from rljob.algorithms.actor_critic.network import ActorCritic
 from rljob.algorithms.diagnostics import Deferred, explained_variance
+from rljob.algorithms.estimators import VTrace, vtrace
+from rljob.algorithms.noise import without_noise
 from rljob.algorithms.traced import TracedLearning
 from rljob.data.unroll import Unroll
+from rljob.errors import InputError
 from rljob.networks.distributions import ActionDistribution
 from rljob.optim.optimizer import Optimizer
 from rljob.optim.warmup import critic_warmup
@@ -42,7 +47,7 @@ class ActorCriticLearning(TracedLearning):
     network: ActorCritic
     settings: spec.PolicyGradient
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         network, settings = self.network, self.settings
         self.warmup = critic_warmup(settings.critic_warmup_updates, self.device)
         self.annealing = Annealing(settings.min_rate_factor, self.device)
@@ -50,6 +55,23 @@ class ActorCriticLearning(TracedLearning):
         """The metrics that no update computes."""
         if network.policy.log_deviations:
             self.deferred["action_deviation"] = Deferred(network.policy.deviation)
+
+    @cached_property
+    def _bonus(self) -> EpisodicBonus | None:
+        """The first unroll decides, since all must have the same arrays."""
+        has_bonus = self.settings.exploration_bonus is not None
+        return EpisodicBonus(self.network.spec, self.device) if has_bonus else None
+
+    def prepared(self, unroll: Unroll, actor: Hashable) -> Unroll:
+        """An actor's unroll as it is trained on."""
+        if self.settings.noise_correlation:
+            unroll = without_noise(unroll)
+        if self._bonus is None:
+            if self.settings.exploration_bonus:
+                raise InputError("to begin a bonus during a run, start with explorationBonus: 0")
+            return unroll
+        bonus = self._bonus(unroll, actor) * (self.settings.exploration_bonus or 0)
+        return unroll._replace(extras=unroll.extras | {BONUS: bonus})
 
     def optimizer_of(self, named: Iterable[tuple[str, Tensor]]) -> Optimizer:
         settings = self.settings
@@ -61,6 +83,7 @@ class ActorCriticLearning(TracedLearning):
             dict.fromkeys(CRITIC, settings.critic_rate_factor),
             settings.optimizer_epsilon,
             [each.policy_factor for each in (self.annealing, self.warmup) if each],
+            **self.optimizer_options(),
         )
 
     def take_stock(self, unroll: Unroll, values: Tensor, targets: Tensor, new_steps: float) -> None:
@@ -84,12 +107,18 @@ def predict(network: ActorCritic, batch: Unroll) -> tuple[ActionDistribution, Te
     return policy, log_ratios.clamp(max=MAX_LOG_RATIO), values
 
 
+def rewards_of(unroll: Unroll) -> Tensor:
+    """With any bonus, which is kept apart since an LSTM must read the rewards that it acted on."""
+    rewards: Tensor = unroll.reward
+    return rewards + unroll.extras[BONUS] if BONUS in unroll.extras else rewards
+
+
 def vtrace_of(
-    batch: Unroll, values: Tensor, log_ratios: Tensor, settings: spec.ActorCritic
+    batch: Unroll, log_ratios: Tensor, settings: spec.ActorCritic, values: Tensor, rewards: Tensor
 ) -> VTrace:
     return vtrace(
         values,
-        batch.reward,
+        rewards,
         settings.discount * ~batch.terminated,
         log_ratios.exp(),
         batch.valid[:-1],

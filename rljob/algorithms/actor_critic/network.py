@@ -2,38 +2,27 @@ import optree
 from torch import Tensor, nn
 
 from rljob.connectors import Inputs
-from rljob.envs.games import extras
-from rljob.errors import InputError
 from rljob.networks import Backbone, NetworkSpec
 from rljob.networks.distributions import action_head
 from rljob.networks.values import ValueHead
 
 
-class _WithoutState(Backbone):
-    def __init__(self, spec: NetworkSpec) -> None:
-        if not extras.has(spec.observation_space, extras.STATE):
-            raise InputError("model.centralCritic needs connectors that keep a Dict's parts apart")
-        own = extras.without(spec.observation_space, extras.STATE)
-        super().__init__(spec._replace(observation_space=own))
-
-    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
-        own = {key: part for key, part in inputs.observation.items() if key != extras.STATE}
-        return super().forward(inputs._replace(observation=own))
-
-
 class ActorCritic(nn.Module):
+    """`backbone` feeds the head `policy`, and also `value` unless there is a `value_backbone`."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        central = spec.model.central_critic
-        self.backbone = _WithoutState(spec) if central else Backbone(spec)
+        self.spec = spec
+        self.backbone = Backbone(own := spec.for_policy())
+        is_privileged = bool(own.hidden)
         self.policy = action_head(self.backbone.size, spec.action_space, spec.model)
         # A small network learns more steadily when the two losses do not compete for it.
         small = spec.model.torso == "mlp" and not spec.model.recurrent
-        # The game's state leaves a critic nothing to remember.
-        critic = spec.model.model_copy(update={"core": None}) if central else spec.model
+        # The true state leaves a critic nothing to remember.
+        critic = spec.model.model_copy(update={"core": None}) if is_privileged else spec.model
         critic, is_apart = (
             critic.model_copy(update={"pointer": None}),
-            small or central or spec.model.pointer,
+            small or is_privileged or spec.model.pointer,
         )
         self.value_backbone = Backbone(spec._replace(model=critic)) if is_apart else None
         rectified = critic.activation == "relu" and not critic.recurrent
@@ -60,3 +49,9 @@ class ActorCritic(nn.Module):
         if self.value_backbone and self.backbone.core:
             _, state = self.backbone(inputs)
         return self.value(features), state
+
+
+def side_backbone(spec: NetworkSpec) -> Backbone:
+    """One that sees the whole observation, and has neither a memory nor a pointer."""
+    model = spec.model.model_copy(update={"core": None, "pointer": None})
+    return Backbone(spec._replace(model=model))

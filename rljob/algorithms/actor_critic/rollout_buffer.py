@@ -1,7 +1,7 @@
 """One round's steps on the device, with their advantages, dealt out as minibatches."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ class Estimates(NamedTuple):
     advantages: Tensor
     states: Any
     """[sequences, B, ...], the recurrent state where each sequence begins."""
+    cost_targets: Any = None
+    """[T, B, constraints]"""
 
 
 class Hand(NamedTuple):
@@ -53,6 +55,11 @@ class Minibatch(NamedTuple):
     """These make a sum the mean over the real steps. Padding has none."""
     policy_weights: Tensor
     """The same, without the steps whose action the environment overrode."""
+    rows: Tensor
+    """Where the steps lie in the round, as do the `lanes` [N]."""
+    lanes: Tensor
+    cost_targets: Any
+    """[L, N, constraints], or None."""
 
 
 class RolloutBuffer:
@@ -153,7 +160,18 @@ class RolloutBuffer:
             pick(estimates.values),
             valid / valid_count,
             (valid & ~pick(unroll.overridden)) / chosen_count,
+            rows,
+            lanes,
+            optree.tree_map(pick, estimates.cost_targets),
         )
+
+    def inputs_at(self, rows: Tensor, lanes: Tensor) -> Inputs:
+        return self._unroll.inputs(rows, lanes)._replace(state=None)
+
+    def in_parts(self, unroll: Unroll) -> Iterator[Unroll]:
+        """As many of a round's lanes at a time as fit in one forward pass, and at least one."""
+        width = max(1, self.steps_at_once // len(unroll.first))
+        return (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
 
     @property
     def steps_at_once(self) -> int:

@@ -1,9 +1,16 @@
 from collections.abc import Hashable
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from rljob.algorithms.actor_critic.learning import ActorCriticLearning, predict, vtrace_of
+from rljob.algorithms.actor_critic.constrained import ConstrainedLearning
+from rljob.algorithms.actor_critic.learning import (
+    ActorCriticLearning,
+    predict,
+    rewards_of,
+    vtrace_of,
+)
 from rljob.algorithms.actor_critic.losses import MAX_LOG_RATIO, clipped_surrogate
 from rljob.algorithms.actor_critic.rollout_buffer import Estimates, Hand, RolloutBuffer
 from rljob.algorithms.base import Update
@@ -15,22 +22,22 @@ from rljob.spec import algorithms as spec
 _OF_EACH_UPDATE = (*ActorCriticLearning.metrics[:5], "clip_fraction")
 
 
-class AppoLearning(ActorCriticLearning):
+class AppoLearning(ConstrainedLearning):
     """A round is the lanes that have arrived, as soon as they fill a batch."""
 
     metrics = (*ActorCriticLearning.metrics, "clip_fraction")
     settings: spec.Appo
 
-    def _set_up(self) -> None:
-        super()._set_up()
+    def set_up(self) -> None:
+        super().set_up()
         network, settings = self.network, self.settings
         self.optimizer = self.optimizer_of(network.named_parameters())
         length = settings.unroll_length if network.backbone.core else 1
-        self.buffer = RolloutBuffer(length, settings, self.device, self.updates.scan.forget)
+        self.buffer = RolloutBuffer(length, settings, self.device, self.forget_traces)
         self._waiting = WaitingLanes(settings)
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
-        self._waiting.add(unroll)
+        self._waiting.add(self.prepared(unroll, actor))
 
     def due(self) -> int:
         return self.buffer.left or self.updates_per_pass * bool(self._waiting.batches)
@@ -43,6 +50,7 @@ class AppoLearning(ActorCriticLearning):
         count = min(self.buffer.left, self.most_updates)
         hands, steps = self.buffer.deal(count)
         results = self.updates(count, hands, learning_rate=self._rate)
+        self.train_cost_critics(hands, self._rate)
         metrics = self._recent.add(results)
         # A learner with fewer steps than the others still takes part in their updates.
         return Update(int(steps.clip(min=1).sum()), metrics | self.deferred, count)
@@ -58,19 +66,19 @@ class AppoLearning(ActorCriticLearning):
         assert settings.epochs, "planning fills it in"
         unroll = buffer.fill([self._waiting.take(self._waiting.batches)], settings.epochs)
         self.make_room_for(unroll)
-        width = max(1, buffer.steps_at_once // len(unroll.first))
-        parts = (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
+        parts = buffer.in_parts(unroll)
         predicted = zip(*(predict(self.network, part)[1:] for part in parts), strict=True)
         log_ratios, values = (torch.cat(each, 1) for each in predicted)
-        targets, advantages = vtrace_of(unroll, values, log_ratios, settings)
-        buffer.keep(Estimates(values[:-1], targets, advantages, unroll.state))
+        estimate = partial(vtrace_of, unroll, log_ratios, settings)
+        targets, advantages = estimate(values, rewards_of(unroll))
+        self.take_stock(unroll, values[:-1], targets, buffer.minibatches * settings.batch_size)
+        advantages, cost_targets = self.less_costs(unroll, advantages, estimate)
+        buffer.keep(Estimates(values[:-1], targets, advantages, unroll.state, cost_targets))
 
-        steps = buffer.minibatches * settings.batch_size
-        self.take_stock(unroll, values[:-1], targets, steps)
         self._rate = self.falling_rate(budget_spent)
         self._recent = RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
 
-    def _update(self, hand: Hand, settings: spec.Appo) -> Tensor:
+    def step(self, hand: Hand, settings: spec.Appo) -> Tensor:
         batch = self.buffer.gather(hand)
         features, values = self.network.evaluate(batch.inputs)
         policy = self.network.policy(features, batch.inputs.action_mask)

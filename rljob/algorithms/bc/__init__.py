@@ -12,7 +12,7 @@ from rljob.spec import algorithms as spec
 
 
 class BcLearning(OfflineLearning):
-    def _update(self, given: tuple[Unroll, Tensor], settings: spec.Offline) -> Tensor:
+    def step(self, given: tuple[Unroll, Tensor], settings: spec.Offline) -> Tensor:
         batch, rate = given
         return torch.stack(self.clone(batch, batch.valid[:-1] / batch.valid[:-1].sum(), rate))
 

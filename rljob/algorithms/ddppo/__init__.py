@@ -5,7 +5,7 @@ from gymnasium.spaces import Box
 from rljob import spaces
 from rljob.algorithms.ddppo.learning import DdppoLearning
 from rljob.algorithms.soft import SoftAlgorithm
-from rljob.algorithms.soft.network import SoftActorCritic
+from rljob.algorithms.soft.network import SoftNetwork
 from rljob.errors import InputError
 from rljob.networks import NetworkSpec
 from rljob.networks.torsos import picture_parts
@@ -16,7 +16,7 @@ class Ddppo(SoftAlgorithm):
     # Its world model computes in single precision.
     double_precision = False
 
-    def make_network(self, spec: NetworkSpec) -> SoftActorCritic:
+    def make_network(self, spec: NetworkSpec) -> SoftNetwork:
         parts = spaces.parts(spec.observation_space)
         if any(map(spaces.is_pixels, parts)) or picture_parts(spec.model.torso, parts):
             raise InputError(

@@ -6,16 +6,17 @@ from torch import Tensor
 from rljob.algorithms.base import Update
 from rljob.algorithms.ddppo.losses import lambda_returns
 from rljob.algorithms.ddppo.refits import Data, Refits
-from rljob.algorithms.soft.learning import Losses, SoftLearning, Transitions
+from rljob.algorithms.soft.joint import JointLearning, Losses
+from rljob.algorithms.soft.learning import Transitions
 from rljob.networks.encoding.flat import Flattener
 from rljob.spaces import Tree
 from rljob.spec import algorithms as spec
 from rljob.world import WorldModel
 
 
-class DdppoLearning(SoftLearning):
+class DdppoLearning(JointLearning):
     metrics = (
-        *SoftLearning.metrics,
+        *JointLearning.metrics,
         "horizon",
         "rollout_model_error",
         "gradient_model_error",
@@ -25,8 +26,8 @@ class DdppoLearning(SoftLearning):
     no_batch_norm = "needs each imagined state's own gradient, which a batch's statistics distort"
     settings: spec.Ddppo
 
-    def _set_up(self) -> None:
-        super()._set_up()
+    def set_up(self) -> None:
+        super().set_up()
         network, settings = self.network, self.settings
         self._states = Flattener(network.observation_space)
         sizes = (self._states.size, network.actions.size)

@@ -4,10 +4,15 @@ from rljob.algorithms.dqn.acting import ScheduledActing
 from rljob.algorithms.dqn.learning import DqnLearning
 from rljob.algorithms.dqn.network import ScheduledNetwork
 from rljob.algorithms.qlearning import QAlgorithm
+from rljob.algorithms.qlearning.learning import Errors
 from rljob.networks import NetworkSpec
+
+__all__ = ["Dqn", "DqnLearning", "Errors", "ScheduledNetwork"]
 
 
 class Dqn(QAlgorithm):
+    """The base of what `algorithm.dqn.subclass` names."""
+
     acting = ScheduledActing
     learning = DqnLearning
 

@@ -6,12 +6,14 @@ from rljob.spec import algorithms as spec
 
 
 class DqnLearning(TransitionLearning):
+    """Override `errors` for other targets, or `loss` for another use of them."""
+
     metrics = (*PrioritisedQLearning.SHARED_METRICS, "epsilon")
     network: ScheduledNetwork
     settings: spec.Dqn
 
-    def _set_up(self) -> None:
-        super()._set_up()
+    def set_up(self) -> None:
+        super().set_up()
         self.double = self.settings.double
 
     def update(self, budget_spent: float) -> Update | None:
@@ -22,8 +24,8 @@ class DqnLearning(TransitionLearning):
     def moving_settings(self, budget_spent: float) -> dict[str, float]:
         return super().moving_settings(budget_spent) | {"epsilon": self._epsilon(budget_spent)}
 
-    def exploration(self, budget_spent: float) -> tuple[float, ...]:
-        return (self._epsilon(budget_spent),)
+    def exploration(self, budget_spent: float) -> dict[str, float]:
+        return {"epsilon": self._epsilon(budget_spent)}
 
     def _epsilon(self, budget_spent: float) -> float:
         settings = self.settings

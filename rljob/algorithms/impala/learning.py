@@ -3,7 +3,12 @@ from collections.abc import Hashable
 import torch
 from torch import Tensor
 
-from rljob.algorithms.actor_critic.learning import ActorCriticLearning, predict, vtrace_of
+from rljob.algorithms.actor_critic.learning import (
+    ActorCriticLearning,
+    predict,
+    rewards_of,
+    vtrace_of,
+)
 from rljob.algorithms.actor_critic.losses import moments, policy_gradient
 from rljob.algorithms.base import Update
 from rljob.algorithms.diagnostics import approximate_kl, explained_variance
@@ -15,13 +20,13 @@ from rljob.spec import algorithms as spec
 class ImpalaLearning(ActorCriticLearning):
     settings: spec.Impala
 
-    def _set_up(self) -> None:
-        super()._set_up()
+    def set_up(self) -> None:
+        super().set_up()
         self.optimizer = self.optimizer_of(self.network.named_parameters())
         self._waiting = WaitingLanes(self.settings)
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
-        self._waiting.add(unroll)
+        self._waiting.add(self.prepared(unroll, actor))
 
     def due(self) -> int:
         return self._waiting.batches
@@ -35,12 +40,12 @@ class ImpalaLearning(ActorCriticLearning):
         metrics = dict(zip(self.metrics, results[-1], strict=False))
         return Update(lanes.steps, metrics | self.deferred, count)
 
-    def _update(self, batch: Unroll, settings: spec.Impala) -> Tensor:
+    def step(self, batch: Unroll, settings: spec.Impala) -> Tensor:
         valid = batch.valid[:-1]
         chosen = valid & ~batch.overridden
         policy, log_ratios, values = predict(self.network, batch)
         with torch.no_grad():
-            targets, advantages = vtrace_of(batch, values, log_ratios, settings)
+            targets, advantages = vtrace_of(batch, log_ratios, settings, values, rewards_of(batch))
             masks = torch.stack([valid, valid, valid, valid, chosen])
             series = [targets, batch.reward, batch.terminated, targets - values[:-1], advantages]
             found = moments(torch.stack(series).flatten(1), masks.flatten(1))

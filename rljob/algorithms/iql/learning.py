@@ -20,8 +20,8 @@ class IqlLearning(OfflineLearning):
     network: IqlNetwork
     settings: spec.Iql
 
-    def _set_up(self) -> None:
-        super()._set_up()
+    def set_up(self) -> None:
+        super().set_up()
         self.critic_optimizer = Optimizer(dict(self.network.critics.named_parameters()), "adam")
         self.target = Target(self.network.critics, self.critic_optimizer.flat)
         self._scale_is_known = False
@@ -36,7 +36,7 @@ class IqlLearning(OfflineLearning):
                 scale.fill_(float(largest[np.argmax(largest > 0)]))
             self._scale_is_known = bool(scale)
 
-    def _update(self, given: tuple[Unroll, Tensor], settings: spec.Iql) -> Tensor:
+    def step(self, given: tuple[Unroll, Tensor], settings: spec.Iql) -> Tensor:
         batch, policy_rate = given
         critics, target = self.network.critics, self.target.network
         now, later, action = (

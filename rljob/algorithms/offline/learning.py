@@ -20,7 +20,7 @@ from rljob.spec import algorithms as spec
 class OfflineLearning(TracedLearning):
     """Each unroll is some batches from a dataset, side by side. It trains on their `valid` rows.
 
-    `_update` takes a batch with the policy's learning rate, and gives all metrics but the first.
+    `step` takes a batch with the policy's learning rate, and gives all metrics but the first.
     """
 
     metrics: ClassVar[tuple[str, ...]] = ("held_out_loss", "policy_loss", "gradient_norm")
@@ -30,7 +30,7 @@ class OfflineLearning(TracedLearning):
     network: PolicyNetwork
     settings: spec.Offline
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         policy = nn.ModuleDict({"backbone": self.network.backbone, "policy": self.network.policy})
         named = dict(policy.named_parameters())
         self.optimizer = Optimizer(named, "adam", self.settings.max_gradient_norm)

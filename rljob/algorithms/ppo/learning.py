@@ -1,7 +1,8 @@
 """PPO's update, in the order in which it happens."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, SupportsFloat
+from functools import partial
+from typing import Any, NamedTuple, SupportsFloat
 
 import optree
 import torch
@@ -9,12 +10,16 @@ from torch import Tensor
 
 from rljob._runtime.machine import threads
 from rljob.algorithms.actor_critic import losses
-from rljob.algorithms.actor_critic.learning import CRITIC, ActorCriticLearning
+from rljob.algorithms.actor_critic.constrained import ConstrainedLearning
+from rljob.algorithms.actor_critic.learning import CRITIC, ActorCriticLearning, rewards_of
 from rljob.algorithms.actor_critic.rollout_buffer import Estimates, Hand, Minibatch, RolloutBuffer
 from rljob.algorithms.base import Update
 from rljob.algorithms.diagnostics import RecentMeans, approximate_kl, clip_fraction
+from rljob.algorithms.estimators import generalized_advantages
 from rljob.algorithms.traced import Updates
+from rljob.connectors import Inputs
 from rljob.data.unroll import Unroll
+from rljob.networks import ActionDistribution
 from rljob.optim import averaging
 from rljob.spec import algorithms as spec
 
@@ -30,15 +35,29 @@ _OF_EACH_UPDATE = (
 )
 
 
-class PpoLearning(ActorCriticLearning):
+class Prediction(NamedTuple):
+    """What the network makes of a minibatch, with gradients."""
+
+    features: Tensor
+    """[L, N, size], from the policy's backbone."""
+    policy: ActionDistribution
+    log_ratios: Tensor
+    """[L, N], log(π/μ) of the actions that were taken."""
+    policy_loss: Tensor
+    entropy: Tensor
+    value_loss: Tensor
+    """It is 0 if the critic has a network of its own, which is trained apart."""
+
+
+class PpoLearning(ConstrainedLearning):
     """Each update is one minibatch. A critic that shares no layer with the policy trains apart."""
 
     metrics = (*ActorCriticLearning.metrics, "clip_fraction")
     synchronous = True
     settings: spec.Ppo
 
-    def _set_up(self) -> None:
-        super()._set_up()
+    def set_up(self) -> None:
+        super().set_up()
         network, settings = self.network, self.settings
         self._apart = network.value_backbone is not None
         named = list(network.named_parameters())
@@ -56,7 +75,7 @@ class PpoLearning(ActorCriticLearning):
         """By the earlier rounds. With this round's share, the last would have no learning rate."""
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
-        self._waiting.append(unroll)
+        self._waiting.append(self.prepared(unroll, actor))
 
     def due(self) -> int:
         return self.buffer.left or self.updates_per_pass * bool(self._waiting)
@@ -72,6 +91,7 @@ class PpoLearning(ActorCriticLearning):
             return Update(0)
         hands, steps = self.buffer.deal(count)
         results = self._train_on(hands)
+        self.train_cost_critics(hands, self._rate)
         if len(results) < count:
             self.buffer.left = 0
         if not len(results):
@@ -83,6 +103,7 @@ class PpoLearning(ActorCriticLearning):
 
     @torch.no_grad()
     def begin_round(self, budget_spent: float) -> None:
+        """Puts the unrolls that have come into the buffer, with their advantages."""
         settings, buffer = self.settings, self.buffer
         unroll, self._waiting = buffer.fill(self._waiting, settings.epochs), []
         rate = self.falling_rate(min(self._spent_before, budget_spent))
@@ -91,23 +112,25 @@ class PpoLearning(ActorCriticLearning):
             return
         self.make_room_for(unroll)
         values, states = self._values(unroll)
-        discounts = settings.discount * ~unroll.terminated
-        advantages = losses.generalized_advantages(
-            values, unroll.reward, discounts, unroll.valid[:-1], settings.trace_decay
-        )
-        targets = values[:-1] + advantages
-        buffer.keep(Estimates(values[:-1], targets, advantages, states))
+        targets, advantages = self.estimate(unroll, values, rewards_of(unroll))
+        self.take_stock(unroll, values[:-1], targets, buffer.minibatches * settings.batch_size)
+        advantages, costs = self.less_costs(unroll, advantages, partial(self.estimate, unroll))
+        buffer.keep(Estimates(values[:-1], targets, advantages, states, costs))
 
-        steps = buffer.minibatches * settings.batch_size
-        self.take_stock(unroll, values[:-1], targets, steps)
         self._rate, self._recent = rate, RecentMeans(_OF_EACH_UPDATE, buffer.minibatches)
         self._within_kl.fill_(True)
+
+    def estimate(self, unroll: Unroll, values: Tensor, rewards: Tensor) -> tuple[Tensor, Tensor]:
+        """The targets and the advantages [T, B] of a round, by GAE. `values` is [T+1, B]."""
+        discounts, decay = self.settings.discount * ~unroll.terminated, self.settings.trace_decay
+        advantages = generalized_advantages(values, rewards, discounts, unroll.valid[:-1], decay)
+        return values[:-1] + advantages, advantages
 
     def _values(self, unroll: Unroll) -> tuple[Tensor, Any]:
         """The values [T+1, B], and the recurrent states [sequences, B, ...] where each begins."""
         at_once = self.buffer.steps_at_once
-        if not self.network.backbone.core and (width := at_once // len(unroll.first)):
-            parts = (unroll.select(slice(at, at + width)) for at in range(0, unroll.lanes, width))
+        if not self.network.backbone.core and at_once >= len(unroll.first):
+            parts = self.buffer.in_parts(unroll)
             return torch.cat([self.network.values(part.inputs())[0] for part in parts], 1), None
         all_rows, all_lanes = (torch.arange(n, device=self.device) for n in unroll.first.shape)
         span = self.buffer.length if self.network.backbone.core else min(len(all_rows), at_once)
@@ -155,7 +178,28 @@ class PpoLearning(ActorCriticLearning):
             and self.settings.target_kl is None
         )
 
-    def _update(self, hand: Hand, settings: spec.Ppo) -> tuple[Tensor, Tensor | None]:
+    def loss(self, batch: Minibatch, prediction: Prediction, settings: spec.Ppo) -> Tensor:
+        """What an update minimises. Override it to add a term."""
+        value_loss = settings.value_weight * prediction.value_loss
+        return prediction.policy_loss + value_loss - settings.entropy_weight * prediction.entropy
+
+    def policy_loss(self, batch: Minibatch, log_ratios: Tensor, settings: spec.Ppo) -> Tensor:
+        """The clipped surrogate, from log(π/μ) of each step."""
+        surrogate = losses.clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
+        return (surrogate * batch.policy_weights).sum()
+
+    def value_loss(self, batch: Minibatch, features: Tensor, settings: spec.Ppo) -> Tensor:
+        """The squared error in deviations of the returns, from the critic's features."""
+        values, scale = self.network.value(features), self.network.value.scale
+        clip = None if settings.value_clip is None else settings.value_clip * scale
+        errors = losses.squared_errors(values, batch.targets, batch.values, clip)
+        return (errors * batch.value_weights).sum() / scale.square()
+
+    def next_inputs(self, batch: Minibatch) -> Inputs:
+        """What each step led to: the next observation, and the step's reward."""
+        return self.buffer.inputs_at(batch.rows + 1, batch.lanes)
+
+    def step(self, hand: Hand, settings: spec.Ppo) -> tuple[Tensor, Tensor | None]:
         """Gives the metrics and, with `targetKl`, whether the update was made."""
         batch = self.buffer.gather(hand)
         features, weights = self.network.backbone(batch.inputs)[0], batch.policy_weights
@@ -163,14 +207,13 @@ class PpoLearning(ActorCriticLearning):
         log_ratios = (policy.log_prob(batch.action) - batch.log_prob).clamp(
             max=losses.MAX_LOG_RATIO
         )
-        surrogate = losses.clipped_surrogate(log_ratios, batch.advantages, settings.clip_ratio)
-        policy_loss, entropy = (surrogate * weights).sum(), (policy.entropy() * weights).sum()
+        policy_loss = self.policy_loss(batch, log_ratios, settings)
+        entropy = (policy.entropy() * weights).sum()
         value_loss = (
-            torch.zeros_like(entropy)
-            if self._apart
-            else self._value_loss(features, batch, settings)
+            torch.zeros_like(entropy) if self._apart else self.value_loss(batch, features, settings)
         )
-        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        prediction = Prediction(features, policy, log_ratios, policy_loss, entropy, value_loss)
+        loss = self.loss(batch, prediction, settings)
 
         divergence, go = approximate_kl(log_ratios.detach(), weights), None
         if settings.target_kl is not None:
@@ -187,16 +230,10 @@ class PpoLearning(ActorCriticLearning):
     def _update_critic(self, hand: Hand, settings: spec.Ppo) -> Tensor:
         assert self.network.value_backbone is not None
         batch = self.buffer.gather(hand)
-        value_loss = self._value_loss(self.network.value_backbone(batch.inputs)[0], batch, settings)
+        value_loss = self.value_loss(batch, self.network.value_backbone(batch.inputs)[0], settings)
         loss = settings.value_weight * value_loss
         norm = self.critic_optimizer.step(loss, settings.learning_rate)
         return torch.stack([value_loss.detach(), norm])
-
-    def _value_loss(self, features: Tensor, batch: Minibatch, settings: spec.Ppo) -> Tensor:
-        values, scale = self.network.value(features), self.network.value.scale
-        clip = None if settings.value_clip is None else settings.value_clip * scale
-        errors = losses.squared_errors(values, batch.targets, batch.values, clip)
-        return (errors * batch.value_weights).sum() / scale.square()
 
     def state_dict(self) -> dict[str, Any]:
         """The rest of a round that is under way is lost."""

@@ -16,7 +16,8 @@ class QAlgorithm(Algorithm):
 
     def most_lanes(self, settings: spec.QLearning) -> int:
         assert settings.unroll_length is not None, "planning sets it"
-        return most_lanes(settings.capacity, settings.unroll_length, settings.return_steps)
+        steps = settings.completed(small_mlp=False).return_steps
+        return most_lanes(settings.capacity, settings.unroll_length, steps)
 
     def lanes_per_actor(self) -> int:
         return 16

@@ -24,8 +24,10 @@ class JointActions(nn.Module):
         super().__init__()
         self._parts, self._structure = optree.tree_flatten(spaces.as_tree(space))
         if any(isinstance(part, Box) for part in self._parts):
+            is_hybrid = not all(isinstance(part, Box) for part in self._parts)
             raise InputError(
-                "Q-learning needs discrete actions, but the action space has a Box: use sac or appo"
+                "Q-learning needs discrete actions, but the action space has a Box: "
+                f"use {'ppo or appo, which take both kinds' if is_hybrid else 'sac or appo'}"
             )
         self._choice_sizes = masks.choice_sizes(space)
         self._widths = [math.prod(part.shape) for part in self._parts]

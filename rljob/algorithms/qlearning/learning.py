@@ -24,13 +24,14 @@ _MOST_PRIORITISED_BATCHES = 16
 
 
 class Errors(NamedTuple):
-    """[trained rows, items]"""
+    """The Q-values of the actions that were taken, and their targets: [trained rows, items]."""
 
     values: Tensor
     targets: Tensor
     valid: Tensor
 
     def differences(self) -> Tensor:
+        """The TD errors, which are 0 where a row is not valid."""
         return (self.targets - self.values) * self.valid
 
 
@@ -53,7 +54,7 @@ class PrioritisedQLearning(TracedLearning):
     _items: int
     """In a batch. A subclass sets up this and the replay."""
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         network, settings, replay = self.network, self.settings, self.replay
         replay.device = self.device
         self.paced = settings.replay_ratio > 0
@@ -62,6 +63,7 @@ class PrioritisedQLearning(TracedLearning):
             settings.optimizer,
             settings.max_gradient_norm,
             epsilon=settings.optimizer_epsilon,
+            **self.optimizer_options(),
         )
         self.target = Target(network, self.optimizer.flat)
         self.rate_limiter = RateLimiter(replay, settings.replay_ratio, settings.learning_starts)
@@ -89,7 +91,8 @@ class PrioritisedQLearning(TracedLearning):
         epsilons = extras.pop("epsilon")
         self.replay.add(unroll._replace(extras=extras), stream, self._first_priorities)
         if not self.rate_limiter.refilling:
-            self.network.standardizer.observe(unroll.observation, unroll.valid)
+            for observation in self.replay.as_sampled(unroll.observation):
+                self.network.standardizer.observe(observation, unroll.valid)
         least, most = (1.0, 0.0) if self._epsilons_are_stale else self._epsilons
         self._epsilons_are_stale = False
         self._epsilons = (min(least, float(epsilons.min())), max(most, float(epsilons.max())))
@@ -122,8 +125,8 @@ class PrioritisedQLearning(TracedLearning):
             self._reprioritise(sample.keys, priorities.flatten())
         self.rate_limiter.count_updates(count, trained := int(steps.sum()))
         metrics = (*metrics[-1], len(self.replay), self.replay.nbytes, self.rate_limiter.ratio)
-        metrics += self.exploration(budget_spent)
-        return Update(trained, dict(zip(self.metrics, metrics, strict=True)), count)
+        named = dict(zip(self.SHARED_METRICS, metrics, strict=True))
+        return Update(trained, named | self.exploration(budget_spent), count)
 
     def moving_settings(self, budget_spent: float) -> dict[str, float]:
         return {"importanceExponent": self._importance_exponent(budget_spent)}
@@ -133,18 +136,22 @@ class PrioritisedQLearning(TracedLearning):
         rises = "importance_exponent" not in self.scheduled_settings
         return start + (end - start) * budget_spent * rises
 
-    def exploration(self, budget_spent: float) -> tuple[float, ...]:
-        """The last of the metrics."""
-        return self._epsilons
+    def exploration(self, budget_spent: float) -> dict[str, float]:
+        """The rest of the metrics."""
+        return dict(zip(("epsilon_min", "epsilon_max"), self._epsilons, strict=True))
 
-    def _update(
+    def loss(self, batch: Unroll, errors: Errors, weights: Tensor, settings: QLearning) -> Tensor:
+        """Half the squared errors. `weights` [items] make their sum a weighted mean."""
+        return (weights * errors.differences().square()).sum() / 2
+
+    def step(
         self, given: tuple[Unroll, Tensor], settings: QLearning
     ) -> tuple[Tensor | None, Tensor]:
         """Takes items and their weights. Returns their new priorities, and the metrics."""
         batch, weights = given
         errors = self.errors(batch, settings)
         differences, steps = errors.differences(), errors.valid.sum()
-        loss = (weights * differences.square()).sum() / 2
+        loss = self.loss(batch, errors, weights, settings)
         norm = self.optimizer.step(loss, settings.learning_rate)
         with torch.no_grad():
             sums = torch.stack([(errors.values * errors.valid).sum(), differences.abs().sum()])

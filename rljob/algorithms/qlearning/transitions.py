@@ -1,8 +1,9 @@
 import torch
 from torch import Tensor
 
+from rljob.algorithms.estimators import NStep, n_step_returns
 from rljob.algorithms.qlearning.learning import Errors, PrioritisedQLearning
-from rljob.algorithms.qlearning.losses import NStep, n_step_returns, pick
+from rljob.algorithms.qlearning.losses import pick
 from rljob.data.unroll import Unroll
 from rljob.replay import Replay
 from rljob.spec import algorithms as spec
@@ -14,13 +15,14 @@ class TransitionLearning(PrioritisedQLearning):
     double = True
     """The trained network chooses the next action, and the target network values it."""
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         settings = self.settings
         self.replay = Replay(settings.capacity, settings.return_steps, settings.priority_exponent)
         self._items = settings.batch_size
-        super()._set_up()
+        super().set_up()
 
     def errors(self, batch: Unroll, settings: spec.QLearning) -> Errors:
+        """Of a batch of items, each a window of `returnSteps` steps."""
         returns = _returns(batch, settings)
         with torch.no_grad():
             later = batch.inputs(returns.rows)

@@ -4,8 +4,9 @@ import optree
 import torch
 from torch import Tensor
 
+from rljob.algorithms.estimators import n_step_returns
 from rljob.algorithms.qlearning.learning import Errors, PrioritisedQLearning
-from rljob.algorithms.qlearning.losses import n_step_returns, pick
+from rljob.algorithms.qlearning.losses import pick
 from rljob.algorithms.r2d2.losses import mixed_priority, rescale, unscale
 from rljob.connectors import Inputs
 from rljob.data.unroll import Unroll
@@ -18,7 +19,7 @@ class R2d2Learning(PrioritisedQLearning):
 
     settings: spec.R2d2
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         settings = self.settings
         self._trained = slice(settings.burn_in, settings.burn_in + settings.sequence_length)
         self._steps = self._trained.stop + settings.return_steps - 1
@@ -26,7 +27,7 @@ class R2d2Learning(PrioritisedQLearning):
             settings.capacity, self._steps, settings.priority_exponent, True, self._trained
         )
         self._items = settings.batch_size // settings.sequence_length
-        super()._set_up()
+        super().set_up()
 
     def errors(self, batch: Unroll, settings: spec.QLearning) -> Errors:
         inputs, (start, stop) = batch.inputs(), (self._trained.start, self._trained.stop)

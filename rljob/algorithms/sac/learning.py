@@ -1,12 +1,16 @@
 import torch
 from torch import Tensor
 
-from rljob.algorithms.soft.learning import Losses, SoftLearning, Transitions
+from rljob.algorithms.soft.joint import JointLearning, Losses
+from rljob.algorithms.soft.learning import Transitions
 from rljob.spec import algorithms as spec
 
 
-class SacLearning(SoftLearning):
+class SacLearning(JointLearning):
+    """Override `losses`. The target critics are `target.network`."""
+
     def losses(self, batch: Transitions, temperature: Tensor, settings: spec.Soft) -> Losses:
+        """The policy's loss must give the critics no gradient, nor theirs the policy."""
         network = self.network
         with torch.no_grad():
             later = network.standardizer(batch.next_observation)

@@ -1,14 +1,16 @@
-"""What SAC and DDPPO share."""
+"""What SAC, XQC and DDPPO share."""
 
-from typing import Any
+import re
+from typing import Any, ClassVar
 
 from gymnasium import Space
 from gymnasium.spaces import Box
+from torch import Tensor
 
 from rljob import spaces
 from rljob.algorithms.base import Algorithm
 from rljob.algorithms.soft.acting import SquashedActing
-from rljob.algorithms.soft.network import SoftActorCritic
+from rljob.algorithms.soft.network import SoftActorCritic, SoftNetwork
 from rljob.connectors.actions import is_bounded
 from rljob.errors import InputError
 from rljob.networks import ModelDefaults, NetworkSpec
@@ -18,16 +20,17 @@ from rljob.replay.buffer import most_lanes
 class SoftAlgorithm(Algorithm):
     acting = SquashedActing
     model_defaults = ModelDefaults((128, 128), "relu")
-    replays = double_precision = True
-    _critic_warmup_updates = 3000
+    replays = double_precision = privileged_critic = True
+    _critic_warmup_updates: ClassVar[int | None] = 3000
 
     def check_actions(self, space: Space) -> None:
         name = type(self).__name__.lower()
         for part in spaces.parts(space):
             if not isinstance(part, Box):
+                is_hybrid = any(isinstance(each, Box) for each in spaces.parts(space))
                 raise InputError(
                     f"{name} needs continuous actions, but the action space has {part}: "
-                    "use apex or appo"
+                    f"use {'ppo or appo, which take both kinds' if is_hybrid else 'dqn or ppo'}"
                 )
             if not is_bounded(part).all():
                 raise InputError(
@@ -35,7 +38,7 @@ class SoftAlgorithm(Algorithm):
                     "give the action space finite bounds, or use appo"
                 )
 
-    def make_network(self, spec: NetworkSpec) -> SoftActorCritic:
+    def make_network(self, spec: NetworkSpec) -> SoftNetwork:
         self._refuse_memory(spec, "add the connector StackFrames, or use appo")
         return SoftActorCritic(spec, self.settings.temperature)
 
@@ -44,6 +47,17 @@ class SoftAlgorithm(Algorithm):
             name = type(self).__name__.lower()
             raise InputError(f"{name} can start only from a policy with model.tanhMean")
         network.adopt(pretrained.backbone.torso, pretrained.policy)
+
+    def _portable_name(self, name: str) -> str:
+        return re.sub(r"^policy\.(torso|encoder)", "backbone.torso", name)
+
+    def _portable(self, network: Any) -> dict[str, Tensor]:
+        """The first half of the outputs is the mean, which is all that an `ActionHead` gives."""
+        found = super()._portable(network)
+        for kind, other in (("weight", "deviations.weight"), ("bias", "log_deviations.0")):
+            if (name := f"policy.outputs.{kind}") in found:
+                found[name], found[f"policy.{other}"] = found[name].chunk(2)
+        return found
 
     def most_lanes(self, settings: Any) -> int:
         return most_lanes(settings.capacity, settings.unroll_length, 1)

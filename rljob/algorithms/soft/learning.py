@@ -4,15 +4,15 @@ from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import optree
-import torch
 from torch import Tensor
 
 from rljob.algorithms.base import Update
-from rljob.algorithms.soft.network import SoftActorCritic
+from rljob.algorithms.soft.network import SoftNetwork
 from rljob.algorithms.traced import TracedLearning
 from rljob.data.batches import stacked
 from rljob.data.unroll import Unroll
-from rljob.optim.optimizer import Optimizer, gradients
+from rljob.errors import InputError
+from rljob.optim.optimizer import Optimizer
 from rljob.optim.targets import Target
 from rljob.optim.warmup import critic_warmup
 from rljob.replay import RateLimiter, Replay
@@ -32,15 +32,8 @@ class Transitions(NamedTuple):
     """The step began its episode."""
 
 
-class Losses(NamedTuple):
-    policy: Tensor
-    critics: Tensor
-    entropy: Tensor
-    mean_q: Tensor
-
-
 class SoftLearning(TracedLearning):
-    """What SAC and DDPPO share: all but the losses."""
+    """A replay, a policy with its temperature, and critics with their targets."""
 
     metrics: ClassVar[tuple[str, ...]] = (
         "policy_loss",
@@ -56,12 +49,15 @@ class SoftLearning(TracedLearning):
         "bounds": "raise targetEntropy or temperature, or lower learningRate",
         "evaluation": "lower targetEntropy or temperature",
     }
-    network: SoftActorCritic
+    network: SoftNetwork
     settings: spec.Soft
     replay: Replay
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         network, settings = self.network, self.settings
+        for name, _ in network.named_parameters():
+            if name.partition(".")[0] not in ("policy", "critics"):
+                raise InputError(f"no optimiser would train {name}: put it in policy or critics")
         self.replay = Replay(settings.capacity, 1)
         self.replay.device = self.device
         self.rate_limiter = RateLimiter(self.replay, _ratio(settings), settings.learning_starts)
@@ -71,23 +67,27 @@ class SoftLearning(TracedLearning):
             "adam",
             settings.max_gradient_norm,
             other_factors=[warmup.policy_factor] if warmup else [],
+            **self.optimizer_options(),
         )
-        self.critic_optimizer = Optimizer(dict(network.critics.named_parameters()), "adam")
+        self.critic_optimizer = Optimizer(
+            dict(network.critics.named_parameters()), "adam", **self.optimizer_options()
+        )
         self.target = Target(network.critics, self.critic_optimizer.flat)
         self._hold_temperature()
 
     @abstractmethod
-    def losses(self, batch: Transitions, temperature: Tensor, settings: spec.Soft) -> Losses:
-        """The policy's loss gives the critics no gradient, nor theirs the policy."""
+    def train_on(self, batches: Unroll, count: int, budget_spent: float) -> dict[str, Any]:
+        """Makes an update for each of `count` batches, and gives the latest metrics."""
 
     def add(self, unroll: Unroll, actor: Hashable) -> None:
         self.add_logged(unroll, actor)
         self.rate_limiter.count_added(unroll.steps)
 
     def add_logged(self, unroll: Unroll, stream: Hashable) -> None:
-        self.replay.add(unroll, stream)
+        self.replay.add(unroll._replace(state=None), stream)
         if not self.rate_limiter.refilling:
-            self.network.standardizer.observe(unroll.observation, unroll.valid)
+            for observation in self.replay.as_sampled(unroll.observation):
+                self.network.standardizer.observe(observation, unroll.valid)
 
     def change_settings(self, settings: spec.Soft) -> None:
         super().change_settings(settings)
@@ -95,8 +95,7 @@ class SoftLearning(TracedLearning):
         self._hold_temperature()
 
     def moving_settings(self, budget_spent: float) -> dict[str, float]:
-        temperature = float(self.network.policy.log_temperature.detach().exp())
-        return {"temperature": temperature, "targetEntropy": self._target_entropy}
+        return {"temperature": float(self.temperature), "targetEntropy": self._target_entropy}
 
     def due(self) -> int:
         return self.rate_limiter.due(self.settings.batch_size)
@@ -111,28 +110,28 @@ class SoftLearning(TracedLearning):
             return None
         size = self.settings.batch_size
         batches = stacked(self.replay.sample(size, batches=count).unroll, count)
-        metrics = (*self.updates(count, batches)[-1], len(self.replay), self.replay.nbytes)
+        metrics = self.train_on(batches, count, budget_spent)
         self.rate_limiter.count_updates(count, count * size)
-        return Update(count * size, dict(zip(SoftLearning.metrics, metrics, strict=True)), count)
+        held = {"replay_steps": len(self.replay), "replay_bytes": self.replay.nbytes}
+        return Update(count * size, metrics | held, count)
 
-    def _update(self, batch: Unroll, settings: Any) -> Tensor:
-        log_temperature = self.network.policy.log_temperature
-        temperature = log_temperature.detach().exp()
-        losses = self.losses(self.transitions(batch), temperature, settings)
-        loss = losses.policy + losses.critics
-        if self._learns_temperature:
-            loss = loss + log_temperature * (losses.entropy - settings.target_entropy)
-        of_policy, of_critics = gradients(loss, self.policy_optimizer, self.critic_optimizer)
-        if self.warmup:
-            self.warmup.count_update()
-        norm = self.policy_optimizer.apply(of_policy, settings.learning_rate)
-        self.critic_optimizer.apply(of_critics, settings.learning_rate)
+    @property
+    def temperature(self) -> Tensor:
+        """The weight of the entropy, without a gradient."""
+        log_temperature: Tensor = self.network.policy.log_temperature
+        return log_temperature.detach().exp()
+
+    def temperature_loss(self, entropy: Tensor, settings: Any) -> Tensor | float:
+        if not self._learns_temperature:
+            return 0.0
+        loss: Tensor = self.network.policy.log_temperature * (entropy - settings.target_entropy)
+        return loss
+
+    def after_policy_step(self, settings: Any) -> None:
         if not self._learns_temperature:
             # Adam's momentum would carry it on.
-            log_temperature.detach().copy_(settings.temperature.log())
-        self.target.follow(settings.target_rate)
+            self.network.policy.log_temperature.detach().copy_(settings.temperature.log())
         self.network.trained.fill_(True)
-        return torch.stack([*losses, temperature, norm]).detach()
 
     def transitions(self, batch: Unroll) -> Transitions:
         observations = batch.inputs().observation
@@ -146,9 +145,13 @@ class SoftLearning(TracedLearning):
         )
 
     @property
+    def usual_entropy(self) -> float:
+        return -self.network.actions.size
+
+    @property
     def _target_entropy(self) -> float:
         wanted = self.settings.target_entropy
-        return -self.network.actions.size if wanted is None else wanted
+        return self.usual_entropy if wanted is None else wanted
 
     @property
     def _learns_temperature(self) -> bool:

@@ -1,5 +1,5 @@
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +24,11 @@ class SquashedGaussian(NamedTuple):
     mean: Tensor
     log_deviation: Tensor
 
+    @classmethod
+    def of(cls, outputs: Tensor) -> "SquashedGaussian":
+        mean, log_deviation = outputs.chunk(2, dim=-1)
+        return cls(mean, log_deviation.clamp(*_LOG_DEVIATIONS))
+
     def mode(self) -> Tensor:
         return self.mean.tanh()
 
@@ -39,13 +44,18 @@ class SquashedGaussian(NamedTuple):
 class Policy(nn.Module):
     def __init__(self, spec: NetworkSpec, actions: int, temperature: float) -> None:
         super().__init__()
-        self.torso = Torso(spec.model, spec.observation_space)
+        self.torso = Torso(spec.model, spec.observation_space, spec.for_policy().hidden)
         self.outputs = linear(self.torso.size, 2 * actions, gain=0.01)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)))
 
     def forward(self, observation: Tree) -> SquashedGaussian:
-        mean, log_deviation = self.outputs(self.torso(observation)).chunk(2, dim=-1)
-        return SquashedGaussian(mean, log_deviation.clamp(*_LOG_DEVIATIONS))
+        return SquashedGaussian.of(self.outputs(self.torso(observation)))
+
+
+def encoder_of(spec: NetworkSpec) -> Torso:
+    """A torso without its dense layers, which for vectors has no weights."""
+    model = spec.model.model_copy(update={"hidden_sizes": []})
+    return Torso(model, spec.observation_space, spec.hidden)
 
 
 def value_ensemble(members: int, inputs: int, model: Model) -> Ensemble:
@@ -54,13 +64,12 @@ def value_ensemble(members: int, inputs: int, model: Model) -> Ensemble:
 
 
 class Critics(nn.Module):
-    """Twins that share an encoder, which for vectors has no weights."""
+    """Twins that share an encoder."""
 
     def __init__(self, spec: NetworkSpec, actions: int) -> None:
         super().__init__()
-        model = spec.model
-        self.encoder = Torso(model.model_copy(update={"hidden_sizes": []}), spec.observation_space)
-        self.twins = value_ensemble(2, self.encoder.size + actions, model)
+        self.encoder = encoder_of(spec)
+        self.twins = value_ensemble(2, self.encoder.size + actions, spec.model)
 
     def forward(self, features: Tensor, actions: Tensor, frozen: bool = False) -> Tensor:
         """Q [2, N] from the encoder's features. If `frozen`, no gradient reaches the twins."""
@@ -74,17 +83,25 @@ class Critics(nn.Module):
         return values.amin(0)
 
 
-class SoftActorCritic(nn.Module):
-    """The policy and the critics take observations [N, ...] that the standardizer has seen to."""
+class SoftNetwork(nn.Module):
+    policy: Any
+    critics: Any
 
-    def __init__(self, spec: NetworkSpec, temperature: float) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.observation_space = spec.observation_space
         self.actions = Flattener(spec.action_space)
         self.standardizer = Standardizer(spec)
-        self.policy = Policy(self.standardizer.spec, self.actions.size, temperature)
-        self.critics = Critics(self.standardizer.spec, self.actions.size)
         self.trained = nn.Buffer(torch.tensor(False))
+
+
+class SoftActorCritic(SoftNetwork):
+    """The policy and the critics take observations [N, ...] that the standardizer has seen to."""
+
+    def __init__(self, spec: NetworkSpec, temperature: float) -> None:
+        super().__init__(spec)
+        self.policy: Policy = Policy(self.standardizer.spec, self.actions.size, temperature)
+        self.critics: Critics = Critics(self.standardizer.spec, self.actions.size)
 
     @torch.no_grad()
     def adopt(self, torso: Torso, head: ActionHead) -> None:

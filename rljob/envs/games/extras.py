@@ -32,6 +32,10 @@ def without(space: Any, *keys: str) -> Space:
     return Dict({key: part for key, part in space.spaces.items() if key not in keys})
 
 
+def parts_at(space: Any, keys: Sequence[str] | None) -> dict[str, Space]:
+    return {key: space[key] for key in keys or () if has(space, key)}
+
+
 def own_space(space: Any) -> Space:
     """The environment's."""
     if not (has(space, AGENT) or has(space, STATE)):

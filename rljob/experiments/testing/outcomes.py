@@ -69,7 +69,7 @@ def _expiring(job: RLJob, timeout: float) -> RLJob:
 def _verdict(result: Result, late: bool) -> Verdict:
     if result.reason == "TargetReached":
         return "passed"
-    if result.reason == "TargetNotReached":
+    if result.reason in ("TargetNotReached", "ConstraintsBroken"):
         return "return too low"
     if not result.env_steps:
         return "never started"

@@ -95,7 +95,7 @@ def _traced(graph: PolicyGraph, policy: TorchPolicy) -> "torch.onnx.ONNXProgram"
 def _refusal(policy: TorchPolicy, problem: str, error: BaseException) -> InputError:
     while error.__cause__:
         error = error.__cause__
-    torso, custom = policy.spec.model.torso, policy.spec.algorithm.custom
+    torso, custom = policy.spec.model.torso, policy.spec.algorithm.users_class
     what = f"the torso {torso}" if ":" in torso else "the network"
-    whose = f" of {custom.name}" if custom else ""
+    whose = f" of {custom}" if custom else ""
     return InputError(f"{what}{whose} {problem}: {' '.join(str(error).split()):.400}")

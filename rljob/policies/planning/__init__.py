@@ -21,7 +21,7 @@ from rljob.errors import InputError, suggestion
 from rljob.networks import torsos
 from rljob.policies import policy_files
 from rljob.policies.connectors import PolicyConnectors
-from rljob.policies.planning import pretrained, resuming, sizes
+from rljob.policies.planning import pretrained, resuming, sizes, transfer
 from rljob.policies.spec import Conventions, PolicySpec
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.spec import RLJob
@@ -122,6 +122,10 @@ def _extended(spec: Spec, model: Model, task: _Task) -> Context:
         raise InputError(
             f"model.centralCritic is for ppo, appo and impala, not {spec.algorithm.name}"
         )
+    if model.critic_only and not algorithms.load(spec.algorithm).privileged_critic:
+        raise InputError(
+            f"model.criticOnly is for ppo, appo, impala, sac and xqc, not {spec.algorithm.name}"
+        )
     if model.pointer and not algorithms.load(spec.algorithm)._points:
         raise InputError(
             f"model.pointer is for ppo, appo, impala, dqn, apex and bc, not {spec.algorithm.name}"
@@ -143,12 +147,22 @@ def _start(spec: Spec, task: _Task) -> TorchPolicy:
     source = _policy_in(spec.checkpoint.init_from, "spec.checkpoint")
     policy_specs, weights, _ = policy_files.load(source)
     stored = _named(policy_specs, policy.name, source)
-    if not built and (stored.algorithm.is_offline or stored.pretrained):
+    is_pretrained = stored.algorithm.is_offline or stored.pretrained
+    if not built and is_pretrained and not transfer.has_other_sensors(stored, task.context):
         built = _inherit(spec, task, source)
         pretrained.check_manifest(*_given(spec, policy), built.spec, "checkpoint.initFrom")
         return built
-    built = built or _create(spec, task, stored.conventions)
-    built.load_stored_weights(below(weights, stored.name), source)
+    whole, weights = built or _create(spec, task, stored.conventions), below(weights, stored.name)
+    if built or not whole.misfit(weights):
+        whole.load_stored_weights(weights, source)
+        return whole
+    (holder := TorchPolicy(stored)).load_stored_weights(weights, source)
+    model = transfer.model_for(_given(spec, policy)[0], stored, spec.algorithm)
+    built = _create(spec, task._replace(policy=policy.changed(model=model)), stored.conventions)
+    if transfer.transfer(holder, built, source):
+        algorithm = pretrained.with_warmup(built.spec.algorithm)
+        weights, built = built.weights(), TorchPolicy(built.spec.changed(algorithm=algorithm))
+        built.load_weights(weights)
     return built
 
 

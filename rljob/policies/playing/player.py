@@ -14,7 +14,7 @@ from rljob._runtime.user_code.isolation import single_precision
 from rljob.connectors import Inputs, Memory, Outputs
 from rljob.envs.agents import SOLE_AGENT
 from rljob.envs.batched.base import as_list
-from rljob.envs.games.extras import Extender
+from rljob.envs.games.extras import Extender, filler, parts_at
 from rljob.errors import InputError
 from rljob.policies.acting.memories import Episode, memories_of
 from rljob.policies.playing.traced_network import TracedNetwork
@@ -48,6 +48,9 @@ class Player:
         agents, seen, action_space = policy.group
         self.policy, self.has_memory = policy, policy.agent_pipeline.has_memory
         self.extend = Extender(seen, agents)
+        unneeded = parts_at(seen, policy.spec.model.critic_only)
+        self.blanks = {key: filler(space) for key, space in unneeded.items()}
+        """They stand for the parts that only a critic reads."""
         self.observations = Stacker(seen, "the observation")
         self._executed = Stacker(action_space, "executed_action")
         self._network = TracedNetwork(policy)

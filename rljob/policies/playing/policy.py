@@ -153,6 +153,8 @@ class Policy:
             )
         if extend.tells_id and any(agent not in known for agent in requests.agents):
             raise InputError(f"pass an agent_id out of {', '.join(known)}")
+        if blanks := player.blanks:
+            seen = [{**each, **blanks} if isinstance(each, Mapping) else each for each in seen]
         if extend.tells_id or extend.wants_state:
             seen = list(map(extend, seen, requests.agents))
         batch, rewards = player.observations(seen), checked_rewards(requests.rewards)

@@ -23,7 +23,10 @@ class Signature:
 
     def __init__(self, policy: TorchPolicy) -> None:
         agents, self._seen, self.action_space = policy.group
-        self.observation_space = extras.own_space(self._seen)
+        self.observation_space = own = extras.own_space(self._seen)
+        self._unneeded = extras.parts_at(own, policy.spec.model.critic_only)
+        if self._unneeded:
+            self.observation_space = extras.without(own, *self._unneeded)
         self._observed = spaces.named_parts(self.observation_space, "observation")
         self._structure = optree.tree_structure(spaces.as_tree(self.observation_space))
         self.inputs = dict(self._observed)
@@ -40,8 +43,11 @@ class Signature:
         return self._structure.unflatten([tensors[name] for name in self._observed])
 
     def extended(self, given: Mapping[str, Any], zeros: Callable[[Any], Any]) -> Tree:
-        """The policy's observation. Only a critic reads the game's state, so `zeros` will do."""
-        return extras.extended_batch(self._seen, self.observation(given), given.get(AGENT), zeros)
+        """The policy's observation. For what only a critic reads, `zeros` will do."""
+        own = self.observation(given)
+        for key, space in self._unneeded.items():
+            own[key] = optree.tree_map(zeros, spaces.as_tree(space))
+        return extras.extended_batch(self._seen, own, given.get(AGENT), zeros)
 
     def named(self, actions: Tree) -> dict[str, Any]:
         return dict(zip(self.outputs, optree.tree_leaves(actions), strict=True))

@@ -67,7 +67,7 @@ class PacedCollector(Collector):
             lanes, agents = self._lanes_in(name, simulators), len(self.envs.groups[name].agents)
             own.ends[lanes] = np.maximum(own.ends[lanes] - steps, 1)
             if own.builder:
-                unroll = own.builder.cut(lanes)
+                unroll = self._with_costs(name, own.builder.cut(lanes), lanes.tolist())
                 for place, piece in enumerate(pieces):
                     piece[name] = unroll.select(slice(place * agents, (place + 1) * agents))
         sources, versions = self._sources[simulators].tolist(), self._versions[simulators].tolist()

@@ -23,7 +23,7 @@ from rljob.envs.paced.nursery import Nursery
 from rljob.envs.programs.env import ProgramEnv
 from rljob.envs.vectors.factories import COUNT, INDEX, SEED, OneOfVector, device_of
 from rljob.errors import InputError
-from rljob.rollout.episodes import keys_read
+from rljob.rollout.info_metrics import keys_read
 from rljob.rollout.starting.random_play import is_slow
 from rljob.spec.job import Spec
 from rljob.spec.sections.agents import Environment

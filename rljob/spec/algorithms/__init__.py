@@ -7,11 +7,11 @@ from pydantic import Field
 
 from rljob._credentials import revealed
 from rljob.errors import InputError, suggestion
-from rljob.spec.algorithms.base import Settings
+from rljob.spec.algorithms.base import Hindsight, Settings
 from rljob.spec.algorithms.offline import Bc, Iql, Offline
 from rljob.spec.algorithms.policy_gradients import ActorCritic, Appo, Impala, PolicyGradient, Ppo
 from rljob.spec.algorithms.q_learning import Apex, DistributedQLearning, Dqn, QLearning, R2d2
-from rljob.spec.algorithms.soft import Ddppo, Sac, Soft
+from rljob.spec.algorithms.soft import Ddppo, Sac, Soft, Xqc
 from rljob.spec.sections.base import ImportPath, Section
 from rljob.spec.sections.rules import exactly_one_of
 
@@ -35,6 +35,7 @@ __all__ = [
     "Sac",
     "Settings",
     "Soft",
+    "Xqc",
 ]
 
 
@@ -71,6 +72,7 @@ class Algorithm(Section):
     apex: Apex | None = None
     r2d2: R2d2 | None = Field(None, alias="r2d2")
     sac: Sac | None = None
+    xqc: Xqc | None = None
     ddppo: Ddppo | None = None
     bc: Bc | None = None
     iql: Iql | None = None
@@ -78,13 +80,27 @@ class Algorithm(Section):
 
     rules = (
         exactly_one_of(
-            "ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac", "ddppo", "bc", "iql", "custom"
+            *("ppo", "impala", "appo", "dqn", "apex", "r2d2"),
+            *("sac", "xqc", "ddppo", "bc", "iql", "custom"),
         ),
     )
 
     @property
     def name(self) -> str:
         return next(name for name, settings in self if settings is not None)
+
+    @property
+    def users_class(self) -> str | None:
+        """The `module:Class` that trains, unless a built-in one does."""
+        return self.custom.name if self.custom else getattr(self.settings, "subclass", None)
+
+    @property
+    def hindsight(self) -> Hindsight | None:
+        return getattr(self.settings, "hindsight", None)
+
+    @property
+    def noise_correlation(self) -> float | None:
+        return getattr(self.settings, "noise_correlation", None)
 
     @property
     def is_offline(self) -> bool:

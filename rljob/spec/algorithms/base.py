@@ -1,13 +1,14 @@
 """What the settings of all algorithms, or of all with a replay, have in common."""
 
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 from pydantic.alias_generators import to_snake
 
+from rljob._credentials import revealed
 from rljob.errors import InputError, suggestion
-from rljob.spec.sections.base import Section
+from rljob.spec.sections.base import ImportPath, Section
 from rljob.spec.sections.messages import describe
 from rljob.spec.sections.rules import not_above
 
@@ -82,3 +83,33 @@ class Settings(Section):
         """The settings of one of several learners, each of which gets its share of the steps."""
         fields = {"batch_size", "capacity", "learning_starts"} & type(self).model_fields.keys()
         return self.changed(**{name: -(-getattr(self, name) // learners) for name in fields})
+
+
+class Subclassed(Section):
+    """What an algorithm has if a user's subclass may take its place."""
+
+    subclass: ImportPath | None = None
+    """`module:Class`, a subclass of this algorithm that changes its loss or its network."""
+    written: dict[str, Any] | None = Field(None, alias="parameters")
+    """Settings of your own, which that subclass reads."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """With the value of each variable that they refer to."""
+        return {name: revealed(value) for name, value in (self.written or {}).items()}
+
+
+class Noisy(Section):
+    """What an algorithm has if it explores by drawing its actions."""
+
+    noise_correlation: float | None = Field(None, gt=0, lt=1)
+    """In training, the correlation of a step's noise with that of the step before."""
+
+
+class Hindsight(Section):
+    """Replays steps as if what their episode later achieved had been its goal."""
+
+    share: float = Field(0.8, gt=0, le=1)
+    """The share of each batch that gets such a goal."""
+    reward: ImportPath | None = None
+    """`module:function` in the place of the environment's `compute_reward`."""

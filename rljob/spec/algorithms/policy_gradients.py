@@ -4,12 +4,12 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
-from rljob.spec.algorithms.base import OptimizerEpsilon, OptimizerName, Settings
+from rljob.spec.algorithms.base import Noisy, OptimizerEpsilon, OptimizerName, Settings, Subclassed
 from rljob.spec.sections.base import MAX_COUNT, Fraction, inherited
 from rljob.spec.sections.rules import multiple_of
 
 
-class PolicyGradient(Settings):
+class PolicyGradient(Noisy, Settings):
     discount: Fraction = 0.99
     """Weight of a reward one step later."""
     learning_rate: float = Field(7e-4, gt=0, le=1)
@@ -34,6 +34,8 @@ class PolicyGradient(Settings):
     """The λ of GAE or V-trace. Lower values trust the value estimates more."""
     normalize_advantages: bool = True
     """Standardise the advantages of each batch."""
+    exploration_bonus: float | None = Field(None, ge=0)
+    """The deviation of a reward for reaching what is new in the episode. No return includes it."""
     critic_warmup_updates: int | None = Field(None, ge=0, le=MAX_COUNT)
     """Updates that train only the critic. The policy's learning rate then rises over as many.
 
@@ -46,10 +48,11 @@ class PolicyGradient(Settings):
         "valueWeight",
         "discount",
         "traceDecay",
+        "explorationBonus",
     )
 
 
-class Ppo(PolicyGradient):
+class Ppo(Subclassed, PolicyGradient):
     """PPO: in each round all actors collect with the same weights, and then the learner trains."""
 
     unroll_length: int = Field(128, ge=1, le=100_000)

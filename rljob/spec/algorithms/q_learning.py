@@ -1,11 +1,18 @@
 """The settings of DQN, Ape-X and R2D2."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import Field
 
-from rljob.spec.algorithms.base import START_FITS, OptimizerEpsilon, OptimizerName, Settings
+from rljob.spec.algorithms.base import (
+    START_FITS,
+    Hindsight,
+    OptimizerEpsilon,
+    OptimizerName,
+    Settings,
+    Subclassed,
+)
 from rljob.spec.sections.base import MAX_COUNT, Fraction, inherited
 from rljob.spec.sections.rules import Rule, multiple_of, not_above
 
@@ -57,7 +64,18 @@ class QLearning(Settings):
     synonyms: ClassVar[Mapping[str, str]] = {**Settings.synonyms, "n_steps": "returnSteps"}
 
 
-class Dqn(QLearning):
+class Relabelled(QLearning):
+    """Q-learning that can replay with hindsight."""
+
+    return_steps: int | None = Field(None, ge=1, le=1000)  # type: ignore[assignment]
+    """The n of n-step returns. Unless set, it is 3, or 1 with `hindsight`."""
+    hindsight: Hindsight | None = None
+
+    def completed(self, small_mlp: bool) -> Self:
+        return self.changed(return_steps=self.return_steps or (1 if self.hindsight else 3))
+
+
+class Dqn(Subclassed, Relabelled):
     """DQN: Q-learning from a replay, with a rate of exploration that falls over the budget."""
 
     learning_rate: float = inherited(QLearning, "learning_rate", 5e-4)
@@ -84,7 +102,7 @@ class DistributedQLearning(QLearning):
     """Environment i of N explores at a rate of epsilon^(1 + epsilonSpread * i / (N - 1))."""
 
 
-class Apex(DistributedQLearning):
+class Apex(Relabelled, DistributedQLearning):
     """Ape-X: Q-learning from a prioritised replay that many explorers fill."""
 
 

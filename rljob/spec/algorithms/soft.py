@@ -1,15 +1,15 @@
-"""The settings of SAC and DDPPO."""
+"""The settings of SAC, XQC and DDPPO."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
-from rljob.spec.algorithms.base import START_FITS, Settings
+from rljob.spec.algorithms.base import START_FITS, Hindsight, Noisy, Settings, Subclassed
 from rljob.spec.algorithms.world import World
 from rljob.spec.sections.base import MAX_COUNT, Fraction, inherited
 
 
-class Soft(Settings):
+class Soft(Noisy, Settings):
     unroll_length: int | None = Field(None, ge=1, le=10_000)  # type: ignore[assignment]
     """Steps that an actor takes in each environment before it sends them.
 
@@ -57,8 +57,32 @@ class Soft(Settings):
         return super().share(learners).changed(updates_per_step=self.updates_per_step * learners)
 
 
-class Sac(Soft):
+class Sac(Subclassed, Soft):
     """SAC: off-policy actor-critic for bounded continuous actions."""
+
+    hindsight: Hindsight | None = None
+
+
+class Xqc(Soft):
+    """XQC: SAC with normalised networks and a categorical critic, which needs fewer steps."""
+
+    learning_rate: float = inherited(Soft, "learning_rate", 1e-3)
+    final_rate_factor: Fraction = 0.1
+    """The learning rate falls evenly to this share of itself over the budget in `stop`."""
+    temperature: float = inherited(Soft, "temperature", 0.01)
+    target_rate: float = inherited(Soft, "target_rate", 0.01)
+    target_entropy: float | None = None
+    """With actions from -1 to 1. The default is minus half the number of action elements."""
+    learning_starts: int = inherited(Soft, "learning_starts", 2000)
+    policy_delay: int = Field(3, ge=1, le=1000)
+    """Updates of the critics for each one of the policy."""
+    critic_sizes: list[Annotated[int, Field(ge=1, le=8192)]] = Field(
+        [256, 256], min_length=1, max_length=16
+    )
+    """The widths of each critic's layers. `model.hiddenSizes` has the policy's."""
+    atoms: int = Field(101, ge=2, le=1001)
+    """The number of values that a critic gives probabilities for."""
+    hindsight: Hindsight | None = None
 
 
 class Ddppo(Soft):

@@ -160,6 +160,11 @@ class Model(Section):  # type: ignore[no-redef]
     """
     central_critic: bool | None = None
     """The critic of PPO, IMPALA or APPO also sees `env.state()`. The policy does not."""
+    critic_only: list[Name] | None = Field(None, min_length=1, max_length=64)
+    """Keys of a `Dict` observation that only the critic of PPO, IMPALA, APPO, SAC or XQC sees.
+
+    The saved policy does not need them.
+    """
     agent_id: bool | None = None
     """The network is told which of the policy's agents it acts for."""
     pointer: Name | None = None

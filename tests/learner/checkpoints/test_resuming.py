@@ -19,7 +19,7 @@ from tests.learner.small import SETTINGS, small
 from tests.support import train
 
 EVERY = pytest.mark.parametrize("algorithm", SETTINGS)
-REPLAYING = ("apex", "r2d2", "sac", "ddppo")
+REPLAYING = ("apex", "r2d2", "sac", "xqc", "ddppo")
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 

@@ -63,7 +63,7 @@ def test_an_actor_is_sent_all_that_acts_and_no_critic(algorithm):
     sent, whole = trainer.sent(), trainer.publisher.latest.weights.result()
     critics = {name for name in whole if "/value" in name or "/critics" in name}
     assert set(sent) == set(whole) - critics
-    assert bool(critics) == (algorithm in ("ppo", "impala", "appo", "sac", "ddppo"))
+    assert bool(critics) == (algorithm in ("ppo", "impala", "appo", "sac", "xqc", "ddppo"))
     space = trainer.policies["default"].network_spec.observation_space
     assert_acts_alike(trainer, sent, np.stack([space.sample() for _ in range(3)]))
 

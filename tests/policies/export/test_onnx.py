@@ -107,9 +107,12 @@ def test_onnx_runtime_acts_as_the_policy(tmp_path, case):
 
 
 def matrix():
-    for algorithm in ("ppo", "impala", "appo", "dqn", "apex", "r2d2", "sac", "ddppo", "bc", "iql"):
-        action = BOXES if algorithm in ("sac", "ddppo", "iql") else CHOICES
-        yield algorithm, (algorithm, VECTOR, action, {})
+    for algorithm in ("ppo", "impala", "appo", "dqn", "apex", "r2d2", "bc"):
+        yield algorithm, (algorithm, VECTOR, CHOICES, {})
+    for algorithm in ("sac", "xqc", "ddppo", "iql"):
+        yield algorithm, (algorithm, VECTOR, BOXES, {})
+    for algorithm in ("ppo", "xqc"):
+        yield f"privileged {algorithm}", (algorithm, WIDE, BOXES, {"model": {"criticOnly": ["a"]}})
     torsos = ("mlp", "nature", "impalaSmall", "impalaLarge", "minatar")
     for torso, algorithm in zip(torsos, itertools.cycle(["ppo", "dqn"])):
         spec = {"model": {"torso": torso}, "connectors": listed("StackFrames")}

@@ -54,8 +54,9 @@ class RunContext:
         )
         """More would overwrite their own steps in a replay, or make a round too large to hold."""
         self.limited_by = "the replay's capacity"
+        costs = len(spec.constraints or ())
         unroll_specs = {
-            name: find_unroll_spec(policy, settings.unroll_length, lanes[name])
+            name: find_unroll_spec(policy, settings.unroll_length, lanes[name]).with_costs(costs)
             for name, policy in trained.items()
         }
         # A replay makes its batches from what it holds, so one unroll at a time will do.
