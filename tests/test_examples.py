@@ -17,6 +17,7 @@ MANIFESTS = [
     for path in sorted(ROOT.glob(f"{pattern}.yaml"))
     if path.stem not in ("deepmind_lab", "fetch-push")
 ]
+BRIEF = "{episodes: 1, maxEpisodeSteps: 5}"
 COSTLY = ("breakout-apex", "breakout-r2d2", "c", "uneven", "half-cheetah-xqc")
 
 
@@ -33,7 +34,7 @@ def test_a_shipped_manifest_makes_an_update(tmp_path, monkeypatch, path):
     settings, where = algorithm.settings, f"algorithm.{algorithm.name}"
     unroll = settings.unroll_length or settings.usual_unroll_length
     length = getattr(settings, "sequence_length", unroll)
-    overrides = ["actors={envsPerActor: 2}", "evaluation=null", f"{where}.batchSize={length}"]
+    overrides = ["actors={envsPerActor: 2}", f"evaluation={BRIEF}", f"{where}.batchSize={length}"]
     overrides.append("constraints=null")
     steps = 2 * length
     if hasattr(settings, "capacity"):

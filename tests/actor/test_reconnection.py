@@ -60,13 +60,11 @@ def test_the_simulators_are_kept_and_seeded_anew_and_closed_when_the_actor_ends(
             train_until(train_until(200) + 200)
         finally:
             actor.terminate()
-    # One more is made at the start, to learn the spaces.
+    # The first is timed before the others are made.
     words = notes.read_text().split()
     assert [word[:4] for word in words] == [
-        "made",
-        "clos",
-        *["made"] * 3,
+        *("made", "seed", "made", "made"),
         *["seed"] * 6,
         *["clos"] * 3,
     ]
-    assert len(set(words)) == 2 + 6
+    assert len(set(words)) == 2 + 7

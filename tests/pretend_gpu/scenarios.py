@@ -64,7 +64,7 @@ def learn(folder, algorithm, settings, spec):
             seen.waits.clear()
             weights, metrics = feeder.train(learning, updates=6)
             weights = torch.cat([each.cpu().flatten() for each in weights.values()])
-            results.append(np.append(weights.numpy(), metrics))
+            results.append(np.concatenate([weights.numpy(), *metrics]))
     held = learning.replay and optree.tree_leaves(learning.replay.everything().observation)
     seen.has_replay_on_gpu = any(map(torch.is_tensor, held or ()))
     return results, seen
