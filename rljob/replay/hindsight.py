@@ -32,11 +32,14 @@ class Hindsight:
         self._share, self._reward, self._terminates = share, reward, terminates
         self._reach = _FIRST_REACH
         """How far ahead it looks for an episode's end. It grows as longer episodes are met."""
+        self._is_checked = False
 
     def relabel(
         self, store: Store, keys: np.ndarray, items: Unroll, random: np.random.Generator
     ) -> None:
         """Changes the `items`, which were gathered from those keys."""
+        if not self._is_checked:
+            self._check(items)
         lanes = np.flatnonzero(random.random(len(keys)) < self._share)
         if not len(lanes):
             return
@@ -48,6 +51,19 @@ class Hindsight:
             items.terminated[0, lanes] = self._terminates(achieved, goals)
         # The later steps were taken for another goal, so an n-step return ends after the first.
         items.valid[1:, lanes] = False
+
+    def _check(self, items: Unroll) -> None:
+        """With the goals that they had, the items must get the rewards that they had."""
+        self._is_checked, goals = True, items.observation
+        judged = self._reward(goals[ACHIEVED][1], goals[DESIRED][1])
+        # A distance may round to the other side of a threshold.
+        if (differs := ~np.isclose(judged, items.reward[0], 1e-3, 1e-4)).mean() > 0.05:
+            place = differs.argmax()
+            raise InputError(
+                f"hindsight computes a reward of {judged[place]:.4g} for a step that earned "
+                f"{items.reward[0, place]:.4g}: take away any wrapper or connector that changes "
+                "rewards or goals, or name a function that agrees with them in hindsight.reward"
+            )
 
     def _later(self, store: Store, keys: np.ndarray, random: np.random.Generator) -> np.ndarray:
         while True:

@@ -89,6 +89,17 @@ def test_returns_have_one_step_by_default_only_with_hindsight(settings, steps):
             {"environment": COUNTING, "connectors": {"agent": [{"name": "StackFrames"}]}},
             "not stacked",
         ),
+        (
+            {
+                "environment": COUNTING
+                | {
+                    "wrappers": [
+                        {"name": "gymnasium.wrappers:ClipReward", "kwargs": {"min_reward": -0.5}}
+                    ]
+                }
+            },
+            "a reward of -1 for a step that earned -0.5",
+        ),
     ],
 )
 def test_a_task_without_plain_goals_is_refused(tmp_path, spec, message):
