@@ -11,7 +11,7 @@ from pathlib import Path
 SUBJECTS = {
     "speed": (
         *("everyday", "workloads", "breadth", "cold", "scaling", "gpu", "acting", "serving"),
-        "simulators",
+        *("simulators", "subclass"),
     ),
     "costs": (
         *("memory", "replay", "saving", "feed", "streams", "overhead", "experiment"),
