@@ -67,12 +67,14 @@ def test_a_constraints_metric_is_reported_in_training_and_in_evaluation():
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
 @pytest.mark.parametrize(("limit", "sign"), [("max", 1), ("min", -1)])
 def test_a_multiplier_finds_the_price_at_any_scale_and_stays_at_zero_if_it_may(scale, limit, sign):
-    for wanted, price in ((2.0, 3), (9.0, 0)):
+    for wanted, price in ((2.0, 8 / 1.96 - 1), (9.0, 0)):
         multiplier = Multiplier(Constraint(metric="a", **{limit: sign * wanted * scale}))
-        for _ in range(1000):
-            multiplier.observe(np.array([sign * scale * 8 / (1 + multiplier.value), np.nan]))
-            multiplier.end_round()
-        assert multiplier.value == pytest.approx(price, abs=0.01)
+        found = 0
+        for turn in range(1000):
+            multiplier.observe(np.array([sign * scale * 8 / (1 + found * scale), np.nan]))
+            # The critics' scales drift, and the price must not follow them.
+            found = multiplier.next_price(usual=(1 + turn / 1000) / scale)
+        assert found * scale == pytest.approx(price, abs=0.01)
 
 
 @pytest.mark.long
@@ -101,5 +103,5 @@ def test_a_run_carries_on_with_its_multiplier_and_takes_a_new_constraint(tmp_pat
     for steps, constraints in ((600, [first]), (660, [first, second])):
         train(tmp_path, **small("appo", steps, environment=OFFERS, constraints=constraints))
         prices.append((row := runs.ProgressReader(tmp_path).new_rows()[-1])["multiplier_1"])
-    assert 0.5 < prices[0] < prices[1]
+    assert 0.2 < prices[0] < prices[1]
     assert row["multiplier_2"] == 0

@@ -112,7 +112,8 @@ class BestPolicy:
         if means[RETURN] is not None:
             notes["evaluatedReturn"] = repr(means[RETURN])
         if self._spec.constraints:
-            excess = constraints.excess(self._spec, mixed(by_task.values()), cautious=True)
+            # An evaluation has few episodes, and the best of many evaluations is a lucky one.
+            excess = constraints.excess(self._spec, mixed(by_task.values()), max)
             notes["evaluatedExcess"] = repr(excess)
         if len(by_task) > 1:
             returns = {key: means_of(scores)[RETURN] for key, scores in by_task.items()}

@@ -1,27 +1,26 @@
 """Whether the episodes of an evaluation or a test keep the job's constraints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rljob.spec.job import Spec
 from rljob.spec.sections.constraints import Constraint
 from rljob_learner.training.episodes.scores import Scores, estimate
 
-# An evaluation has few episodes, and the best of many evaluations is a lucky one.
-_CONFIDENCE_IN_KEEPING = 0.8
+_CONFIDENCE = 0.8
 
 
-def excess(spec: Spec, scores: Scores, cautious: bool = False) -> float:
+def excess(spec: Spec, scores: Scores, end: Callable[..., float] | None = None) -> float:
     """How far the means are beyond their limits, as shares of those. It is 0 if all are kept.
 
-    If `cautious`, it takes the worse end of each mean's interval.
+    With `end`, which is `max` or `min`, it takes the worse or the better end of each interval.
     """
     total = 0.0
     for each in spec.constraints or ():
         if not (values := scores[each.metric]):
             return float("inf")
-        found = estimate(values, _CONFIDENCE_IN_KEEPING)
-        worst = max(map(each.excess, (cautious and found.interval) or [found.mean]))
-        total += max(0.0, worst - _rounding(each)) / (abs(each.limit) or 1)
+        found = estimate(values, _CONFIDENCE)
+        beyond = (end or max)(map(each.excess, (end and found.interval) or [found.mean]))
+        total += max(0.0, beyond - _rounding(each)) / (abs(each.limit) or 1)
     return total
 
 

@@ -132,7 +132,7 @@ class Tester:
             test = yield from self.measure(candidate)
             score = means_of(test.scores)[settings.metric or RETURN]
             cost = math.inf if score is None else score if settings.minimizes else -score
-            ranked.append((constraints.excess(self._spec, test.scores), cost, place))
+            ranked.append((constraints.excess(self._spec, test.scores, min), cost, place))
         return (yield from self.measure(candidates[min(ranked)[-1]]))
 
     def _begin(self, candidate: Candidate, confirms: bool) -> HeldOutTest:

@@ -47,10 +47,9 @@ class ConstrainedLearning(ActorCriticLearning):
             targets, of_costs = estimate(values, unroll.extras[COSTS][..., place])
             _, means, variances = moments(targets.reshape(1, -1), unroll.valid[:-1].reshape(1, -1))
             each.critic.value.follow(means[0], variances[0])
-            each.multiplier.end_round()
-            self.deferred[_column(place)] = price = each.multiplier.value
-            in_rewards = self.network.value.scale / each.critic.value.scale
-            advantages, total = advantages - price * in_rewards * of_costs, total + price
+            usual = float(self.network.value.scale / each.critic.value.scale)
+            self.deferred[_column(place)] = price = each.multiplier.next_price(usual)
+            advantages, total = advantages - price * of_costs, total + price / usual
             all_targets.append(targets)
         return advantages / total, torch.stack(all_targets, -1)
 

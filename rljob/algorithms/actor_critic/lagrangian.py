@@ -17,6 +17,8 @@ from rljob.spec.sections.constraints import Constraint
 # A multiplier that only integrates swings about its value for ever (Stooke et al. 2020).
 _PROPORTIONAL_GAIN = 10
 _LARGEST = 100.0
+# A policy that aimed at the limit itself would break it half of the time.
+_MARGIN = 0.02
 
 
 class CostCritic(nn.Module):
@@ -36,31 +38,31 @@ class CostCritic(nn.Module):
 
 
 class Multiplier:
-    """The price of a cost, in deviations of the return for each deviation of the cost."""
+    """The price of a cost, in the reward's units."""
 
     def __init__(self, constraint: Constraint) -> None:
         self._constraint = constraint
         self._episodes: list[float] = []
         self._integral = self._error = 0.0
 
-    @property
-    def value(self) -> float:
-        proportional = _PROPORTIONAL_GAIN * self._constraint.rate * self._error
-        return min(max(0.0, self._integral + proportional), _LARGEST)
-
     def observe(self, metrics: np.ndarray) -> None:
         """Takes the metric of each episode that has ended."""
         self._episodes += metrics[np.isfinite(metrics)].tolist()
 
-    def end_round(self) -> None:
-        """A round in which no episode ended is taken to be like the last."""
-        constraint = self._constraint
+    def next_price(self, usual: float) -> float:
+        """Ends a round. At the `usual` price, the costs vary as much as the rewards do.
+
+        A round in which no episode ended is taken to be like the last.
+        """
+        constraint, size = self._constraint, abs(self._constraint.limit)
         if episodes := self._episodes:
-            scale = max(abs(constraint.limit), float(np.std(episodes)), 1e-12)
-            self._error = min(max(-1.0, constraint.excess(float(np.mean(episodes))) / scale), 1.0)
+            excess = constraint.excess(float(np.mean(episodes))) + _MARGIN * size
+            error = excess / max(size, float(np.std(episodes)), 1e-30)
+            self._error = min(max(-1.0, error), 1.0)
         self._episodes = []
-        step = constraint.rate * self._error * max(1.0, self._integral)
-        self._integral = min(max(0.0, self._integral + step), _LARGEST)
+        step, most = constraint.rate * self._error * max(usual, self._integral), _LARGEST * usual
+        self._integral = min(max(0.0, self._integral + step), most)
+        return min(max(0.0, self._integral + _PROPORTIONAL_GAIN * step), most)
 
     def state_dict(self) -> dict[str, float]:
         return {"integral": self._integral, "error": self._error}
