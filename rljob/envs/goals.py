@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium import Env
 
 from rljob._runtime.user_code.imports import import_object
 from rljob._runtime.user_code.isolation import Isolation
@@ -31,7 +32,17 @@ def judges(environment: Environment, reward: str | None) -> tuple[Judge, Judge |
             f"hindsight needs the method compute_reward, which {environment.name} lacks: "
             "add it, or name a function in hindsight.reward"
         )
-    return _Batched(found[0]), found[1] and _Batched(found[1])
+    terminates = _Batched(found[1]) if found[1] and _is_implemented(found[1], env) else None
+    return _Batched(found[0]), terminates
+
+
+def _is_implemented(method: Callable[..., Any], env: Env) -> bool:
+    """A base class may have left it as a stub."""
+    try:
+        goal = env.observation_space["achieved_goal"].sample()  # type: ignore[index]
+        return method(goal, goal, {}) is not None
+    except NotImplementedError:
+        return False
 
 
 class _Batched:

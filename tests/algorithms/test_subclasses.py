@@ -1,10 +1,9 @@
-import re
-
 import pytest
 import torch
 
 import rljob
 from rljob.algorithms.dqn import Dqn, DqnLearning
+from rljob.algorithms.ppo import Ppo, PpoLearning
 from rljob.algorithms.sac import Sac, SacLearning
 from rljob.execution import Executor
 from rljob.storage import runs
@@ -41,6 +40,20 @@ class Headless(Sac):
     def make_network(self, spec):
         network = super().make_network(spec)
         network.predictor = torch.nn.Linear(3, 1)
+        return network
+
+
+class MisplacedLearning(PpoLearning):
+    def value_loss(self, batch, features, settings):
+        return super().value_loss(batch, features, settings) + self.network.extra(features).mean()
+
+
+class Misplaced(Ppo):
+    learning = MisplacedLearning
+
+    def make_network(self, spec):
+        network = super().make_network(spec)
+        network.extra = torch.nn.Linear(8, 1)
         return network
 
 
@@ -103,6 +116,13 @@ def test_a_subclass_is_traced_and_trains_its_new_head(algorithm, caplog):
     assert not torch.equal(weights[name], feeder.policy.network.state_dict()[name])
 
 
+def test_a_subclass_starts_from_the_plain_algorithms_policy(tmp_path, caplog):
+    train(tmp_path / "plain", **small("ppo", 1))
+    start = {"initFrom": str(tmp_path / "plain")}
+    assert train(tmp_path / "run", **small("ppo", 1, own("ppo"), checkpoint=start)).updates
+    assert "plain/policy: predictor starts afresh\n" in caplog.text
+
+
 def test_a_subclass_carries_on_only_as_itself(tmp_path):
     assert train(tmp_path / "run", **small("dqn", 150, own("dqn"))).reason == "BudgetSpent"
     assert "prediction_loss" in runs.ProgressReader(tmp_path / "run").new_rows()[-1]
@@ -111,12 +131,16 @@ def test_a_subclass_carries_on_only_as_itself(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"),
-    [("Cautious", "rljob.algorithms.sac.Sac"), ("Headless", "no optimiser would train predictor")],
+    ("algorithm", "name", "message"),
+    [
+        ("sac", "Cautious", "rljob.algorithms.sac.Sac"),
+        ("sac", "Headless", "no optimiser would train predictor"),
+        ("ppo", "Misplaced", "value_loss would not train extra"),
+    ],
 )
-def test_a_subclass_that_cannot_work_is_refused(tmp_path, name, message):
-    result = train(tmp_path / "run", **small("sac", 100, {"subclass": f"{__name__}:{name}"}))
-    assert (result.reason, bool(re.search(message, result.message))) == ("InvalidJob", True)
+def test_a_subclass_that_cannot_work_is_refused(tmp_path, algorithm, name, message):
+    result = train(tmp_path / "run", **small(algorithm, 100, {"subclass": f"{__name__}:{name}"}))
+    assert (result.reason, message in result.message) == ("InvalidJob", True)
 
 
 @pytest.mark.slow

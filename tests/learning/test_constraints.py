@@ -97,6 +97,11 @@ def test_a_run_with_no_policy_that_keeps_the_limit_fails_and_says_so(tmp_path, l
     assert result.is_tested
 
 
+def test_a_run_says_when_a_sum_may_be_misspelt(tmp_path):
+    result = train(tmp_path, OFFERS, **limited({"metric": "sum(cots)", "max": 1}, 700))
+    assert "sum(cots) was 0 in every episode" in result.message
+
+
 def test_a_run_carries_on_with_its_multiplier_and_takes_a_new_constraint(tmp_path):
     first, second = {"metric": "sum(cost)", "max": 0.1}, {"metric": "mean(cost)", "min": 0}
     prices = []

@@ -41,6 +41,15 @@ class Counting(gym.Env):
         return (achieved == desired).all(-1)
 
 
+class Unfinished(Counting):
+    def compute_terminated(self, achieved, desired, info):
+        raise NotImplementedError
+
+
+def test_a_stub_for_endings_counts_as_none():
+    assert judges(job({"factory": f"{__name__}:Unfinished"}).spec.simulator, None)[1] is None
+
+
 def test_a_goal_is_drawn_evenly_from_the_rest_of_its_episode_and_judged_anew():
     feeder = Feeder("dqn", {"hindsight": {}, "returnSteps": 3}, 41, environment=COUNTING)
     replay = feeder.learning().replay

@@ -129,7 +129,7 @@ class BestPolicy:
         if "evaluatedReturn" not in candidate.notes:
             return False
         excess, least = (_number(each, "evaluatedExcess") for each in (candidate, self.saved))
-        if excess is not None and least is not None and excess != least:
+        if self._is_chosen and excess is not None and least is not None and excess != least:
             if excess < least:
                 self.keep(candidate)
             return excess < least

@@ -133,7 +133,10 @@ class EarlyStopping:
             return None
         assert best.saved is not None
         if self._spec.constraints and not self._spec.stop.is_stage:
-            final = yield from self._tester.measure_best_within_limits(best.saved, latest)
+            won = yield from self._tester.best_within_limits(best.saved, latest)
+            # With these notes, a run that goes on knows what it has to beat.
+            chosen = best.evaluated(won.candidate, means_of(won.scores), won.by_task)
+            final = yield from self._tester.measure(chosen)
         else:
             final = yield from self._tester.measure_better_way(best.saved)
         best.keep(final.candidate)

@@ -117,6 +117,9 @@ def _remarks(spec: Spec, stats: EpisodeStats, final: HeldOutTest) -> Iterator[st
     if not final.scores[RETURN]:
         yield f"the saved policy is not tested, since {final.trouble or 'it never had to act'}"
         return
+    for key in dict.fromkeys(each.metric for each in spec.constraints or ()):
+        if stats.was_always_zero(key) and set(final.scores[key]) == {0}:
+            yield f"{key} was 0 in every episode, so it limited nothing: check its spelling"
     if final.trouble:
         yield f"the test of the saved policy was cut short, since {final.trouble}"
     if final.cut_off and not spec.evaluation:

@@ -125,15 +125,15 @@ class Tester:
                 return (yield from self.measure(drawn.candidate, drawn))
         return plain
 
-    def measure_best_within_limits(self, *candidates: Candidate) -> Waiting[HeldOutTest]:
-        """An evaluation has too few episodes to tell who is just within a limit, and who beyond."""
+    def best_within_limits(self, *candidates: Candidate) -> Waiting[HeldOutTest]:
+        """The winner's test. An evaluation is too short to tell who is just within a limit."""
         ranked, settings = [], self._settings
         for place, candidate in enumerate(candidates):
             test = yield from self.measure(candidate)
             score = means_of(test.scores)[settings.metric or RETURN]
             cost = math.inf if score is None else score if settings.minimizes else -score
-            ranked.append((constraints.excess(self._spec, test.scores, min), cost, place))
-        return (yield from self.measure(candidates[min(ranked)[-1]]))
+            ranked.append((constraints.excess(self._spec, test.scores, min), cost, place, test))
+        return min(ranked)[-1]
 
     def _begin(self, candidate: Candidate, confirms: bool) -> HeldOutTest:
         assert self._actors is not None

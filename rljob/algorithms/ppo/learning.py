@@ -19,8 +19,9 @@ from rljob.algorithms.estimators import generalized_advantages
 from rljob.algorithms.traced import Updates
 from rljob.connectors import Inputs
 from rljob.data.unroll import Unroll
+from rljob.errors import InputError
 from rljob.networks import ActionDistribution
-from rljob.optim import averaging
+from rljob.optim import Optimizer, averaging
 from rljob.spec import algorithms as spec
 
 # As in Stable-Baselines3, whose `target_kl` then carries over.
@@ -70,6 +71,7 @@ class PpoLearning(ConstrainedLearning):
         length = min(longest, settings.unroll_length, settings.batch_size)
         self.buffer = RolloutBuffer(length, settings, self.device, self.forget_traces)
         self._within_kl = torch.ones((), dtype=torch.bool, device=self.device)
+        self._checked: set[str] = set()
         self._waiting: list[Unroll] = []
         self._spent_before = 0.0
         """By the earlier rounds. With this round's share, the last would have no learning rate."""
@@ -214,6 +216,8 @@ class PpoLearning(ConstrainedLearning):
         )
         prediction = Prediction(features, policy, log_ratios, policy_loss, entropy, value_loss)
         loss = self.loss(batch, prediction, settings)
+        if self._apart:
+            self._check_once("loss", loss, self.critic_optimizer, "outside")
 
         divergence, go = approximate_kl(log_ratios.detach(), weights), None
         if settings.target_kl is not None:
@@ -231,9 +235,25 @@ class PpoLearning(ConstrainedLearning):
         assert self.network.value_backbone is not None
         batch = self.buffer.gather(hand)
         value_loss = self.value_loss(batch, self.network.value_backbone(batch.inputs)[0], settings)
+        self._check_once("value_loss", value_loss, self.optimizer, "inside")
         loss = settings.value_weight * value_loss
         norm = self.critic_optimizer.step(loss, settings.learning_rate)
         return torch.stack([value_loss.detach(), norm])
+
+    def _check_once(self, method: str, loss: Tensor, other: Optimizer, where: str) -> None:
+        """A subclass's loss would not train any weights of the `other` optimiser."""
+        if method in self._checked or type(self) is PpoLearning:
+            return
+        self._checked.add(method)
+        found = torch.autograd.grad(
+            loss, other.flat.parameters, retain_graph=True, allow_unused=True
+        )
+        for name, gradient in zip(other.flat.named, found, strict=True):
+            if gradient is not None:
+                raise InputError(
+                    f"{method} would not train {name}, since the critic trains apart: put it "
+                    f"{where} the network's value or value_backbone, or detach it"
+                )
 
     def state_dict(self) -> dict[str, Any]:
         """The rest of a round that is under way is lost."""

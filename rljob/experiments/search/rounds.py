@@ -33,6 +33,10 @@ def check(base: RLJob, ranges: Mapping[str, Range], population: Population, tria
         raise InputError(f"a population's trials times its rounds must not be above {_MOST_RUNS:,}")
     if spec.stop.env_steps is None or spec.stop.updates or spec.stop.seconds:
         raise InputError("a population's rounds divide stop.envSteps, so that is its only budget")
+    if spec.constraints:
+        raise InputError(
+            "a population would breed the trials that break constraints: search instead"
+        )
     if spec.checkpoint.resume_from:
         raise InputError(
             "a population begins at step 0, so use checkpoint.initFrom, not resumeFrom"

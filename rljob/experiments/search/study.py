@@ -63,7 +63,9 @@ class Study:
             storage = optuna.storages.JournalStorage(journal)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self._path} is damaged: {error}") from None
-        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2)
+        halving = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2)
+        # Early on, the trials that earn the most are those that still break their constraints.
+        pruner = optuna.pruners.NopPruner() if base.spec.constraints else halving
         # Optuna's `load_if_exists` adds a record to the journal each time.
         if not storage.get_all_studies():
             optuna.create_study(storage=storage, study_name=_NAME, direction="maximize")

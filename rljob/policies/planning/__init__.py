@@ -148,17 +148,21 @@ def _start(spec: Spec, task: _Task) -> TorchPolicy:
     policy_specs, weights, _ = policy_files.load(source)
     stored = _named(policy_specs, policy.name, source)
     is_pretrained = stored.algorithm.is_offline or stored.pretrained
-    if not built and is_pretrained and not transfer.has_other_sensors(stored, task.context):
+    has_other_sensors = transfer.has_other_sensors(stored, task.context)
+    if not built and is_pretrained and not has_other_sensors:
         built = _inherit(spec, task, source)
         pretrained.check_manifest(*_given(spec, policy), built.spec, "checkpoint.initFrom")
         return built
-    whole, weights = built or _create(spec, task, stored.conventions), below(weights, stored.name)
-    if built or not whole.misfit(weights):
-        whole.load_stored_weights(weights, source)
-        return whole
-    (holder := TorchPolicy(stored)).load_stored_weights(weights, source)
+    is_whole, weights = built is not None, below(weights, stored.name)
     model = transfer.model_for(_given(spec, policy)[0], stored, spec.algorithm)
-    built = _create(spec, task._replace(policy=policy.changed(model=model)), stored.conventions)
+    built = built or _create(
+        spec, task._replace(policy=policy.changed(model=model)), stored.conventions
+    )
+    is_alike = not has_other_sensors and built.spec.model.critic_only == stored.model.critic_only
+    if is_whole or (is_alike and not built.misfit(weights)):
+        built.load_stored_weights(weights, source)
+        return built
+    (holder := TorchPolicy(stored)).load_stored_weights(weights, source)
     if transfer.transfer(holder, built, source):
         algorithm = pretrained.with_warmup(built.spec.algorithm)
         weights, built = built.weights(), TorchPolicy(built.spec.changed(algorithm=algorithm))
@@ -222,12 +226,14 @@ def _resume(spec: Spec, task: _Task, stored: PolicySpec) -> TorchPolicy:
     policy, algorithm = task.policy, spec.algorithm
     model, given = _given(spec, policy)
     own = stored.changed(agents=task.members, frozen=policy.frozen)
+    if "criticWarmupUpdates" in stored.algorithm.settings.to_dict() and (
+        stored.pretrained or spec.checkpoint.init_from
+    ):
+        algorithm = pretrained.with_warmup(algorithm)
     if is_inherited := policy.init_from or stored.pretrained:
         _require_spaces(stored, task, _CHECKPOINT)
         if not policy.init_from:
             pretrained.check_manifest(model, given, stored, "checkpoint.initFrom")
-        if stored.pretrained and "criticWarmupUpdates" in stored.algorithm.settings.to_dict():
-            algorithm = pretrained.with_warmup(algorithm)
     else:
         _import_registrations(spec, given)
         context = _extended(spec, model, task)

@@ -9,6 +9,7 @@ import numpy as np
 import optree
 import torch
 from gymnasium import Space
+from gymnasium.spaces import Box
 from torch import Tensor
 
 from rljob import spaces
@@ -51,9 +52,12 @@ def model_for(model: Model, stored: PolicySpec, algorithm: Algorithm) -> Model:
     if model.torso not in ("auto", stored.model.torso):
         return model
     kept = {name: getattr(stored.model, name) for name in ("hidden_sizes", "activation")}
-    if isinstance(algorithm.settings, PolicyGradient):
-        kept["tanh_mean"] = stored.model.tanh_mean or isinstance(stored.algorithm.settings, Soft)
-    return model.changed(**{k: v for k, v in kept.items() if v and getattr(model, k) is None})
+    draws = isinstance(algorithm.settings, PolicyGradient)
+    if draws and (stored.model.tanh_mean or isinstance(stored.algorithm.settings, Soft)):
+        kept["tanh_mean"] = True
+    if draws or algorithm.name == stored.algorithm.name:
+        kept["core"] = stored.model.core
+    return model.changed(**{k: v for k, v in kept.items() if getattr(model, k) is None})
 
 
 @torch.no_grad()
@@ -62,14 +66,16 @@ def transfer(source: TorchPolicy, policy: TorchPolicy, where: str) -> bool:
     names = _names_in_source(source, policy)
     theirs, ours = _weights(source, {}), _weights(policy, names)
     inputs = list(_moved_inputs(source, policy, names))
+    have_moved = any(not np.array_equal(each.places, range(each.before)) for each in inputs)
+    axes = _input_axes(policy) if have_moved else {}
     taken = {
         name
         for name, own in ours.items()
         if name in theirs
         and _means_the_same(name, source, policy)
-        and _copy(name, theirs[name], own, inputs)
+        and _copy(name, theirs[name], own, axes.get(name), inputs)
     }
-    if not any(ours[name].ndim > 1 for name in taken):
+    if (any(_torsos(policy)) and not inputs) or not any(ours[name].ndim > 1 for name in taken):
         raise InputError(
             f"the weights in {where} do not fit the policy {policy.spec.name}, nor do any of "
             "their layers: give it the model of that run"
@@ -162,15 +168,37 @@ def _moved_inputs(
             yield _Inputs(path, int(starts[-1]), np.concatenate(found))
 
 
-def _copy(name: str, theirs: Tensor, own: Tensor, inputs: list[_Inputs]) -> bool:
-    """A layer that reads a torso's features has them first, on the one axis that has changed."""
-    if theirs.shape == own.shape:
-        own.copy_(theirs)
-        return True
-    axes = [axis for axis, size in enumerate(own.shape) if (size,) != theirs.shape[axis : axis + 1]]
-    if len(axes) != 1 or own.ndim != theirs.ndim:
+def _input_axes(policy: TorchPolicy) -> dict[str, int]:
+    """Of the weights that read a torso's features: those that one more sensor would widen."""
+    tree, more = spaces.as_tree(policy.network_spec.observation_space), Box(0, 1, (1,))
+    if type(tree) is Box and len(tree.shape) == 1:
+        # A subclass's network may take nothing but a vector.
+        tree = Box(0, 1, (tree.shape[0] + 1,))
+    else:
+        tree = tree | {"~": more} if isinstance(tree, dict) else (tree, more)
+    wider = policy.network_spec._replace(observation_space=spaces.from_tree(tree))
+    own, other = map(
+        policy.algorithm._portable, (policy.network, policy.algorithm.make_network(wider))
+    )
+    return {
+        name: axis
+        for name in own.keys() & other.keys()
+        for axis, (size, widened) in enumerate(
+            zip(own[name].shape, other[name].shape, strict=False)
+        )
+        if size != widened and ".parts." not in name
+    }
+
+
+def _copy(name: str, theirs: Tensor, own: Tensor, axis: int | None, inputs: list[_Inputs]) -> bool:
+    """A layer that reads a torso's features has them first on its `axis`."""
+    if axis is None:
+        if fits := theirs.shape == own.shape:
+            own.copy_(theirs)
+        return fits
+    theirs, own = theirs.movedim(axis, 0), own.movedim(axis, 0)
+    if theirs.shape[1:] != own.shape[1:]:
         return False
-    theirs, own = theirs.movedim(axes[0], 0), own.movedim(axes[0], 0)
     fitting = [each for each in inputs if len(own) - len(each.places) == len(theirs) - each.before]
     if not fitting:
         return False
@@ -224,6 +252,11 @@ def _changed_parts(
     theirs, ours = (_parts(each.network_spec.observation_space) for each in (source, policy))
     for name in sorted(theirs.keys() - names.values()):
         yield f"{name} is gone"
+    was_hidden, is_hidden = (set(each.spec.model.critic_only or ()) for each in (source, policy))
+    yield from (f"only the critic now sees {key}" for key in sorted(is_hidden - was_hidden))
+    yield from (
+        f"{key} is no longer for the critic alone" for key in sorted(was_hidden - is_hidden)
+    )
     for name, part in ours.items():
         before = theirs[names[name]].shape if name in names else None
         if before is None or (_places(before, part.shape) == _NEW).all():

@@ -157,6 +157,7 @@ def schedule(*points):
             {"searches": [("schedules[0].points[0][1]", "1,2")], **schedule([0, 1], [9, 2])},
             "only one point",
         ),
+        ({"constraints": [{"metric": "a", "max": 1}]}, "break constraints"),
         ({"trials": 1}, "at least 2 trials"),
         ({"trials": 2000}, "must not be above 4,096"),
         ({"rounds": 100}, "a round would have 10 env steps"),

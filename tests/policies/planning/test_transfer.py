@@ -76,6 +76,45 @@ def test_a_policy_with_one_more_sensor_acts_as_it_did(tmp_path, caplog, algorith
     assert "afresh" not in caplog.text
 
 
+@pytest.mark.parametrize("algorithm", ["ppo", "sac", "xqc"])
+def test_a_sensor_in_the_place_of_another_does_not_get_its_weights(tmp_path, caplog, algorithm):
+    made(tmp_path / "old", algorithm, Dict(a=box(3), b=box(3)))
+    made(tmp_path / "newer", algorithm, Dict(b=box(3), c=box(3)), start=tmp_path / "old")
+    acted = [actions(tmp_path / "newer", {"b": b, "c": c}) for b, c in ((A, A), (A, -A), (-A, A))]
+    np.testing.assert_equal(acted[0], acted[1])
+    assert not np.allclose(acted[0], acted[2])
+    assert "observation.a is gone; observation.c is new" in caplog.text
+
+
+def test_an_image_policy_keeps_its_outputs_beside_a_new_sensor(tmp_path, caplog):
+    picture, frames = (
+        Box(0, 255, (36, 36, 3), np.uint8),
+        RANDOM.integers(256, size=(6, 36, 36, 3), dtype=np.uint8),
+    )
+    made(tmp_path / "old", "ppo", picture)
+    made(tmp_path / "newer", "ppo", Dict(a=box(1), b=picture), start=tmp_path / "old")
+    assert "left out" not in caplog.text
+    np.testing.assert_allclose(
+        actions(tmp_path / "newer", {"a": MORE, "b": frames}),
+        actions(tmp_path / "old", frames),
+        atol=1e-5,
+    )
+
+
+def test_the_activation_is_kept_although_another_would_fit(tmp_path):
+    made(tmp_path / "old", "ppo", box(3), model={"activation": "relu"})
+    made(tmp_path / "newer", "ppo", box(3), start=tmp_path / "old")
+    np.testing.assert_equal(*(actions(tmp_path / each, A) for each in ("old", "newer")))
+
+
+def test_a_restart_keeps_the_warm_up_of_a_new_critic(tmp_path):
+    made(tmp_path / "old", "sac", box(3))
+    stored = {"default": made(tmp_path / "newer", "ppo", box(3), start=tmp_path / "old").spec}
+    given = job(algorithm={"ppo": {}}, checkpoint={"initFrom": str(tmp_path / "old")})
+    _, built = planning.plan(given, {"agent": AgentSpaces(box(3), FORCES)}, stored)
+    assert built["default"].spec == stored["default"]
+
+
 def test_the_critics_of_sac_still_find_the_action_after_a_new_sensor(tmp_path):
     old = made(tmp_path / "old", "sac", box(3)).network.critics
     new = made(tmp_path / "newer", "sac", box(4), start=tmp_path / "old").network.critics

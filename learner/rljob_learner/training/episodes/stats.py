@@ -130,6 +130,9 @@ class EpisodeStats:
                         key,
                     )
 
+    def was_always_zero(self, key: str) -> bool:
+        return key not in self._nonzero
+
     def warn_of_empty_sums(self) -> None:
         """A key may be rare, so this is for the end of a run."""
         row = self._training_columns()
