@@ -16,6 +16,7 @@ import pytest
 from rljob import Policy
 from rljob.spec import dump_job
 from rljob.storage.folders import Folder
+from rljob.storage.runs import ProgressReader
 from rljob_learner.storage.checkpoint_files import CheckpointFiles
 from tests.support import job
 
@@ -237,11 +238,14 @@ def test_two_learners_lose_no_update_with_either_and_report_one_actors_nan(start
     assert saved() >= reported > 0
 
     process = start(the_job, "--resume", *pair)
-    children_once_training(process)
+    rows, updates = ProgressReader(tmp_path / "runs/test"), reported
+    while updates <= reported and process.poll() is None:
+        time.sleep(0.1)
+        updates = max([updates, *(row["updates"] for row in rows.new_rows())])
     (tmp_path / "curse").touch()
     status, _, err = finish(process)
     assert (status, "reward" in err.rpartition("Failed:")[2]) == (1, True)
-    assert saved() > reported
+    assert saved() >= updates > reported
 
 
 def test_there_is_nothing_to_resume_in_a_folder_without_a_checkpoint(start, tmp_path):
