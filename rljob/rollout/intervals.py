@@ -28,7 +28,7 @@ def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, 
     if not (error := hypot(*errors)):
         return mean(values), mean(values)
     shares = ((own / error) ** 4 / (len(part) - 1) for own, part in zip(errors, parts, strict=True))
-    half = _t_quantile(max(1, 1 / sum(shares)), confidence) * error / len(parts)
+    half = t_quantile(max(1, 1 / sum(shares)), confidence) * error / len(parts)
     return mean(values) - half, mean(values) + half
 
 
@@ -36,7 +36,7 @@ def _parts(values: Sequence[float]) -> Sequence[Sequence[float]]:
     return values.parts if isinstance(values, Strata) else [values]
 
 
-def _t_quantile(freedom: float, confidence: float) -> float:
+def t_quantile(freedom: float, confidence: float) -> float:
     """With t = √ν·tan θ, the density of θ is proportional to cos^(ν−1) θ."""
     edges = np.linspace(0, min(np.pi / 2, 10 / freedom**0.5), 10_001)
     mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))

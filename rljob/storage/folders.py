@@ -1,12 +1,13 @@
 """A folder on a disk or in a bucket, in which a file is always whole."""
 
 import contextlib
+import io
 import math
 import os
 import posixpath
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -76,6 +77,23 @@ class Folder:
             return bytes(self._files.cat_file(f"{self._root}/{name}", start=start or None))
         return None
 
+    def lines(self, name: str) -> Iterator[bytes]:
+        """Of a file that may be too long to hold. It has none if there is no such file."""
+        with (
+            self._doing("read", name),
+            contextlib.suppress(FileNotFoundError, NotADirectoryError),
+            (self.local / name).open("rb")
+            if self.local
+            else io.BytesIO(self.read(name) or b"") as file,
+        ):
+            yield from file
+
+    def write_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
+        """As `write`, for a folder on a disk."""
+        assert self.local is not None
+        with self._doing("write", name):
+            _replace(self.local / name, pieces, self._fence)
+
     def stamp(self, name: str) -> str | None:
         """It changes when the file does. None if there is no such file."""
         with self._doing("read", name), contextlib.suppress(FileNotFoundError, NotADirectoryError):
@@ -106,7 +124,7 @@ class Folder:
         """Leaves either the old file or the new one, whenever the process or the machine dies."""
         with self._doing("write", name):
             if self.local is not None:
-                _replace(self.local / name, content, self._fence)
+                _replace(self.local / name, [content], self._fence)
             elif self._fence is None:
                 self._files.pipe_file(f"{self._root}/{name}", content)
             else:
@@ -158,16 +176,16 @@ class Folder:
             raise StorageError(f"cannot {verb} {where}: {cause}") from error
 
 
-def _replace(path: Path, content: bytes, fence: Fence | None) -> None:
+def _replace(path: Path, pieces: Iterable[bytes], fence: Fence | None) -> None:
     partial = Path(fence.staging_path()) if fence else path.with_name(f".{path.name}{PARTIAL}")
     partial.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
             # The next large file reuses these pages of the cache, which is faster than new ones.
-            if len(content) > _LARGE_BYTES and sys.platform == "linux":
+            if file.tell() > _LARGE_BYTES and sys.platform == "linux":
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         if fence:
             fence.check()

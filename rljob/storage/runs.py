@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import io
 import json
 import os
 from collections.abc import Iterator
@@ -20,10 +19,10 @@ from rljob.spec.outcome import Result
 from rljob.storage import kept_code, named_code
 from rljob.storage.folders import Folder
 from rljob.storage.migrations import policies, results
+from rljob.storage.progress import PROGRESS as PROGRESS, ProgressReader as ProgressReader
 
 JOB = "job.yaml"
 RESULT = "result.json"
-PROGRESS = "progress.csv"
 POLICY = "policy"
 LAST_SUCCESS = "last-success"
 """The policy with which a job had succeeded before it went on."""
@@ -31,44 +30,6 @@ POLICIES = (POLICY, LAST_SUCCESS)
 CHECKPOINTS = "checkpoints"
 TENSORBOARD = "tensorboard"
 USAGE = "usage"
-
-
-class ProgressReader:
-    """Follows a `progress.csv` that may still be growing."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / PROGRESS
-        self._followed: tuple[int, bytes] | None = None
-        """The file's inode and header."""
-        self._offset = 0
-        self._columns: list[str] = []
-
-    def new_rows(self) -> list[dict[str, float]]:
-        """The whole rows added since the last call, without empty cells or damaged rows."""
-        try:
-            file = self._path.open("rb")
-        except FileNotFoundError:
-            self._followed = None
-            return []
-        with file:
-            # A resume or a new column replaces the file, and a user may move or empty it.
-            status, header = os.fstat(file.fileno()), file.readline()
-            if (status.st_ino, header) != self._followed or status.st_size < self._offset:
-                self._followed, self._offset, self._columns = (status.st_ino, header), 0, []
-            file.seek(self._offset)
-            data = file.read()
-        whole = data[: data.rfind(b"\n") + 1]
-        self._offset += len(whole)
-        text = whole.replace(b"\0\0", b"").decode(errors="replace")
-        lines = csv.reader(io.StringIO(text, newline=""))
-        self._columns = self._columns or next(lines, [])
-        rows = []
-        for line in lines:
-            # A power cut can leave a stretch of zeros where the last rows should be.
-            with contextlib.suppress(ValueError):
-                cells = zip(self._columns, line, strict=True)
-                rows.append({name: float(cell) for name, cell in cells if cell})
-        return rows
 
 
 def policy_folder(folder: Folder) -> Folder:
@@ -106,7 +67,7 @@ def result_of(folder: Folder) -> Result | None:
 
 
 def most_updates(run: Folder) -> int:
-    rows = csv.DictReader((run.read(PROGRESS) or b"").decode(errors="replace").splitlines())
+    rows = csv.DictReader(line.decode(errors="replace") for line in run.lines(PROGRESS))
     return max(
         (int(row["updates"]) for row in rows if (row.get("updates") or "").isdecimal()), default=0
     )

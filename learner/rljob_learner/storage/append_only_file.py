@@ -1,7 +1,8 @@
 """A file that only grows: appended to on a disk, and uploaded whole to a bucket."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from rljob.storage.folders import Folder
 
@@ -15,8 +16,13 @@ class AppendOnlyFile:
         """Starts the file again if someone has moved or emptied it."""
         self._new: deque[bytes | Callable[[bytes], bytes]] = deque()
         self._unwritten = bytearray()
+        self._start: Callable[[], Iterator[bytes]] | None = None
         self._begun = False
         self._torn_at: int | None = None
+
+    def begin_with(self, source: Folder, lines: int) -> None:
+        """Before anything is added. They are the first lines of that folder's file of this name."""
+        self._start = lambda: islice(source.lines(self._name), lines)
 
     def add(self, content: bytes) -> None:
         self._new.append(content)
@@ -26,6 +32,12 @@ class AppendOnlyFile:
         self._new.append(change)
 
     def write(self) -> None:
+        if self._start and self._folder.local:
+            self._folder.write_pieces(self._name, self._start())
+            self._begun = True
+        elif self._start:
+            self._unwritten = bytearray().join(self._start())
+        self._start = None
         while self._new:
             if isinstance(first := self._new[0], bytes):
                 self._unwritten += first

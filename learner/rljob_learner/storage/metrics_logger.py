@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from rljob.storage import runs
+from rljob.storage import progress, runs
 from rljob.storage.folders import Folder
 from rljob_learner.storage.append_only_file import AppendOnlyFile
 from rljob_learner.storage.tensorboard import EventFile
@@ -19,14 +19,11 @@ class MetricsLogger:
 
     def carry_on(self, source: Folder, seconds: float, env_steps: int) -> None:
         """Takes over the rows up to a checkpoint. Those after it tell of training that is lost."""
-        content = source.read(runs.PROGRESS) or b""
-        end = content.rfind(b"\n") + 1
-        # From the end, since days of rows would take seconds to parse.
-        while (start := content.rfind(b"\n", 0, max(0, end - 1)) + 1) and (
-            _is_after(content[start:end], round(seconds, 3), env_steps)
-        ):
-            end = start
-        self._table.add(content[:end])
+        lines, seconds = source.lines(runs.PROGRESS), round(seconds, 3)
+        if (header := next(lines, b"")).endswith(b"\n"):
+            kept = (n for n, line in enumerate(lines, 2) if not _is_after(line, seconds, env_steps))
+            self._table.begin_with(source, max(kept, default=1))
+            self._columns, self._table.header = progress.names_in(header), header
         self._events.forget_after(env_steps)
 
     def add(self, row: Mapping[str, float | None]) -> None:
@@ -64,7 +61,7 @@ def _cell(name: str, value: float | None) -> object:
 def _is_after(line: bytes, seconds: float, env_steps: int) -> bool:
     """A row has the time at which its pass of the loop began, which may be the checkpoint's."""
     try:
-        own_seconds, own_steps = map(float, line.split(b",")[:2])
+        own_seconds, own_steps = map(float, line.split(b",", 2)[:2])
     except ValueError:
         return True
-    return own_seconds > seconds or own_steps > env_steps
+    return own_seconds > seconds or own_steps > env_steps or not line.endswith(b"\n")

@@ -1,9 +1,10 @@
 """A table of runs, grouped over their seeds."""
 
-import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -11,38 +12,81 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from rljob.experiments.analysis import methods, tables
 from rljob.experiments.analysis.estimates import over_seeds, spelled, tested_return
-from rljob.experiments.analysis.groups import Group, StoredRun, groups_of
+from rljob.experiments.analysis.groups import Group, StoredRun, groups_of, spelled_settings
 from rljob.experiments.display import clock, number
 from rljob.spec.outcome import Estimate, Metric
 
 Summary = dict[str, Any]
 
 
-def compare(*runs: str | os.PathLike[str], quiet: bool = False) -> list[dict[str, Any]]:
-    """Prints the table of `rljob compare`, and returns what its `--json` gives.
+def compare(
+    *runs: str | os.PathLike[str],
+    quiet: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+) -> list[dict[str, Any]]:
+    """Prints the tables of `rljob compare`, and returns what its `--json` gives.
 
-    Each of `runs` is a `Run`, a run's folder or a folder of runs.
+    Each of `runs` is a `Run`, a run's folder or a folder of runs. `out` is a `.csv`, `.md` or
+    `.tex` file for the statistics. `ranges` has, by task, the scores that count as 0 and as 1.
     """
-    summaries = _ranked(groups_of(runs))
+    if out is not None:
+        tables.check_name(out := Path(out).expanduser())
+    groups = groups_of(runs)
+    summaries = [_summary(group, groups) for group in groups]
+    metric = _agreed_metric(summaries)
+    ranking = methods.ranking(groups, metric, ranges or {})
+    for group, summary in zip(groups, summaries, strict=True):
+        own = next((each for each in ranking.methods if group in each.groups), None)
+        summary["method"] = own and {
+            "name": own.name,
+            "iqm": own.iqm.model_dump(),
+            "improvements": {name: each.model_dump() for name, each in own.improvements.items()},
+        }
+    summaries.sort(key=partial(_rank, by_metric=bool(metric)))
+    if out is not None:
+        tables.save(ranking, out)
     if not quiet:
         _show(summaries)
+        _show_ranking(ranking)
     return summaries
 
 
-def _ranked(groups: Sequence[Group]) -> list[Summary]:
-    """The best come first: by `evaluation.metric` if they agree on one, and then by the return."""
-    each = [_summary(group, groups) for group in groups]
-    tested = (s["metric"] for s in each if s["meanReturn"] is not None)
-    agreed = len({metric and (metric["name"], metric["minimize"]) for metric in tested}) == 1
+def _agreed_metric(summaries: Sequence[Summary]) -> Mapping[str, Any] | None:
+    """The `evaluation.metric` of all that have been tested, if they have the same."""
+    tested = [each["metric"] for each in summaries if each["meanReturn"] is not None]
+    kinds = {metric and (metric["name"], metric["minimize"]) for metric in tested}
+    return tested[0] if len(kinds) == 1 else None
 
-    def rank(summary: Summary) -> list[float]:
-        metric = summary["metric"] if agreed else None
-        score = metric and (-metric["mean"] if metric["minimize"] else metric["mean"])
-        figures = (score, summary["meanReturn"], summary["trainingReturn"])
-        return [math.inf if figure is None else -figure for figure in figures]
 
-    return sorted(each, key=rank)
+def _rank(summary: Summary, by_metric: bool) -> list[float]:
+    metric = summary["metric"] if by_metric else None
+    score = metric and (-metric["mean"] if metric["minimize"] else metric["mean"])
+    figures = (score, summary["meanReturn"], summary["trainingReturn"])
+    return [math.inf if figure is None else -figure for figure in figures]
+
+
+def _show_ranking(ranking: methods.Ranking) -> None:
+    """With one seed of each it would only repeat the first table."""
+    if not any(each.iqm.interval for each in ranking.methods):
+        return
+    (first, *titles), *rows = tables.cells(ranking)
+    columns = (Column(Text(title), justify="right", overflow="fold") for title in titles)
+    table = Table(Column(first, overflow="fold"), *columns, box=None)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    print(f"\nThe {ranking.score} over seeds, with 95% bootstrap intervals:")
+    _print(table)
+    for note in ranking.notes:
+        print(note)
+
+
+def _print(table: Table) -> None:
+    console = Console(force_jupyter=False)
+    console.width = console.width if console.is_terminal else 120
+    console.print(table)
 
 
 def _show(summaries: Sequence[Summary]) -> None:
@@ -57,7 +101,7 @@ def _show(summaries: Sequence[Summary]) -> None:
     )
     for summary in summaries:
         own, achieved, metric = summary["runs"], summary["meanReturn"], summary["metric"]
-        settings = [f"{path}={_spelled(value)}" for path, value in summary["settings"].items()]
+        settings = spelled_settings(summary["settings"])
         cells = (
             "\n".join([summary["name"]] * named + settings),
             _counted(own),
@@ -73,9 +117,7 @@ def _show(summaries: Sequence[Summary]) -> None:
             clock(fmean(run["seconds"] for run in own)),
         )
         table.add_row(*map(Text, cells))
-    console = Console(force_jupyter=False)
-    console.width = console.width if console.is_terminal else 120
-    console.print(table)
+    _print(table)
     if any(each["interval"] for each in summaries):
         print("± is half of the 95% confidence interval of the mean.")
     if untested:
@@ -102,7 +144,7 @@ def _summary(group: Group, groups: Sequence[Group]) -> Summary:
 
 
 def _run(run: StoredRun) -> Summary:
-    spec, last, result = run.job.spec, run.rows[-1], run.result
+    spec, last, result = run.job.spec, run.last, run.result
     achieved = tested_return(result)
     return {
         "folder": str(run.folder),
@@ -129,7 +171,3 @@ def _counted(each: Sequence[Summary]) -> str:
     }
     notes = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     return f"{len(each)} ({notes})" if notes else str(len(each))
-
-
-def _spelled(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

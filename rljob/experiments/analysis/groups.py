@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +14,15 @@ from rljob.spec.outcome import Result
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 
-Rows = list[dict[str, float]]
+# Enough to get past those that a power cut has damaged.
+_LAST_ROWS = 1000
 
 
 class StoredRun(NamedTuple):
     folder: Path
     job: RLJob
-    rows: Rows
+    last: dict[str, float]
+    """The last row of its progress."""
     result: Result | None
 
 
@@ -51,8 +53,16 @@ def groups_of(given: Sequence[Any]) -> list[Group]:
         if code := local_code_of(job):
             settings["local code"] = code
         group = groups.setdefault(json.dumps(settings), Group(group_name(job), settings, []))
-        group.runs.append(StoredRun(folder, job, _rows(folder), runs.result_of(Folder(folder))))
+        group.runs.append(StoredRun(folder, job, _last_row(folder), runs.result_of(Folder(folder))))
     return list(groups.values())
+
+
+def spelled_settings(settings: Mapping[str, Any]) -> list[str]:
+    """As `--set` takes them."""
+    return [
+        f"{path}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for path, value in settings.items()
+    ]
 
 
 def _runs_in(folder: Path) -> list[Path]:
@@ -61,11 +71,11 @@ def _runs_in(folder: Path) -> list[Path]:
     return [folder] if (folder / runs.JOB).exists() or not inner else inner
 
 
-def _rows(folder: Path) -> Rows:
+def _last_row(folder: Path) -> dict[str, float]:
     try:
-        rows = runs.ProgressReader(folder).new_rows()
+        rows = runs.ProgressReader(folder).new_rows(_LAST_ROWS)
     except (OSError, csv.Error) as error:
         raise InputError(f"{folder / runs.PROGRESS} cannot be read: {error}") from None
     if not rows or not all({"seconds", "env_steps"} <= row.keys() for row in rows):
         raise InputError(f"{folder / runs.PROGRESS} has no rows of progress")
-    return rows
+    return rows[-1]

@@ -21,6 +21,8 @@ from rljob.storage.folders import Folder
 LEAST_FREE_BYTES = 2**20
 _READ_SECONDS = 0.1
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# A resume replaces the file, and all of its rows then count as new.
+_MOST_ROWS = 10_000
 
 
 class Follower:
@@ -29,7 +31,7 @@ class Follower:
     def __init__(self, folder: Path, watch: Watch, log: Log) -> None:
         self._folder, self._watch, self._read_at = folder, watch, 0.0
         self._reader = runs.ProgressReader(folder)
-        self._reader.new_rows()
+        self._reader.new_rows(last=0)
         # The learner tells of a full disk too, but a log is on that disk.
         self._minds_the_disk = log is not None
         self.latest: Mapping[str, float] = {}
@@ -42,7 +44,7 @@ class Follower:
         return self.is_stopped
 
     def read(self) -> list[dict[str, float]]:
-        rows, self._read_at = self._reader.new_rows(), time.monotonic()
+        rows, self._read_at = self._reader.new_rows(_MOST_ROWS), time.monotonic()
         self.latest = rows[-1] if rows else self.latest
         if self._minds_the_disk and Folder(self._folder).free_bytes() < LEAST_FREE_BYTES:
             self._minds_the_disk = False

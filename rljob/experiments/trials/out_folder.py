@@ -109,7 +109,7 @@ def _has_checkpoint(folder: Path) -> bool:
 
 
 def _clear_false_start(folder: Path) -> None:
-    if not any(row.get("updates") for row in runs.ProgressReader(folder).new_rows()):
+    if not any(row.get("updates") for row in runs.ProgressReader(folder).each_new_row()):
         _clear(folder, [])
 
 
@@ -136,7 +136,7 @@ def _holds_nothing(folder: Path) -> bool:
     return (
         result is not None
         and not (result.env_steps or result.is_verdict)
-        and not any(row.get("env_steps") for row in runs.ProgressReader(folder).new_rows())
+        and not any(row.get("env_steps") for row in runs.ProgressReader(folder).each_new_row())
         and all(path.name.startswith("0000000000-") for path in folder.glob("checkpoints/*"))
         and (not any(folder.glob("policy/*")) or runs.policy_notes(folder).get("envSteps") == "0")
     )

@@ -59,3 +59,31 @@ def test_bad_input_names_its_cause(tmp_path):
     ]:
         with pytest.raises(InputError, match=words):
             command.plot(folders, tmp_path / out)
+
+
+def test_any_column_is_drawn_smoothed_and_labelled_with_the_interval_of_its_mean(tmp_path):
+    for seed in range(3):
+        rows = [f"{n},{n},0,{10 * seed + n + 50 * (-1) ** n}" for n in range(1, 1000)]
+        stored(tmp_path / str(seed), rows, seed=seed)
+    options = {"labels": ["_$ours$"], "smooth": 0.2, "band": "interval", "x": "seconds"}
+    figure = plot(tmp_path, metrics=["env_steps_per_second"], **options)
+    [axes] = figure.axes
+    assert [text.get_text() for text in figure.legends[0].texts] == ["_$ours$"]
+    x, mean = axes.lines[0].get_xydata()[100:-100].T
+    assert mean == pytest.approx(x + 10, abs=1)
+    band = axes.collections[0].get_paths()[0].vertices
+    low, high = sorted(band[band[:, 0] == x[0], 1])
+    assert (high - low) / 2 == pytest.approx(4.303 * 10 / 3**0.5, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"metrics": ["mean_retrun"]}, "did you mean mean_return"),
+        ({"labels": ["a", "b"]}, "each of the 1 curves"),
+        ({"smooth": 10}, "from 0 to 1"),
+    ],
+)
+def test_bad_options_name_their_cause(tmp_path, options, words):
+    with pytest.raises(InputError, match=words):
+        plot(stored(tmp_path / "run", ["1,1,1,1"]), **options)
