@@ -37,3 +37,7 @@ Kubeconfig = Annotated[
 Group = Annotated[
     str | None, typer.Option(metavar="NAME", help="Play in this group of actors' environment.")
 ]
+At = Annotated[
+    str | None,
+    typer.Option(metavar="last|STEP", help="Take this snapshot in place of the saved policy."),
+]

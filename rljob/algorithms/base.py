@@ -3,7 +3,7 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any, ClassVar, NamedTuple, SupportsFloat
+from typing import Any, ClassVar, NamedTuple, Protocol, SupportsFloat
 
 import torch
 from gymnasium import Space
@@ -15,6 +15,7 @@ from rljob.data.unroll import Unroll
 from rljob.errors import InputError
 from rljob.networks import ModelDefaults, NetworkSpec
 from rljob.replay import Replay
+from rljob.spaces import Tree
 from rljob.spec import algorithms as spec
 
 
@@ -27,6 +28,17 @@ class Update(NamedTuple):
     """Numbers or tensors of one element, by the names in `Learning.metrics`."""
     updates: int = 1
     """How many updates that was, if it made several at once."""
+
+
+class Distribution(Protocol):
+    """Over actions in the model's units."""
+
+    def sample(self) -> Tree: ...
+
+    def log_prob(self, action: Tree) -> Tensor: ...
+
+    def probabilities(self) -> Tree:
+        """Nested as an action is, in the forms that `Policy.probabilities` describes."""
 
 
 class Acting(ABC):
@@ -49,6 +61,14 @@ class Acting(ABC):
     @abstractmethod
     def act(self, inputs: Inputs, explore: bool) -> Outputs:
         """Takes and gives tensors [1, B, ...], and the state as [B, ...]. Gradients are off."""
+
+    def distribution(self, inputs: Inputs) -> Distribution:
+        """What `act` draws from when it explores. It serves a saved policy, as does `value`."""
+        raise InputError(f"{type(self).__name__} does not give the probabilities of its actions")
+
+    def value(self, inputs: Inputs) -> Tensor:
+        """[1, B]: the discounted return that the network expects, in the units of its rewards."""
+        raise InputError(f"{type(self).__name__} does not give a value")
 
 
 def positions(lanes: int, rank: int = 0, actors: int = 1) -> Tensor:

@@ -66,6 +66,10 @@ class _Choices:
     def entropy(self) -> Tensor:
         return -_total([(logs.exp() * logs).sum(0) for logs in self._logs])
 
+    def probabilities(self, shape: tuple[int, ...]) -> Tree:
+        each = [logs.exp().movedim(0, -1) for logs in self._logs]
+        return each if shape else each[0]
+
 
 class _Switches:
     def __init__(self, logits: Tensor) -> None:
@@ -86,6 +90,9 @@ class _Switches:
 
     def entropy(self) -> Tensor:
         return -self.log_prob(self._logits.sigmoid())
+
+    def probabilities(self, shape: tuple[int, ...]) -> Tree:
+        return self._logits.sigmoid().reshape(self._logits.shape[:-1] + shape)
 
 
 class _Gaussian:
@@ -108,6 +115,10 @@ class _Gaussian:
 
     def entropy(self) -> Tensor:
         return (self._log_deviation + 0.5 + _LOG_SQRT_2PI).sum().expand(self._mean.shape[:-1])
+
+    def probabilities(self, shape: tuple[int, ...]) -> Tree:
+        each = {"mean": self._mean, "deviation": self._log_deviation.exp().expand_as(self._mean)}
+        return {name: flat.reshape(flat.shape[:-1] + shape) for name, flat in each.items()}
 
 
 _Part = _Choices | _Switches | _Gaussian
@@ -149,6 +160,11 @@ class ActionDistribution:
     def entropy(self) -> Tensor:
         """The entropy [...] of the whole action, in nats."""
         return _total([part.entropy() for part in self._parts])
+
+    def probabilities(self) -> Tree:
+        """Nested as an action is, in the forms that `Policy.probabilities` describes."""
+        each = zip(self._parts, self._shapes, strict=True)
+        return self._structure.unflatten([part.probabilities(shape) for part, shape in each])
 
     def _with_values(self, action: Tree) -> list[tuple[_Part, Tensor]]:
         each = zip(self._parts, self._shapes, optree.tree_leaves(action), strict=True)

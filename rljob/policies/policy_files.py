@@ -59,7 +59,7 @@ def load(
             hint = f"; did you mean {inner}?" if inner.stamp(DESCRIPTION) else ""
             raise InputError(f"{folder} is not a policy folder: it has no {DESCRIPTION}{hint}")
         policy_specs = _policy_specs(description, f"{folder}/{DESCRIPTION}")
-        if to_play and (run := _run_of(folder)):
+        if to_play and (run := runs.run_around(folder)):
             kept_code.use(run, _named(policy_specs))
         check_code(policy_specs, f"{folder}/{DESCRIPTION}", folder)
         return policy_specs, *load_weights(folder)
@@ -69,19 +69,14 @@ def load(
 
 def check_code(policy_specs: Iterable[PolicySpec], source: str, folder: Folder) -> None:
     """`folder` is the policy's or the run's, and `source` names what they were read from."""
-    if (around := folder.local) and (around.parent / runs.JOB).exists():
-        around = around.parent if around.name in runs.POLICIES else around
-    trust.check(_named(policy_specs), source, around)
+    run = runs.run_around(folder)
+    is_in_a_run = run and run.local and (run.local / runs.JOB).exists()
+    trust.check(_named(policy_specs), source, run.local if run and is_in_a_run else folder.local)
 
 
 def _named(policy_specs: Iterable[PolicySpec]) -> Iterable[trust.Named]:
     named = [named_code.of_policy(p.algorithm, p.model, p.connectors) for p in policy_specs]
     return itertools.chain(*named)
-
-
-def _run_of(folder: Folder) -> Folder | None:
-    parent, _, name = str(folder.local or folder).rstrip("/").rpartition("/")
-    return Folder(parent) if name in runs.POLICIES else None
 
 
 def load_weights(folder: Folder) -> tuple[Weights, dict[str, str]]:

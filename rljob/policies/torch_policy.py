@@ -24,6 +24,7 @@ from rljob.policies.acting import probe
 from rljob.policies.acting.steps import ActingSteps, can_trace
 from rljob.policies.connectors import PolicyConnectors
 from rljob.policies.spec import PolicySpec, Weights
+from rljob.spaces import Tree
 
 EXPLORES = "explores"
 """The note on saved weights that were tested, and so always act, with their actions drawn."""
@@ -87,13 +88,15 @@ class TorchPolicy(PolicyConnectors):
         """Runs the network on the agent pipeline's result. Takes and gives arrays [B, ...]."""
         if explore and self._steps and (replayed := self._steps.act(inputs)):
             return replayed
-        untimed = inputs._replace(reward=inputs.reward.astype(np.float32), state=None)
-        tensors = optree.tree_map(_with_time, untimed)
-        if inputs.state is not None:
-            tensors = tensors._replace(state=optree.tree_map(torch.from_numpy, inputs.state))
-        action, state, extras = self._forward(tensors, explore or self.explores)
+        action, state, extras = self._forward(as_tensors(inputs), explore or self.explores)
         action, extras = optree.tree_map(lambda leaf: leaf.numpy()[0], (action, extras))
         return Outputs(action, optree.tree_map(Tensor.numpy, state), extras)
+
+    @torch.inference_mode()
+    def propensities(self, inputs: Inputs, action: Tree) -> np.ndarray:
+        """[B]: the probability that exploring takes each action, which is in the model's units."""
+        distribution = self.acting.distribution(as_tensors(inputs))
+        return distribution.log_prob(optree.tree_map(_with_time, action))[0].double().exp().numpy()
 
     @torch.inference_mode()
     def _forward(self, inputs: Inputs, explore: bool) -> Any:
@@ -156,6 +159,15 @@ def weights_of(policies: Mapping[str, TorchPolicy]) -> Weights:
     return {
         f"{name}/{k}": v for name, policy in policies.items() for k, v in policy.weights().items()
     }
+
+
+def as_tensors(inputs: Inputs) -> Inputs:
+    """The agent pipeline's result, as `Acting` takes it."""
+    untimed = inputs._replace(reward=inputs.reward.astype(np.float32), state=None)
+    tensors: Inputs = optree.tree_map(_with_time, untimed)
+    if inputs.state is None:
+        return tensors
+    return tensors._replace(state=optree.tree_map(torch.from_numpy, inputs.state))
 
 
 def _with_time(array: np.ndarray) -> Any:

@@ -19,8 +19,8 @@ _OF_A_STAGE = (runs.POLICY, runs.PROGRESS, runs.RESULT, runs.JOB)
 
 
 def free_checkpoints(run: Folder) -> None:
-    """With the replay. A stage keeps only TensorBoard's events, since later ones supersede it."""
-    for name in (runs.CHECKPOINTS, *(_OF_A_STAGE if _is_stage(run) else ())):
+    """With the replay and the snapshots. A stage also loses what later ones supersede."""
+    for name in (runs.CHECKPOINTS, runs.SNAPSHOTS, *(_OF_A_STAGE if _is_stage(run) else ())):
         run.remove_all(name)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,25 +17,42 @@ from rljob.errors import InputError, StorageError
 from rljob.spec import RLJob, load_stored_job, tasks
 from rljob.spec.job import Spec
 from rljob.spec.outcome import Result
-from rljob.storage import kept_code, named_code
+from rljob.storage import kept_code, named_code, snapshots
 from rljob.storage.folders import Folder
 from rljob.storage.migrations import policies, results
 from rljob.storage.progress import PROGRESS as PROGRESS, ProgressReader as ProgressReader
+from rljob.storage.snapshots import SNAPSHOTS as SNAPSHOTS
 
 JOB = "job.yaml"
 RESULT = "result.json"
 POLICY = "policy"
 LAST_SUCCESS = "last-success"
 """The policy with which a job had succeeded before it went on."""
-POLICIES = (POLICY, LAST_SUCCESS)
 CHECKPOINTS = "checkpoints"
 TENSORBOARD = "tensorboard"
 USAGE = "usage"
 
 
-def policy_folder(folder: Folder) -> Folder:
+At = int | str | None
+"""One of a run's policies: a snapshot's step, `last`, or None for the saved one."""
+
+
+def policy_name(run: Folder | Path, at: At) -> str:
+    """The path of that policy in the run's folder."""
+    return POLICY if at is None else snapshots.named(Folder(run), at)
+
+
+def policy_folder(folder: Folder, at: At = None) -> Folder:
     """Of a run's folder, or that itself if it is a policy's."""
-    return folder / POLICY if (folder / POLICY).stamp("policy.json") else folder
+    inner = folder / policy_name(folder, at)
+    return inner if at is not None or inner.stamp("policy.json") else folder
+
+
+def run_around(policy: Folder) -> Folder | None:
+    """The run's folder, if the policy's is named as one of a run's is."""
+    names = f"{POLICY}|{LAST_SUCCESS}|{SNAPSHOTS}/[^/]+"
+    found = re.fullmatch(f"(.*)/({names})/*", str(policy.local or policy), re.DOTALL)
+    return Folder(found[1] or "/") if found else None
 
 
 def has_succeeded(run: Folder) -> bool:
@@ -84,6 +102,8 @@ def checkpoints_are_gone(folder: Folder) -> InputError:
 def job_of(folder: Path) -> RLJob:
     if not (folder / JOB).exists():
         hint = f"; did you mean {folder.parent}?" if (folder.parent / JOB).exists() else ""
+        if folder.parent.name == SNAPSHOTS:
+            hint = f"; did you mean {folder.parent.parent} with --at {folder.name}?"
         raise InputError(f"{folder} is not a run's folder: it has no {JOB}{hint}")
     return load_stored_job(folder / JOB)
 
@@ -100,12 +120,15 @@ def check_code(folder: Path, stored: Spec, played: Spec) -> Path | None:
     return code
 
 
-def make_env(path: str | os.PathLike[str], *, actor_group: str | None = None, **kwargs: Any) -> Any:
+def make_env(
+    path: str | os.PathLike[str], *, actor_group: str | None = None, at: At = None, **kwargs: Any
+) -> Any:
     """One environment of the run in the folder `path`, wrapped as it was in training.
 
     `kwargs`, such as `render_mode`, are added to the manifest's. If wrappers normalise, it gives
     the observations that the saved policy takes, and the simulator's own rewards. `actor_group`
-    chooses among the environments of the job's groups of actors.
+    chooses among the environments of the job's groups of actors. `at` names a snapshot, whose
+    observations it then gives.
     """
     from rljob.envs import normalizers
     from rljob.envs.make import make_one
@@ -117,19 +140,19 @@ def make_env(path: str | os.PathLike[str], *, actor_group: str | None = None, **
     trust.check(named, folder / JOB, folder)
     with contextlib.chdir(code) if code else contextlib.nullcontext():
         env = make_one(environment, **kwargs)
-    is_raw, recurrent = True, False
+    is_raw, recurrent, name = True, False, policy_name(folder, at)
     # `Policy.load` is the one to say that it is missing or damaged.
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        policy = policies.upgraded(json.loads((folder / POLICY / "policy.json").read_bytes()))[0]
+        policy = policies.upgraded(json.loads((folder / name / "policy.json").read_bytes()))[0]
         is_raw = policy["conventions"]["takesRawInputs"]
         recurrent = policy["model"]["core"]["type"] != "none"
-    statistics = policy_notes(folder).get(wrapper_statistics.NOTE, "")
+    statistics = policy_notes(folder, at).get(wrapper_statistics.NOTE, "")
     return normalizers.for_play(env, is_raw, recurrent, statistics)
 
 
-def policy_notes(folder: Path) -> dict[str, str]:
+def policy_notes(folder: Path, at: At = None) -> dict[str, str]:
     """What was saved beside the weights of a run's policy, without reading those."""
-    weights = folder / POLICY / "weights.safetensors"
+    weights = folder / policy_name(folder, at) / "weights.safetensors"
     try:
         with safetensors.safe_open(weights, "numpy") as file:
             return file.metadata() or {}

@@ -11,6 +11,7 @@ import rljob
 from rljob import InputError
 from rljob.experiments.display import summary
 from rljob.rollout.evaluation.dataset import record
+from rljob.rollout.evaluation.saved_policy import Saved
 from rljob.storage import runs
 from rljob_cli.training import single_process
 from tests.learner.small import small

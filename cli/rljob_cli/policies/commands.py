@@ -8,7 +8,7 @@ import typer
 
 from rljob._runtime.user_code import trust
 from rljob.errors import InputError, warn
-from rljob_cli.options import Group, Seed
+from rljob_cli.options import At, Group, Seed
 
 Trained = Annotated[
     str, typer.Argument(metavar="DIR", help="A run's or a policy's folder, as a path or a URI.")
@@ -32,15 +32,17 @@ def record(
         bool, typer.Option("--explore", help="Draw the actions as in training.")
     ] = False,
     group: Group = None,
+    at: At = None,
 ) -> None:
     """Write a policy's episodes as a Minari dataset."""
     trust.check_working_folder(folder)
     import torch
 
     from rljob.rollout.evaluation import dataset
+    from rljob.rollout.evaluation.saved_policy import Saved
 
     torch.set_num_threads(1)
-    steps = dataset.record(folder, out, episodes, seed, explore, group)
+    steps = dataset.record(Saved(folder, at), out, episodes, seed, explore, group)
     print(f"{episodes:,} episodes with {steps:,} steps are in {out}")
 
 
@@ -50,6 +52,7 @@ def export(
     policy: PolicyName = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     wrapped: Wrapped = False,
+    at: At = None,
 ) -> None:
     """Write a policy as one ONNX file, from raw observations to ready actions."""
     trust.check_working_folder(Path(folder))
@@ -66,7 +69,7 @@ def export(
     if out.exists() and not force:
         raise InputError(f"{out} exists: choose another file with --out, or add --force")
     torch.set_num_threads(1)
-    policies = load_torch_policies(runs.policy_folder(Folder(folder)))
+    policies = load_torch_policies(runs.policy_folder(Folder(folder), at))
     exported = to_onnx(one_policy(policies, policy, wrapped))
     with outputs.folder_for(out):
         outputs.write(out, exported.content)
@@ -142,6 +145,7 @@ def serve(
             metavar="N", min=1, max=65535, help="Opens /metrics and /healthz to everyone."
         ),
     ] = None,
+    at: At = None,
 ) -> None:
     """Answer requests for actions, in the Open Inference Protocol over HTTP and gRPC."""
     trust.check_working_folder(Path(folder))
@@ -150,6 +154,8 @@ def serve(
 
     if not re.fullmatch(MODEL_NAME, model_name):
         raise InputError(f"--model-name must be {MODEL_NAME_WORDS}")
+    if last_success and at:
+        raise InputError("--last-success and --at each name a policy, so give one of them")
     tokens = Tokens(token_file)
     from rljob_cli.serve.command import Options, serve
 
@@ -168,6 +174,7 @@ def serve(
         tokens,
         drain_seconds,
         metrics_port,
+        at,
     )
     serve(folder, options)
 

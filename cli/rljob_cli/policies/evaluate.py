@@ -10,7 +10,7 @@ import typer
 
 from rljob._runtime.user_code import trust
 from rljob.errors import about
-from rljob_cli.options import Group, Json, Overrides, Seed
+from rljob_cli.options import At, Group, Json, Overrides, Seed
 
 
 def evaluate(
@@ -26,6 +26,7 @@ def evaluate(
         Path | None, typer.Option(metavar="DIR", help="Another run, which takes the other seats.")
     ] = None,
     group: Group = None,
+    at: At = None,
 ) -> None:
     """Play a trained policy without exploration."""
     for each in filter(None, (folder, against)):
@@ -48,7 +49,13 @@ def evaluate(
     # Simulators print banners, from Python and from C, which must not end up in the JSON.
     with redirected(1, to=2), contextlib.redirect_stdout(sys.stderr):
         scores = saved_policy.scores(
-            specs, folder, episodes, seed, video, against, shares_imports=True
+            specs,
+            saved_policy.Saved(folder, at),
+            episodes,
+            seed,
+            video,
+            against,
+            shares_imports=True,
         )
 
     if as_json:
@@ -57,7 +64,7 @@ def evaluate(
     _print(scores, against)
     for name, own in scores.get("groups", {}).items():
         _print(own, against, f"group {name}: ")
-    print(taken_at(runs.policy_notes(folder)), end="", file=sys.stderr)
+    print(taken_at(runs.policy_notes(folder, at)), end="", file=sys.stderr)
     if video:
         print(f"The video is in {video}")
 

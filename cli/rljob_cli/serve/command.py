@@ -50,6 +50,7 @@ class Options(NamedTuple):
     tokens: Tokens
     drain_seconds: float
     metrics_port: int | None
+    at: str | None
 
 
 def serve(run: str, options: Options) -> None:
@@ -60,7 +61,10 @@ def serve(run: str, options: Options) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger(__package__).setLevel(logging.INFO)
     metrics = Metrics(os.environ.get(SERVER_VARIABLE))
-    folder = (runs.last_success if options.last_success else runs.policy_folder)(Folder(run))
+    root = Folder(run)
+    folder = (
+        runs.last_success(root) if options.last_success else runs.policy_folder(root, options.at)
+    )
     reloader = Reloader(folder, options.policy, metrics, options.wrapped)
     size = sum(each.numel() for each in reloader.first.torch_policy.network.parameters())
     torch.set_num_threads(1 if size < _SMALL_NETWORK else threads.thread_count(unlimited=4))

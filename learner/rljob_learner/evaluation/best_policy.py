@@ -22,7 +22,7 @@ from rljob_learner.training.trainer import Trainer
 from rljob_learner.weights.publisher import WeightsPublisher
 from rljob_learner.weights.snapshot import Snapshot
 
-_POLICY_SECONDS = 30
+POLICY_SECONDS = 30
 
 
 class Candidate(NamedTuple):
@@ -159,7 +159,7 @@ class BestPolicy:
         return (saved, int(saved.notes["confirmedIn"])) if is_confirmed else None
 
     def after(self, status: Status) -> None:
-        if time.monotonic() - self._saved_at >= _POLICY_SECONDS:
+        if time.monotonic() - self._saved_at >= POLICY_SECONDS:
             self.save_latest()
 
     def save_latest(self) -> None:

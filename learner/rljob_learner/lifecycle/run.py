@@ -20,6 +20,7 @@ from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.best_policy import BestPolicy
 from rljob_learner.evaluation.early_stopping import EarlyStopping
 from rljob_learner.evaluation.periodic import PeriodicEvaluation
+from rljob_learner.evaluation.snapshots import Snapshots
 from rljob_learner.evaluation.target import Target
 from rljob_learner.evaluation.testing import Tester
 from rljob_learner.lifecycle import stopping
@@ -75,7 +76,9 @@ class Run:
             self.opponents = OpponentPool(spec.self_play, trainer.policies, stats.standings)
         self.slots = Slots(group.rank, group.size, list(spec.actors.sizes()))
         self.target = Target(spec.stop)
-        self.best = BestPolicy(spec, [p.spec for p in policies.values()], folder, self.publisher)
+        saving = spec, [policy.spec for policy in policies.values()], folder, self.publisher
+        self.best = BestPolicy(*saving)
+        self.snapshots = Snapshots(*saving, self.best)
 
         self.reporter = ProgressReporter(budget, stats, stopwatch)
         advice = {name: learning.advice for name, learning in trainer.learnings.items()}
@@ -119,7 +122,7 @@ class Run:
             stop = partial(stopping.agreed_result, stop, trainer, self.target, lobby.pool)
         hooks: list[loop.Hook] = [lobby.after]
         hooks += [self.opponents.after] if self.opponents else []
-        hooks += [judge.after, self.best.after] if judge else []
+        hooks += [judge.after, self.best.after, self.snapshots.after] if judge else []
         hooks += [self._save_if_due, self.callbacks.after, self._report_if_due, *more]
         return loop.train(source, trainer, self.publisher, hooks, stop)
 
@@ -149,6 +152,7 @@ class Run:
         if self.group.is_leader:
             self._folder.carry_on(source, budget.seconds, budget.env_steps)
             self.best.restore(source)
+            self.snapshots.carry_on(budget.env_steps)
 
     def _open_source(self, interrupt: stopping.Interrupt) -> loop.Source:
         """Actors are let in once a dataset has set the statistics that they are sent."""

@@ -65,6 +65,7 @@ class Shutdown:
             run.stats.warn_of_missing_info()
             run.stats.warn_of_empty_sums()
             run.best.save_latest()
+            run.snapshots.save_last()
         folder, overdue = self._folder, self._interrupt.overdue
         if not folder.await_checkpoint(deadline):
             lack = f"the last checkpoint is not saved: {folder.writer.error or _TOO_SLOW}"

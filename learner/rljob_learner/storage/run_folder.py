@@ -120,7 +120,8 @@ class RunFolder:
         if self._uploaded_at > -math.inf:
             self._write_metrics()
         self.replace_lost_files()
-        return self.writer.wait([runs.JOB, runs.POLICY, runs.PROGRESS, _LOST_FILES], give_up)
+        names = (runs.JOB, runs.POLICY, runs.PROGRESS, runs.SNAPSHOTS, _LOST_FILES)
+        return self.writer.wait(names, give_up)
 
     def replace_lost_files(self) -> None:
         """Someone may have removed them, and the best policy is in no checkpoint.

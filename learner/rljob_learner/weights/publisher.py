@@ -35,6 +35,7 @@ class WeightsPublisher:
     ) -> None:
         self._encoder, self._stopwatch = Encoder(policies), stopwatch
         self.frozen = self._encoder.frozen
+        self.nbytes = self._encoder.nbytes + sum(each.nbytes for each in self.frozen.values())
         self._collects = collects
         self._max_age = 1 if synchronous and collects else max_age or DEFAULT_MAX_AGE
         inline = synchronous or self._encoder.is_quick

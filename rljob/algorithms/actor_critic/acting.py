@@ -5,7 +5,7 @@ from rljob.algorithms.actor_critic.network import ActorCritic
 from rljob.algorithms.base import Acting
 from rljob.algorithms.noise import Noise
 from rljob.connectors import Inputs, Outputs
-from rljob.networks.distributions import normal_of
+from rljob.networks.distributions import ActionDistribution, normal_of
 
 
 class SampledActing(Acting):
@@ -25,6 +25,14 @@ class SampledActing(Acting):
             fresh = normal_of(self.draws)[None]
         noise = Noise(inputs, fresh, 0 if self.positions is None else correlation)
         return noise.carried_by(self._act(noise.inputs, explore, noise.uniform))
+
+    def distribution(self, inputs: Inputs) -> ActionDistribution:
+        features, _ = self.network.backbone(inputs)
+        distribution: ActionDistribution = self.network.policy(features, inputs.action_mask)
+        return distribution
+
+    def value(self, inputs: Inputs) -> Tensor:
+        return self.network.values(inputs)[0]
 
     def _act(self, inputs: Inputs, explore: bool, draws: Tensor | None) -> Outputs:
         features, state = self.network.backbone(inputs)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from rljob import spaces
 from rljob.algorithms.offline.network import PolicyNetwork
 from rljob.algorithms.soft.network import Critics, value_ensemble
+from rljob.connectors import Inputs
 from rljob.networks import NetworkSpec
 from rljob.networks.encoding.encoders import plain_encoder
 from rljob.spaces import Tree
@@ -38,3 +39,7 @@ class IqlNetwork(PolicyNetwork):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
         self.critics = IqlCritics(spec)
+
+    def values(self, inputs: Inputs) -> tuple[Tensor, None]:
+        rows, critics = optree.tree_map(lambda leaf: leaf[0], inputs.observation), self.critics
+        return critics.v(critics.encoder(rows))[None] * critics.reward_scale, None

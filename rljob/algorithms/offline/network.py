@@ -1,6 +1,7 @@
-from torch import nn
+from torch import Tensor, nn
 
 from rljob.connectors import Inputs
+from rljob.errors import InputError
 from rljob.networks import Backbone, NetworkSpec
 from rljob.networks.distributions import ActionDistribution, action_head
 
@@ -17,3 +18,7 @@ class PolicyNetwork(nn.Module):
     def forward(self, inputs: Inputs) -> ActionDistribution:
         distribution: ActionDistribution = self.policy(self.backbone(inputs)[0], inputs.action_mask)
         return distribution
+
+    def values(self, inputs: Inputs) -> tuple[Tensor, None]:
+        """As an actor-critic's."""
+        raise InputError("bc learns no value")

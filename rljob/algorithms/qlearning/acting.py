@@ -1,13 +1,30 @@
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from rljob.algorithms.base import Acting, positions
+from rljob.algorithms.qlearning.actions import JointActions
 from rljob.algorithms.qlearning.losses import pick
 from rljob.algorithms.qlearning.network import QNetwork
 from rljob.connectors import Inputs, Outputs
+from rljob.spaces import Tree
 from rljob.spec.algorithms import DistributedQLearning
+
+
+class EpsilonGreedy(NamedTuple):
+    actions: JointActions
+    joint: Tensor
+    """[1, B, count]: the probability of each combination."""
+
+    def sample(self) -> Tree:
+        return self.actions.action(self.joint[0].multinomial(1).T)
+
+    def log_prob(self, action: Tree) -> Tensor:
+        return pick(self.joint, self.actions.index(action)).log()
+
+    def probabilities(self) -> Tree:
+        return self.actions.marginals(self.joint)
 
 
 class EpsilonGreedyActing(Acting):
@@ -34,6 +51,18 @@ class EpsilonGreedyActing(Acting):
             "epsilon": epsilon,
         }
         return Outputs(self.network.actions.action(chosen), state, extras)
+
+    def distribution(self, inputs: Inputs) -> EpsilonGreedy:
+        values, mask, actions = self.network(inputs)[0], inputs.action_mask, self.network.actions
+        allowed = torch.ones_like(values) if mask is None else actions.allowed(mask).float()
+        best = torch.nn.functional.one_hot(self.network.greedy(values, mask), actions.count)
+        epsilon = self.epsilons(values.shape[1])[:, None]
+        random = allowed / allowed.sum(-1, keepdim=True)
+        return EpsilonGreedy(actions, (1 - epsilon) * best + epsilon * random)
+
+    def value(self, inputs: Inputs) -> Tensor:
+        values, _ = self.network(inputs)
+        return pick(values, self.network.greedy(values, inputs.action_mask))
 
     def epsilons(self, lanes: int) -> Tensor:
         heights = positions(lanes) if self.positions is None else self.positions

@@ -63,6 +63,17 @@ class JointActions(nn.Module):
         columns = [leaf.reshape(*leaf.shape[:2], -1).long() for leaf in optree.tree_leaves(action)]
         return (torch.cat(columns, dim=-1) * self.strides).sum(-1)
 
+    def marginals(self, joint: Tensor) -> Tree:
+        """From the combinations' probabilities [..., count], as `Distribution.probabilities`."""
+
+        def of(part: Space, columns: Tensor) -> Tree:
+            if isinstance(part, MultiBinary):
+                return (joint @ columns.float()).unflatten(-1, part.shape)
+            each = [joint @ nn.functional.one_hot(column).float() for column in columns.T]
+            return each if part.shape else each[0]
+
+        return self._structure.unflatten(map(of, self._parts, self.table.split(self._widths, -1)))
+
     def allowed(self, mask: Tensor) -> Tensor:
         """[..., count]"""
         allowed: Tensor = masks.allowed(mask, self._choice_sizes)[..., self.mask_columns]

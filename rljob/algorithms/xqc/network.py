@@ -51,6 +51,10 @@ class Critics(nn.Module):
     def values(self, log_probs: Tensor) -> Tensor:
         return (log_probs.exp() * self.atoms).sum(-1)
 
+    def least(self, observation: Tree, actions: Tensor) -> Tensor:
+        """The lower Q [N], in the units of the rewards."""
+        return self.values(self(self.encoder(observation), actions)).amin(0) * self.returns.scale()
+
 
 class ReturnScale(nn.Module):
     """What rewards are divided by: the deviation of the returns, or more if they would not fit."""
@@ -67,6 +71,9 @@ class ReturnScale(nn.Module):
     def forward(self, rewards: Tensor) -> Tensor:
         """Hindsight may give rewards that are larger than any return so far."""
         self.largest.copy_(self.largest.maximum(rewards.abs().max()))
+        return self.scale()
+
+    def scale(self) -> Tensor:
         scale = self.moments.variance.sqrt().float().maximum(self.largest / LARGEST_VALUE)
         return torch.where(scale > 0, scale, 1)
 

@@ -15,7 +15,7 @@ from rljob.experiments.display import summary
 from rljob.spec import RLJob, tasks
 from rljob.spec.comparison import local_code_of
 from rljob.spec.outcome import Result
-from rljob.storage import runs
+from rljob.storage import runs, snapshots
 from rljob.storage.folders import Folder
 from rljob.storage.migrations.searches import upgraded_digest
 
@@ -53,10 +53,19 @@ class Run:
     @cached_property
     def policy(self) -> "Policy":
         """The saved policy."""
+        return self.policy_at(None)
+
+    @property
+    def snapshots(self) -> list[int]:
+        """The steps at which it has kept a policy."""
+        return snapshots.steps_in(Folder(self.folder))
+
+    def policy_at(self, at: int | str | None) -> "Policy":
+        """The policy at one of the steps in `snapshots`, or with `"last"` the latest."""
         from rljob.policies.playing.policy import Policy
 
         lend(self._objects)
-        return Policy.load(self.folder / runs.POLICY)
+        return Policy.load(self.folder / runs.policy_name(self.folder, at))
 
     def evaluate(
         self,
@@ -65,11 +74,12 @@ class Run:
         seed: int | None = None,
         set: Mapping[str, Any] | None = None,
         group: str | None = None,
+        at: int | str | None = None,
     ) -> dict[str, Any]:
         """Plays the saved policy, and returns what `rljob eval --json` prints.
 
         `set` changes the environment, as in `{"environment.kwargs.level": 9}`. `group` plays
-        only the environment of that group of actors.
+        only the environment of that group of actors. `at` is as in `policy_at`.
         """
         from rljob.rollout.evaluation import saved_policy
 
@@ -88,4 +98,4 @@ class Run:
         job = self.job if group is None else tasks.job_of_group(self.job, group)
         specs = saved_policy.specs_to_play(job, changes)
         with settings_kept():
-            return saved_policy.scores(specs, self.folder, episodes, seed)
+            return saved_policy.scores(specs, saved_policy.Saved(self.folder, at), episodes, seed)

@@ -1,5 +1,6 @@
 """Carrying each episode's memory from one step to the next, whichever others share its batch."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -42,6 +43,11 @@ class Memories:
             episode.past = past
         return outputs
 
+    def peek(self, episodes: Sequence[Episode], observation: Tree, rewards: np.ndarray) -> Inputs:
+        """What `act` would give the network. The episodes stay as they are."""
+        pasts = [copy.deepcopy(each.past) or Past() for each in episodes]
+        return connect_apart(self._pipeline, pasts, _inputs(episodes, observation, rewards))
+
     def override(self, episode: Episode, change: Override) -> None:
         """Changes what an episode that has begun remembers of the network's last outputs."""
         episode.past.override(change)
@@ -73,11 +79,7 @@ class _InRows(Memories):
     def act(
         self, episodes: Sequence[Episode], observation: Tree, rewards: np.ndarray, explore: bool
     ) -> Outputs:
-        memory, pasts = Memory(), [each.past for each in episodes]
-        if (example := next(filter(None, pasts), None)) is not None:
-            stacks, action, state = self._structure.unflatten(_joined(pasts, example))
-            memory.update(stacks)
-            self._pipeline.remember(Outputs(action, state), memory)
+        memory = self._memory_of([each.past for each in episodes])
         inputs = _inputs(episodes, observation, rewards)
         outputs = self._network(self._pipeline(inputs, memory), explore)
         kept = ({index: memory[index] for index in self._stacks}, outputs.action, outputs.state)
@@ -89,6 +91,18 @@ class _InRows(Memories):
             # With a view, one idle episode would keep its whole batch in memory.
             episode.past = [leaf[row : row + 1].copy() for leaf in leaves]
         return outputs
+
+    def peek(self, episodes: Sequence[Episode], observation: Tree, rewards: np.ndarray) -> Inputs:
+        memory = self._memory_of(copy.deepcopy([each.past for each in episodes]))
+        return self._pipeline(_inputs(episodes, observation, rewards), memory)
+
+    def _memory_of(self, pasts: list[Any]) -> Memory:
+        memory = Memory()
+        if (example := next(filter(None, pasts), None)) is not None:
+            stacks, action, state = self._structure.unflatten(_joined(pasts, example))
+            memory.update(stacks)
+            self._pipeline.remember(Outputs(action, state), memory)
+        return memory
 
     def override(self, episode: Episode, change: Override) -> None:
         stacks, action, state = self._structure.unflatten(episode.past)

@@ -65,15 +65,37 @@ class Player:
 
         Gives what the action connectors give, which is a batch or a list.
         """
-        policy, explore = self.policy, explore or self.policy.explores
         with single_precision():
-            if self.has_memory:
-                outputs = self._memories.act(episodes, observation, rewards, explore)
-            else:
-                always = np.array([True] * len(rewards))
-                inputs = Inputs(observation, rewards, always, always)
-                outputs = self._network(policy.agent_pipeline(inputs, Memory()), explore)
-            return policy.action_pipeline(outputs.action)
+            return self.policy.action_pipeline(
+                self._choose(observation, rewards, episodes, explore)
+            )
+
+    def act_with_propensities(
+        self, observation: Tree, rewards: np.ndarray, episodes: Sequence[Episode], explore: bool
+    ) -> tuple[Tree, np.ndarray]:
+        """Also gives the probability with which each action was taken. They must be discrete."""
+        policy = self.policy
+        if not (explore or policy.explores):
+            return self.act(observation, rewards, episodes, explore), np.ones(len(rewards))
+        with single_precision():
+            inputs = self.peek(optree.tree_map(np.copy, observation), rewards.copy(), episodes)
+            action = self._choose(observation, rewards, episodes, explore)
+            return policy.action_pipeline(action), policy.propensities(inputs, action)
+
+    def peek(self, observation: Tree, rewards: np.ndarray, episodes: Sequence[Episode]) -> Inputs:
+        """What the network would be given. No episode moves on."""
+        if self.has_memory:
+            return self._memories.peek(episodes, observation, rewards)
+        always = np.array([True] * len(rewards))
+        return self.policy.agent_pipeline(Inputs(observation, rewards, always, always), Memory())
+
+    def _choose(
+        self, observation: Tree, rewards: np.ndarray, episodes: Sequence[Episode], explore: bool
+    ) -> Tree:
+        explore = explore or self.policy.explores
+        if self.has_memory:
+            return self._memories.act(episodes, observation, rewards, explore).action
+        return self._network(self.peek(observation, rewards, episodes), explore).action
 
     def listed(self, actions: Tree) -> list[Any]:
         """What `act` gave, as actions that are ready for `env.step`."""

@@ -1,13 +1,18 @@
 """A trained policy, for use outside training."""
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Sized
 from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
+import optree
+import torch
 from gymnasium.spaces import Tuple
 
-from rljob.connectors import below
+from rljob._runtime.user_code.isolation import single_precision
+from rljob.algorithms.base import Acting
+from rljob.connectors import Inputs, below
 from rljob.envs.games.extras import own_space
 from rljob.envs.normalizers import wrapper_statistics
 from rljob.envs.normalizers.observations import NEEDS_WRAPPERS, is_marked
@@ -15,7 +20,8 @@ from rljob.errors import InputError, suggestion
 from rljob.policies import policy_files
 from rljob.policies.acting.memories import Episode
 from rljob.policies.playing.player import Player, checked_rewards
-from rljob.policies.torch_policy import EXPLORES, TorchPolicy
+from rljob.policies.torch_policy import EXPLORES, TorchPolicy, as_tensors
+from rljob.spaces import Tree
 from rljob.storage import runs
 from rljob.storage.folders import Folder, Location
 
@@ -133,6 +139,41 @@ class Policy:
             actions.update(zip(own, self._act(player, part, explore), strict=True))
         return [actions[place] for place in range(count)]
 
+    def probabilities(
+        self,
+        observation: Any,
+        env_id: Hashable = 0,
+        agent_id: Any = None,
+        *,
+        reward: SupportsFloat = 0.0,
+    ) -> Any:
+        """Those with which `act` would draw each action if it explored. No memory moves on.
+
+        A `Discrete` action has an array with one for each choice, a `MultiDiscrete` a list of
+        those, and a `MultiBinary` the probability of each 1. A `Box` has a dict with the `mean` and
+        the `deviation` of a normal distribution, which is in the model's units, and before SAC's
+        tanh. A `Dict` or a `Tuple` has each of its parts in that form.
+        """
+        with self._asking(observation, env_id, agent_id, reward, False) as (acting, inputs):
+            found = acting.distribution(inputs).probabilities()
+        return optree.tree_map(lambda leaf: leaf.numpy()[0, 0].copy(), found)
+
+    def value(
+        self,
+        observation: Any,
+        env_id: Hashable = 0,
+        agent_id: Any = None,
+        *,
+        reward: SupportsFloat = 0.0,
+    ) -> float:
+        """The discounted return that the critic expects from here. No memory moves on.
+
+        It is in the units of the rewards that were trained on. With Q-learning it is the highest
+        Q-value, and with SAC it includes the bonus for entropy.
+        """
+        with self._asking(observation, env_id, agent_id, reward, True) as (acting, inputs):
+            return float(acting.value(inputs))
+
     def reset(self, env_id: Hashable = 0, agent_id: Any = None) -> None:
         """Call at the start of an episode. With `agent_id`, only that agent starts anew."""
         if agent_id is None:
@@ -145,6 +186,24 @@ class Policy:
         self._episodes.clear()
 
     def _act(self, player: Player, requests: _Requests, explore: bool) -> list[Any]:
+        return player.listed(player.act(*self._checked(player, requests, player.blanks), explore))
+
+    @contextlib.contextmanager
+    def _asking(
+        self, observation: Any, env_id: Hashable, agent_id: Any, reward: Any, of_critic: bool
+    ) -> Iterator[tuple[Acting, Inputs]]:
+        agent = None if agent_id is None else str(agent_id)
+        player = self._sole or self._player(agent)
+        if of_critic and player.extend.wants_state:
+            raise InputError("a central critic needs the game's state, which a policy is not given")
+        requests = _Requests([observation], [env_id], [agent], [reward], [None])
+        given = self._checked(player, requests, {} if of_critic else player.blanks)
+        with single_precision(), torch.inference_mode():
+            yield player.policy.acting, as_tensors(player.peek(*given))
+
+    def _checked(
+        self, player: Player, requests: _Requests, blanks: Mapping[str, Any]
+    ) -> tuple[Tree, np.ndarray, Sequence[Episode]]:
         seen, extend, known = requests.observations, player.extend, player.policy.group.agents
         if self._wants_marks and not all(map(is_marked, seen)):
             raise InputError(
@@ -153,13 +212,12 @@ class Policy:
             )
         if extend.tells_id and any(agent not in known for agent in requests.agents):
             raise InputError(f"pass an agent_id out of {', '.join(known)}")
-        if blanks := player.blanks:
+        if blanks:
             seen = [{**each, **blanks} if isinstance(each, Mapping) else each for each in seen]
         if extend.tells_id or extend.wants_state:
             seen = list(map(extend, seen, requests.agents))
         batch, rewards = player.observations(seen), checked_rewards(requests.rewards)
-        episodes = self._episodes_of(player, requests) if player.has_memory else ()
-        return player.listed(player.act(batch, rewards, episodes, explore))
+        return batch, rewards, self._episodes_of(player, requests) if player.has_memory else ()
 
     def _episodes_of(self, player: Player, requests: _Requests) -> list[Episode]:
         keys = list(zip(requests.env_ids, requests.agents, strict=True))

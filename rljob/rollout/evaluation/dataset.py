@@ -22,7 +22,7 @@ from rljob.errors import InputError, TrainingError
 from rljob.policies.playing.traced_network import TracedNetwork
 from rljob.rollout.acts import Act, Pending
 from rljob.rollout.evaluation.playing import Evaluation
-from rljob.rollout.evaluation.saved_policy import evaluation_of
+from rljob.rollout.evaluation.saved_policy import Saved, evaluation_of
 from rljob.rollout.recording.lanes import LockstepLanes
 from rljob.spaces import Tree
 from rljob.spec import tasks
@@ -33,7 +33,7 @@ _SEED_STREAM = 4
 
 
 def record(
-    folder: Path,
+    saved: Saved,
     out: Path,
     episodes: int,
     seed: int | None,
@@ -41,17 +41,17 @@ def record(
     group: str | None = None,
 ) -> int:
     """Plays in the environment of training. Returns the number of steps."""
-    spec = tasks.of_one_task(runs.job_of(folder).spec, group, "--group")
+    spec = tasks.of_one_task(runs.job_of(saved.run).spec, group, "--group")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists: choose another folder with --out")
     settings = spec.evaluation and spec.evaluation.model_copy(update={"environment": None})
     spec = spec.model_copy(update={"evaluation": settings})
-    if (code := runs.check_code(folder, spec, spec)) and code != Path.cwd():
-        folder, out = folder.absolute(), out.absolute()
+    if (code := runs.check_code(saved.run, spec, spec)) and code != Path.cwd():
+        saved, out = saved.absolute(), out.absolute()
         with contextlib.chdir(code):
-            return record(folder, out, episodes, seed, explore, group)
+            return record(saved, out, episodes, seed, explore, group)
     with _blaming_the_simulator():
-        evaluation = evaluation_of(spec, folder, episodes, seed, _SEED_STREAM, explore)
+        evaluation = evaluation_of(spec, saved, episodes, seed, _SEED_STREAM, explore)
         maker = evaluation.maker
         agents, *agent = next(iter(maker.groups.values()))
         if agents != [SOLE_AGENT]:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,19 @@ _SEED_STREAM = 2
 _CHANGEABLE = ("environment", "evaluation.maxEpisodeSteps", "actors.envsPerActor")
 
 
+class Saved(NamedTuple):
+    """One of a run's policies."""
+
+    run: Path
+    at: runs.At = None
+
+    def absolute(self) -> "Saved":
+        return self._replace(run=self.run.absolute())
+
+    def load(self) -> dict[str, TorchPolicy]:
+        return load_torch_policies(self.run / runs.policy_name(self.run, self.at))
+
+
 def specs_to_play(job: RLJob, changes: Mapping[str, Any]) -> dict[str, Spec]:
     """By group of actors: the environment of its evaluations, with the changes made by path."""
     return {
@@ -61,7 +74,7 @@ def _spec_to_play(job: RLJob, changes: Mapping[str, Any]) -> Spec:
 
 def scores(
     specs: Mapping[str, Spec],
-    folder: Path,
+    saved: Saved,
     episodes: int,
     seed: int | None,
     video: Path | None = None,
@@ -73,13 +86,13 @@ def scores(
     Each distinct environment is played that many times, and counts equally. With
     `shares_imports`, this process has not defined or changed it, so workers may run it.
     """
-    stored = runs.job_of(folder).spec
+    stored = runs.job_of(folder := saved.run).spec
     codes = [runs.check_code(folder, stored, spec) for spec in specs.values()]
     if (code := next(filter(None, codes), None)) and code != Path.cwd():
-        folder = folder.absolute()
+        saved = saved.absolute()
         video, against = video and video.absolute(), against and against.absolute()
         with contextlib.chdir(code):
-            return scores(specs, folder, episodes, seed, video, against, shares_imports)
+            return scores(specs, saved, episodes, seed, video, against, shares_imports)
     keys = {name: tasks.digest(spec.simulator) for name, spec in specs.items()}
     distinct = {keys[name]: spec for name, spec in specs.items()}
     if video:
@@ -96,7 +109,7 @@ def scores(
         games = episodes * max(1, len(spec.self_play.fixed) if spec.self_play else 1)
         count = 1 if video else min(games, spec.actors.envs_per_actor or 1)
         evaluation = evaluation_of(
-            spec, folder, episodes, seed, _SEED_STREAM, False, count, shares_imports
+            spec, saved, episodes, seed, _SEED_STREAM, False, count, shares_imports
         )
         played[key] = _play(evaluation, video)
     spec = next(iter(distinct.values()))
@@ -123,7 +136,7 @@ def _of_policies(
 
 def evaluation_of(
     spec: Spec,
-    folder: Path,
+    saved: Saved,
     episodes: int,
     seed: int | None,
     stream: int,
@@ -136,7 +149,7 @@ def evaluation_of(
     Each `stream` of one seed has other episodes. Close the evaluation's `maker` when it is over.
     """
     spec = spec.changed(actors=spec.actors.changed(envs_per_actor=count))
-    policies = load_torch_policies(folder / runs.POLICY)
+    policies = saved.load()
     host = Host(shares_imports=shares_imports)
     maker = EnvMaker(spec, {name: policy.group for name, policy in policies.items()}, host)
     sequence = np.random.SeedSequence([spec.seed if seed is None else seed, stream])
@@ -150,7 +163,7 @@ def evaluation_of(
     for policy in policies.values():
         policy.explores |= explore
     acts = {name: LocalAct(policy, "evaluation") for name, policy in policies.items()}
-    statistics = runs.policy_notes(folder).get(wrapper_statistics.NOTE, "")
+    statistics = runs.policy_notes(*saved).get(wrapper_statistics.NOTE, "")
     return Evaluation(spec, maker, acts, sequence, episodes, _longest(spec), statistics)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rljob.spec.sections.base import ObjectName, Section, form
+from rljob.spec.sections.base import MAX_COUNT, ObjectName, Section, form
 from rljob.spec.sections.rules import at_most_one_of, equals, has, may_refer, require
 
 Size = Annotated[
@@ -27,8 +27,15 @@ class Checkpoint(Section):
     """Seconds between checkpoints. One is also written when the learner is told to stop."""
     keep: int = Field(3, ge=1, le=10_000)
     """How many of the latest checkpoints are kept."""
+    snapshots: int | None = Field(None, ge=0, le=10_000)
+    """The most policies of earlier steps that are kept. Unless set, it is 10, within 128 MiB."""
+    snapshot_env_steps: int | None = Field(None, ge=1, le=MAX_COUNT)
+    """Env steps between them, which double when there would be too many.
+
+    Unless set, it is the interval of `evaluation`, or else 10,000.
+    """
     init_from: Folder | None = None
-    """An earlier run's folder, as a path, an fsspec URI or `rljob://NAME`.
+    """An earlier run's folder or one of its snapshots, as a path, an fsspec URI or `rljob://NAME`.
 
     Only its weights are taken. A run of `bc` or `iql` also gives its model and connectors.
     """

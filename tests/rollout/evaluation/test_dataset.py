@@ -8,6 +8,7 @@ from rljob import InputError
 from rljob.policies.playing import traced_network
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.evaluation.dataset import record
+from rljob.rollout.evaluation.saved_policy import Saved
 from tests.support import train
 
 
