@@ -2,10 +2,15 @@
 
 import contextlib
 import difflib
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 
 from rljob._redaction.output import redact
+
+JOURNAL = logging.Logger("journal")
+"""For a run's log alone. It takes what is shown in some other way, and is not passed on."""
+JOURNAL.addHandler(logging.NullHandler())
 
 
 class _Redacted(Exception):
@@ -43,6 +48,7 @@ def about(subject: str) -> Iterator[None]:
 def warn(text: str) -> None:
     """Tells the user of something that does not stop the work."""
     print(f"warning: {text}", file=sys.stderr)
+    JOURNAL.warning("%s", text)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

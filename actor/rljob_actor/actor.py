@@ -1,10 +1,13 @@
 """The actor's side of the protocol, apart from any transport."""
 
+import json
 import os
 import socket
 import time
+from collections import deque
 from functools import cache, partial
 
+from rljob._runtime import provenance
 from rljob._runtime.machine import threads
 from rljob._runtime.stopwatch import Stopwatch
 from rljob._runtime.user_code.imports import explain
@@ -34,6 +37,7 @@ from rljob_proto.messages import (
 )
 
 _WORKING_SECONDS = 1
+_MOST_REMARKS = 20
 
 
 class Actor:
@@ -67,6 +71,8 @@ class Actor:
         self._version: int | None = None
         self._credit, self._last_credit = 0, Credit()
         self._said_working_at = time.monotonic()
+        self.remarks: deque[str] = deque(maxlen=_MOST_REMARKS)
+        """Warnings that its learner has yet to be told of."""
         self.delivered = 0
         """Unrolls since the last hello."""
 
@@ -76,6 +82,9 @@ class Actor:
 
     def hello(self) -> Hello:
         hello = self.simulators.describe(_name(), self._bfloat16)
+        if not self._place.in_learners_process:
+            own = provenance.of_this_process(self._spec.simulator.command or ())
+            hello = hello._replace(provenance=json.dumps(own))
         return hello._replace(group=self._group, task=self._task)
 
     def failure(self, error: Exception, will_retry: bool) -> Failure:

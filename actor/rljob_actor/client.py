@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import grpc
 
-from rljob._runtime import process
+from rljob._runtime import journal, process
 from rljob._runtime.machine.faults import is_machine_fault
 from rljob._runtime.watchdog import HEARTBEAT_SECONDS
 from rljob.errors import InputError
@@ -20,7 +20,7 @@ from rljob_actor.health import Health
 from rljob_actor.stream import GrpcStream
 from rljob_proto import MISMATCH
 from rljob_proto.channels import open_channel
-from rljob_proto.messages import Evaluate, Failure, FromActor, Hello, Welcome
+from rljob_proto.messages import Evaluate, Failure, FromActor, Hello, Remark, Welcome
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,8 @@ def run(actor: Actor, address: str, keys: Path | None, health: Health) -> NoRetu
     """Serves whichever learner answers at `address`, or is named by one, for ever."""
     log.info("connecting to %s", address)
     try:
-        _keep_connected(actor, address, keys, health)
+        with journal.heard(actor.remarks.append, logging.WARNING, "%(message)s"):
+            _keep_connected(actor, address, keys, health)
     finally:
         _close_environments(actor)
 
@@ -90,6 +91,8 @@ def _serve(actor: Actor, stream: GrpcStream, health: Health) -> tuple[str | None
     try:
         while True:
             process.collect_garbage_if_due()
+            while actor.remarks and actor.sampler:
+                stream.send(Remark(actor.remarks.popleft()))
             if message := stream.receive(wait=not actor.has_credit):
                 actor.receive(message, stream)
                 if isinstance(message, Welcome) and actor.sampler:

@@ -148,7 +148,7 @@ class Sampler:
     ) -> Evaluation:
         spec, simulators, is_test = self._spec, self._simulators, asked.test_seconds > 0
         seed = np.random.SeedSequence([spec.seed, _TEST if is_test else _EVALUATION, asked.number])
-        heartbeat = self._surroundings.heartbeat
+        heartbeat, traces = self._surroundings.heartbeat, list[str]()
         held = asked.wrapper_statistics if is_test else self._held
         with self.inference.evaluating(asked.explore) as acts:
             evaluation = playing.Evaluation(
@@ -160,10 +160,13 @@ class Sampler:
                 played = evaluation.test(make, heartbeat, asked.test_seconds, interrupted)
             else:
                 envs = make() if borrowed else simulators.for_evaluation(count, seed, alone)
-                both_ways = evaluation.play(envs, heartbeat)
+                if asked.traced:
+                    both_ways, traces = evaluation.play_traced(envs, heartbeat)
+                else:
+                    both_ways = evaluation.play(envs, heartbeat)
                 played = {name: own.agents for name, own in both_ways.items()}
         simulators.end_test()
-        return Evaluation(played, held if not is_test and envs.normalizers else "")
+        return Evaluation(played, held if not is_test and envs.normalizers else "", traces=traces)
 
     def _forget_collectors(self) -> None:
         self._collectors = []

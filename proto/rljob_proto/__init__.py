@@ -1,6 +1,6 @@
 """The protocol between actors and a learner."""
 
-PROTOCOL_VERSION = 5
+PROTOCOL_VERSION = 6
 """Any change to the protocol raises it. Both ends must have the same."""
 MISMATCH = "the actor speaks protocol version {}, and the learner {}"
 """In every version, this is why a learner refuses an actor of another."""

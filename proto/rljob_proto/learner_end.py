@@ -33,11 +33,15 @@ class LearnerEnd:
             case "evaluation" if expected:
                 own = wire.evaluation
                 episodes = _episodes(own.episodes, expected.policies, expected.evaluation_info_keys)
-                return messages.Evaluation(episodes, own.wrapper_statistics)
+                return messages.Evaluation(
+                    episodes, own.wrapper_statistics, traces=tuple(own.traces)
+                )
             case "usage" if expected:
                 return Usage.model_validate_json(wire.usage)
             case "working" if expected:
                 return messages.Working()
+            case "remark" if expected:
+                return messages.Remark(wire.remark.text)
             case "hello":
                 return messages.copied(messages.Hello, wire.hello)
             case "failure":

@@ -31,6 +31,7 @@ class Hello(NamedTuple):
     task: str = ""
     lends_environments: bool = False
     seat: int = 0
+    provenance: str = ""
 
 
 class Experience(NamedTuple):
@@ -64,6 +65,11 @@ class Evaluation(NamedTuple):
     episodes: Mapping[str, Episodes]
     wrapper_statistics: str = ""
     refusal: str = ""
+    traces: Sequence[str] = ()
+
+
+class Remark(NamedTuple):
+    text: str
 
 
 class Failure(NamedTuple):
@@ -127,13 +133,14 @@ class Evaluate(NamedTuple):
     wrapper_statistics: str = ""
     ends_training: bool = False
     environment: str = ""
+    traced: bool = False
 
 
 class Redirect(NamedTuple):
     address: str
 
 
-FromActor = Hello | Experience | Evaluation | Failure | Question | Usage | Working
+FromActor = Hello | Experience | Evaluation | Failure | Question | Usage | Working | Remark
 FromLearner = Welcome | Weights | Credit | Evaluate | Redirect | Answer
 
 

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import io
 import logging
 import os
 import platform
@@ -17,7 +18,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rljob._redaction import output
+from rljob._runtime import journal
 from rljob._runtime.machine import threads
+from rljob.errors import InputError
 
 _GRACE_SECONDS = 10
 _YOUNG_OBJECTS = 20_000
@@ -48,11 +51,28 @@ def start(supervised: bool) -> None:
     # Or each of gRPC's threads would keep freed memory that no other thread can use.
     _mallopt(_M_ARENA_MAX, threads.thread_count(unlimited=8))
     output.install()
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for package in ("rljob_actor", "rljob_learner", "rljob.execution", "rljob.rollout"):
-        logging.getLogger(package).setLevel(logging.WARNING if supervised else logging.INFO)
+    refuse_prompts()
+    (shown := logging.StreamHandler()).setLevel(logging.WARNING if supervised else logging.NOTSET)
+    logging.basicConfig(format=journal.FORMAT, handlers=[shown])
+    for package in journal.TELLING:
+        logging.getLogger(package).setLevel(logging.INFO)
     if supervised:
         threading.Thread(target=_follow_parent, name="lifeline", daemon=True).start()
+
+
+class _NoKeyboard(io.TextIOBase):
+    def readline(self, size: int | None = -1) -> str:  # type: ignore[override]
+        raise InputError(
+            "breakpoint() or input() waits for a keyboard, which this process does not have: "
+            "use rljob run --single-process --set actors.workers=false"
+        )
+
+    read = readline
+
+
+def refuse_prompts() -> None:
+    """Every debugger reads its commands from `sys.stdin`, and would otherwise wait for ever."""
+    sys.stdin = _NoKeyboard()
 
 
 def is_unproven() -> bool:
@@ -105,7 +125,7 @@ def _mallopt(parameter: int, value: int) -> None:
 
 def _follow_parent() -> None:
     """The system closes the parent's end of the pipe however the parent dies."""
-    while os.read(sys.stdin.fileno(), 1024):
+    while os.read(0, 1024):
         pass
     # The group holds any process that a simulator started.
     end_group = functools.partial(os.killpg, os.getpid(), signal.SIGKILL)

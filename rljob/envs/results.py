@@ -1,5 +1,6 @@
 """What an environment's `reset` and `step` must return."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from rljob.errors import TrainingError
 
 RESET_RESULT = ("observation", "info")
 STEP_RESULT = ("observation", "reward", "terminated", "truncated", "info")
+MOST_ELEMENTS, _LONGEST_TEXT, _DEEPEST = 512, 1000, 6
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -22,3 +24,24 @@ def one_number(name: str, what: str, value: Any, dtype: type = float) -> Any:
         return np.array(value, dtype).item()
     except (ValueError, TypeError):
         raise TrainingError(f"{name}: {what} is {value!r:.60}, which is not one number") from None
+
+
+def cells(value: Any, name: str = "") -> dict[str, Any]:
+    """Its numbers and texts by path, as in `info.position[0]`. Large arrays are left out."""
+    if isinstance(value, np.generic):
+        value = float(str(value)) if isinstance(value, np.floating) else value.item()
+    if isinstance(value, int | float | str):
+        return {name: value[:_LONGEST_TEXT] if isinstance(value, str) else value}
+    found: dict[str, Any] = {}
+    if name.count(".") + name.count("[") > _DEEPEST:
+        return found
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            found |= cells(inner, f"{name}.{key}" if name else str(key))
+    elif isinstance(value, np.ndarray) and value.size == 1:
+        return cells(value.ravel()[0], name)
+    elif isinstance(value, np.ndarray | list | tuple):
+        each = value.ravel() if isinstance(value, np.ndarray) else value
+        for index, inner in enumerate(each if len(each) <= MOST_ELEMENTS else ()):
+            found |= cells(inner, f"{name}[{index}]")
+    return found

@@ -194,6 +194,8 @@ class Evaluation(Section):
     """
     minimize: bool | None = None
     """The lowest `metric` is the best, and not the highest. It is the default for a loss rate."""
+    record: bool | None = None
+    """Keep a video, and traces of the best and the worst episode, for about ten evaluations."""
 
     rules = (require("minimize needs a metric", ~equals("minimize", True) | has("metric")),)
 

@@ -58,3 +58,8 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise InputError(f"cannot write to {path}: {cause}") from None
+
+
+def inert(text: str) -> str:
+    """For a cell of a CSV file, which a spreadsheet must not run as a formula."""
+    return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text

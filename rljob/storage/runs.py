@@ -31,6 +31,9 @@ LAST_SUCCESS = "last-success"
 CHECKPOINTS = "checkpoints"
 TENSORBOARD = "tensorboard"
 USAGE = "usage"
+RECORDINGS = "recordings"
+LOG = "log.txt"
+PROVENANCE = "provenance.json"
 
 
 At = int | str | None

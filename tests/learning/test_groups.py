@@ -90,8 +90,8 @@ def test_what_needs_one_environment_asks_for_a_group(mixed, tmp_path):
         rljob.make_env(mixed[0])
     assert rljob.make_env(mixed[0], actor_group="long").unwrapped.steps == 5
     with pytest.raises(InputError, match="with --group"):
-        record(mixed[0], tmp_path / "log", 2, 0, False)
-    assert record(mixed[0], tmp_path / "log", 2, 0, False, "long") == 10
+        record(Saved(mixed[0]), tmp_path / "log", 2, 0, False)
+    assert record(Saved(mixed[0]), tmp_path / "log", 2, 0, False, "long") == 10
 
 
 @pytest.mark.parametrize(

@@ -2923,6 +2923,10 @@ spec:
                     description: The lowest `metric` is the best, and not the highest. It is the default
                       for a loss rate.
                     type: boolean
+                  record:
+                    description: Keep a video, and traces of the best and the worst episode, for about
+                      ten evaluations.
+                    type: boolean
               constraints:
                 description: Limits that PPO or APPO must keep. The saved policy is the best that keeps
                   them.
@@ -3153,9 +3157,22 @@ spec:
                     maximum: 10000
                     minimum: 1
                     type: integer
+                  snapshots:
+                    description: The most policies of earlier steps that are kept. Unless set, it is 10,
+                      within 128 MiB.
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                  snapshotEnvSteps:
+                    description: "Env steps between them, which double when there would be too many.\n\
+                      \nUnless set, it is the interval of `evaluation`, or else 10,000."
+                    maximum: 9007199254740992
+                    minimum: 1
+                    type: integer
                   initFrom:
-                    description: "An earlier run's folder, as a path, an fsspec URI or `rljob://NAME`.\n\
-                      \nOnly its weights are taken. A run of `bc` or `iql` also gives its model and connectors."
+                    description: "An earlier run's folder or one of its snapshots, as a path, an fsspec\
+                      \ URI or `rljob://NAME`.\n\nOnly its weights are taken. A run of `bc` or `iql` also\
+                      \ gives its model and connectors."
                     maxLength: 4096
                     minLength: 1
                     type: string

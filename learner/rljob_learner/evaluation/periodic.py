@@ -35,6 +35,8 @@ class Finished(NamedTuple):
     episode_steps: float
     """Of one episode of each task."""
     by_task: Mapping[str, Scores]
+    traces: Mapping[str, str] = {}
+    """CSV, by `best` and `worst`, after the name of a group if there are several tasks."""
 
 
 class PeriodicEvaluation:
@@ -57,6 +59,9 @@ class PeriodicEvaluation:
         self._evaluated_version: int | None = None
         self._patience: float = _LEAST_PATIENCE_SECONDS
         self._last_asked_at: float | None = None
+        self.is_traced: Callable[[int], bool] | None = None
+        """Whether an evaluation at those env steps is. If it is set, the last one always is."""
+        self.on_traces: Callable[[Finished], None] = lambda _: None
 
     @property
     def finished(self) -> bool:
@@ -104,6 +109,8 @@ class PeriodicEvaluation:
             snapshot = self._publisher.publish(trainer)
             number, own = self._stats.evaluations, self._settings
             asked = Evaluate(number, own.episodes, own.max_episode_steps, bool(own.explore))
+            if self.is_traced and (budget.spent or self.is_traced(budget.env_steps)):
+                asked = asked._replace(traced=True)
             requests = {}
             # All at once, or a later part would leave its actor to collect with old weights.
             for task in self._tasks:
@@ -137,7 +144,15 @@ class PeriodicEvaluation:
         steps = max(1, opponents * sum(map(_mean_length, played.values())))
         held = results[next(iter(requests))].wrapper_statistics
         policy = snapshot, {NOTE: held} if held else {}
-        return Finished(policy, mixed(by_task.values()), means, steps, by_task)
+        traces = {
+            f"{task.groups[0]}-{name}" if self._tasks[1:] else name: table
+            for task in self._tasks
+            for name, table in zip(("best", "worst"), results[task.key].traces, strict=False)
+        }
+        finished = Finished(policy, mixed(by_task.values()), means, steps, by_task, traces)
+        if traces:
+            self.on_traces(finished)
+        return finished
 
     def _next_after(self, env_steps: int) -> int:
         interval = self._settings.interval_env_steps

@@ -79,7 +79,10 @@ class Learner:
         self, signalled: Callable[[], bool], form_group: FormGroup | None = None, rank: int = 0
     ) -> Result:
         """Runs to the end, and writes the result. After losing another learner it starts again."""
-        with self.ledger.kept(rank, has_peers=form_group is not None):
+        with (
+            self.folder.keeping_log(rank),
+            self.ledger.kept(rank, has_peers=form_group is not None),
+        ):
             return self._train_to_the_end(Interrupt(signalled), form_group)
 
     def _train_to_the_end(self, interrupt: Interrupt, form_group: FormGroup | None) -> Result:
@@ -127,7 +130,7 @@ class Learner:
         assert env is not None
         start = startup.prepare(job, env, dataset, self.folder, group)
         run = Run(start, self.folder, group, self.actors, partial(self._heartbeat, interrupt))
-        resources.callback(run.executor.close)
+        resources.callback(run.close)
         self._tracking = run.tracking
         source, self.run = run.begin(interrupt), run
         if self._watchdog is None:

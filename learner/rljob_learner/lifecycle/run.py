@@ -6,6 +6,7 @@ from functools import partial
 from rljob.execution import Executor
 from rljob.policies.training import devices
 from rljob.spec.outcome import Result
+from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_learner import loop
 from rljob_learner.actors.inference.server import InferenceServer
@@ -19,7 +20,7 @@ from rljob_learner.checkpoints.replay_files import Replays
 from rljob_learner.distributed.group import Group
 from rljob_learner.evaluation.best_policy import BestPolicy
 from rljob_learner.evaluation.early_stopping import EarlyStopping
-from rljob_learner.evaluation.periodic import PeriodicEvaluation
+from rljob_learner.evaluation.periodic import Finished, PeriodicEvaluation
 from rljob_learner.evaluation.snapshots import Snapshots
 from rljob_learner.evaluation.target import Target
 from rljob_learner.evaluation.testing import Tester
@@ -28,9 +29,11 @@ from rljob_learner.lifecycle.startup import Start
 from rljob_learner.sources import dataset
 from rljob_learner.sources.actors import from_actors
 from rljob_learner.sources.rounds import RoundSource
+from rljob_learner.storage.records import Provenance
 from rljob_learner.storage.run_folder import RunFolder
 from rljob_learner.telemetry.health import HealthMonitor
 from rljob_learner.telemetry.progress import ProgressReporter
+from rljob_learner.telemetry.recordings.recordings import Recordings
 from rljob_learner.telemetry.tracking.tracking import Tracking
 from rljob_learner.training.callbacks import Callbacks
 from rljob_learner.training.lockstep import LockstepTrainer
@@ -84,6 +87,9 @@ class Run:
         advice = {name: learning.advice for name, learning in trainer.learnings.items()}
         self.health = HealthMonitor(spec, stats, advice, start.has_trained)
         self.tracking = Tracking(start.job, folder.root)
+        self.recordings = None
+        if group.is_leader and spec.evaluation and spec.evaluation.record:
+            self.recordings = Recordings(start.job, saving[1], folder, self.tracking)
 
         self.replays = Replays(trainer.learnings, folder.root, group.rank)
         checkpointed: dict[str, Stateful | None] = {
@@ -109,6 +115,9 @@ class Run:
         if self.group.is_leader:
             self.tracking.start(self.start.has_trained)
             self._folder.begin(self.start.job)
+            self._provenance = Provenance(self._folder.root, self.budget.env_steps, self.device)
+            self._provenance.add_actors(each.provenance for each in self.slots)
+            self._folder.writer.submit(runs.PROVENANCE, self._provenance.write)
         self._save_if_due(self.trainer.status())
         self.budget.start_clock()
         self.reporter.start()
@@ -141,6 +150,14 @@ class Run:
             self._folder.add_row(row, last)
             self.tracking.add(row)
             self.health.check(status, metrics, trainer.scheduled())
+            if self._provenance.add_actors(each.provenance for each in self.slots):
+                self._folder.writer.submit(runs.PROVENANCE, self._provenance.write)
+        self._folder.write_log()
+
+    def close(self) -> None:
+        self.executor.close()
+        if self.recordings:
+            self.recordings.close()
 
     def _restore(self, checkpoint: restore.Checkpoint) -> None:
         source, budget = Folder(checkpoint.source), self.budget
@@ -153,6 +170,8 @@ class Run:
             self._folder.carry_on(source, budget.seconds, budget.env_steps)
             self.best.restore(source)
             self.snapshots.carry_on(budget.env_steps)
+        if self.recordings:
+            self.recordings.carry_on(budget.env_steps)
 
     def _open_source(self, interrupt: stopping.Interrupt) -> loop.Source:
         """Actors are let in once a dataset has set the statistics that they are sent."""
@@ -177,9 +196,20 @@ class Run:
         if spec.evaluation and pool:
             after = self.callbacks.after_evaluation
             periodic = PeriodicEvaluation(spec, trainer, pool.evaluations, self.publisher, after)
+            if self.recordings:
+                periodic.is_traced = self.recordings.is_due
+                periodic.on_traces = self._record
         actors = pool.evaluations if pool else None
         tester = Tester(spec, trainer, self.target, actors, self.publisher)
         return EarlyStopping(spec, trainer, self.best, tester, periodic)
+
+    def _record(self, finished: Finished) -> None:
+        """A video needs one more simulator, which those that are counted do not allow."""
+        assert self.recordings is not None
+        weights, notes = self.best.candidate(*finished.policy)
+        is_counted = any(each.lends_environments for each in self.slots)
+        policy = None if is_counted else (weights, dict(notes))
+        self.recordings.add(int(notes["envSteps"]), finished.traces, policy)
 
     def _save_if_due(self, status: Status) -> None:
         self._lobby.stopwatch.switch("saving")

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import time
 
+from rljob.errors import JOURNAL
 from rljob.spec.cost import Cost
 from rljob.spec.outcome import GroupResult, Result
 from rljob_learner.distributed.group import Group, LearnerLost
@@ -66,6 +67,9 @@ class Shutdown:
             run.stats.warn_of_empty_sums()
             run.best.save_latest()
             run.snapshots.save_last()
+            if run.recordings and result.is_verdict:
+                run.recordings.finish(self._interrupt.requested)
+        JOURNAL.info("%s: %s", result.phase, result.message)
         folder, overdue = self._folder, self._interrupt.overdue
         if not folder.await_checkpoint(deadline):
             lack = f"the last checkpoint is not saved: {folder.writer.error or _TOO_SLOW}"

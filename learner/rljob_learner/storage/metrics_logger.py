@@ -34,6 +34,9 @@ class MetricsLogger:
         self._table.add(_lines([[_cell(name, row.get(name)) for name in self._columns]]))
         self._events.add(row)
 
+    def add_video(self, env_steps: int, gif: bytes) -> None:
+        self._events.add_video(env_steps, gif)
+
     def write(self) -> None:
         self._table.write()
         self._events.file.write()

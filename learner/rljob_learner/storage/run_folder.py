@@ -1,11 +1,13 @@
 """Writing a run's folder, without ever holding an update up."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from rljob._runtime import journal
 from rljob._runtime.user_code import trust
 from rljob.policies import policy_files
 from rljob.policies.spec import PolicySpec, Weights
@@ -16,11 +18,16 @@ from rljob.storage.folders import Folder, Location
 from rljob_learner.storage.checkpoint_files import CheckpointFiles, freeze
 from rljob_learner.storage.metrics_logger import MetricsLogger
 from rljob_learner.storage.pod_code import PodCode
+from rljob_learner.storage.records import Log
 from rljob_learner.storage.writer import Writer
 
 _UPLOAD_SECONDS = 30
 _DENSE_SECONDS = 2000
 _LOST_FILES = "lost files"
+_RESULTS = (
+    *(runs.JOB, runs.POLICY, runs.PROGRESS, runs.SNAPSHOTS, _LOST_FILES),
+    *(runs.RECORDINGS, runs.LOG, runs.PROVENANCE),
+)
 
 
 class RunFolder:
@@ -34,6 +41,7 @@ class RunFolder:
         self.checkpointed_at: float | None = None
         """When the last checkpoint that is whole was taken, in Unix time."""
         self._uploaded_at = self._row_at = -math.inf
+        self._log: Log | None = None
         self._kept: dict[str, Callable[[], None]] = {}
 
     def probe(
@@ -93,6 +101,19 @@ class RunFolder:
         if self.root.local or time.monotonic() - self._uploaded_at >= _UPLOAD_SECONDS:
             self._write_metrics()
 
+    def add_video(self, env_steps: int, gif: bytes) -> None:
+        self._logger.add_video(env_steps, gif)
+
+    @contextlib.contextmanager
+    def keeping_log(self, rank: int) -> Iterator[None]:
+        self._log = Log(self.root, rank)
+        with journal.heard(self._log.add):
+            yield
+
+    def write_log(self) -> None:
+        if self._log and self._log.has_news:
+            self.writer.submit(runs.LOG, self._log.write)
+
     def save_policy(
         self, policy_specs: Sequence[PolicySpec], weights: Weights, notes: Mapping[str, str]
     ) -> None:
@@ -120,8 +141,8 @@ class RunFolder:
         if self._uploaded_at > -math.inf:
             self._write_metrics()
         self.replace_lost_files()
-        names = (runs.JOB, runs.POLICY, runs.PROGRESS, runs.SNAPSHOTS, _LOST_FILES)
-        return self.writer.wait(names, give_up)
+        self.write_log()
+        return self.writer.wait(_RESULTS, give_up)
 
     def replace_lost_files(self) -> None:
         """Someone may have removed them, and the best policy is in no checkpoint.

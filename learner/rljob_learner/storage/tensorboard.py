@@ -30,6 +30,13 @@ class EventFile:
                 event.summary.value.add(tag=name, simple_value=value)
         self._record(event)
 
+    def add_video(self, env_steps: int, gif: bytes) -> None:
+        event = Event(step=env_steps)
+        image = event.summary.value.add(tag="evaluation").image
+        image.width, image.height = struct.unpack("<HH", gif[6:10])
+        image.colorspace, image.encoded_image_string = 3, gif
+        self._record(event)
+
     def _record(self, event: Any) -> bytes:
         event.wall_time = time.time()
         content = event.SerializeToString()

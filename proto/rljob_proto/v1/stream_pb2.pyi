@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ActorMessage(_message.Message):
-    __slots__ = ("hello", "experience", "evaluation", "failure", "question", "usage", "working")
+    __slots__ = ("hello", "experience", "evaluation", "failure", "question", "usage", "working", "remark")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_FIELD_NUMBER: _ClassVar[int]
@@ -15,6 +15,7 @@ class ActorMessage(_message.Message):
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
     WORKING_FIELD_NUMBER: _ClassVar[int]
+    REMARK_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     experience: Experience
     evaluation: Evaluation
@@ -22,7 +23,14 @@ class ActorMessage(_message.Message):
     question: Question
     usage: str
     working: Working
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., usage: _Optional[str] = ..., working: _Optional[_Union[Working, _Mapping]] = ...) -> None: ...
+    remark: Remark
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., usage: _Optional[str] = ..., working: _Optional[_Union[Working, _Mapping]] = ..., remark: _Optional[_Union[Remark, _Mapping]] = ...) -> None: ...
+
+class Remark(_message.Message):
+    __slots__ = ("text",)
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    def __init__(self, text: _Optional[str] = ...) -> None: ...
 
 class Working(_message.Message):
     __slots__ = ()
@@ -71,7 +79,7 @@ class Arrays(_message.Message):
     def __init__(self, arrays: _Optional[_Iterable[_Union[Array, _Mapping]]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space", "integer_attributes", "group", "task", "lends_environments", "seat")
+    __slots__ = ("protocol_version", "name", "agents", "bfloat16", "same_step_autoreset", "state_space", "integer_attributes", "group", "task", "lends_environments", "seat", "provenance")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +91,7 @@ class Hello(_message.Message):
     TASK_FIELD_NUMBER: _ClassVar[int]
     LENDS_ENVIRONMENTS_FIELD_NUMBER: _ClassVar[int]
     SEAT_FIELD_NUMBER: _ClassVar[int]
+    PROVENANCE_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     name: str
     agents: str
@@ -94,7 +103,8 @@ class Hello(_message.Message):
     task: str
     lends_environments: bool
     seat: int
-    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ..., integer_attributes: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., task: _Optional[str] = ..., lends_environments: _Optional[bool] = ..., seat: _Optional[int] = ...) -> None: ...
+    provenance: str
+    def __init__(self, protocol_version: _Optional[int] = ..., name: _Optional[str] = ..., agents: _Optional[str] = ..., bfloat16: _Optional[bool] = ..., same_step_autoreset: _Optional[bool] = ..., state_space: _Optional[str] = ..., integer_attributes: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., task: _Optional[str] = ..., lends_environments: _Optional[bool] = ..., seat: _Optional[int] = ..., provenance: _Optional[str] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("slot", "restart", "envs", "policies", "wrapper_statistics", "examples", "in_rounds")
@@ -155,7 +165,7 @@ class Credit(_message.Message):
     def __init__(self, rank: _Optional[int] = ..., actors: _Optional[int] = ..., scheduled: _Optional[_Mapping[str, float]] = ..., opponents: _Optional[_Mapping[int, float]] = ...) -> None: ...
 
 class Evaluate(_message.Message):
-    __slots__ = ("number", "episodes", "most_steps", "explore", "test_seconds", "wrapper_statistics", "ends_training", "environment")
+    __slots__ = ("number", "episodes", "most_steps", "explore", "test_seconds", "wrapper_statistics", "ends_training", "environment", "traced")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     MOST_STEPS_FIELD_NUMBER: _ClassVar[int]
@@ -164,6 +174,7 @@ class Evaluate(_message.Message):
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     ENDS_TRAINING_FIELD_NUMBER: _ClassVar[int]
     ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+    TRACED_FIELD_NUMBER: _ClassVar[int]
     number: int
     episodes: int
     most_steps: int
@@ -172,7 +183,8 @@ class Evaluate(_message.Message):
     wrapper_statistics: str
     ends_training: bool
     environment: str
-    def __init__(self, number: _Optional[int] = ..., episodes: _Optional[int] = ..., most_steps: _Optional[int] = ..., explore: _Optional[bool] = ..., test_seconds: _Optional[float] = ..., wrapper_statistics: _Optional[str] = ..., ends_training: _Optional[bool] = ..., environment: _Optional[str] = ...) -> None: ...
+    traced: bool
+    def __init__(self, number: _Optional[int] = ..., episodes: _Optional[int] = ..., most_steps: _Optional[int] = ..., explore: _Optional[bool] = ..., test_seconds: _Optional[float] = ..., wrapper_statistics: _Optional[str] = ..., ends_training: _Optional[bool] = ..., environment: _Optional[str] = ..., traced: _Optional[bool] = ...) -> None: ...
 
 class Redirect(_message.Message):
     __slots__ = ("address",)
@@ -258,14 +270,16 @@ class Answer(_message.Message):
     def __init__(self, ticket: _Optional[int] = ..., action: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[Array, _Mapping]]] = ..., extras: _Optional[_Mapping[str, Array]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("episodes", "wrapper_statistics", "refusal")
+    __slots__ = ("episodes", "wrapper_statistics", "refusal", "traces")
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     WRAPPER_STATISTICS_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    TRACES_FIELD_NUMBER: _ClassVar[int]
     episodes: _containers.RepeatedCompositeFieldContainer[Episodes]
     wrapper_statistics: str
     refusal: str
-    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ..., refusal: _Optional[str] = ...) -> None: ...
+    traces: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, episodes: _Optional[_Iterable[_Union[Episodes, _Mapping]]] = ..., wrapper_statistics: _Optional[str] = ..., refusal: _Optional[str] = ..., traces: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("message", "invalid_job", "recoverable", "name", "group")

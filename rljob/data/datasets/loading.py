@@ -13,7 +13,7 @@ from rljob.data.datasets import minari_folders, stores
 from rljob.data.datasets.formats.listing import listing
 from rljob.data.datasets.step_file import StepFile
 from rljob.envs.agents import AgentSpaces
-from rljob.errors import InputError, StorageError
+from rljob.errors import JOURNAL, InputError, StorageError
 from rljob.spec.sections.dataset import Dataset
 
 
@@ -46,7 +46,9 @@ def load(
     if not file.steps:
         raise InputError(f"{settings.uri} has no steps")
     # On a user's own machine, the log shows only warnings.
-    print(redact("\n  ".join([*_summary(file, settings.uri), *notes])), file=sys.stderr, flush=True)
+    summary = redact("\n  ".join([*_summary(file, settings.uri), *notes]))
+    print(summary, file=sys.stderr, flush=True)
+    JOURNAL.info("%s", summary)
     if rewarded:
         file.check_rewards()
     return file

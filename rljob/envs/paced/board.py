@@ -9,11 +9,13 @@ import optree
 from rljob import spaces
 from rljob.envs.batched.base import EnvBatch, Group, Step
 from rljob.envs.paced.link import Notes
-from rljob.envs.results import one_number
+from rljob.envs.results import cells, one_number
 from rljob.spaces import Tree
 from rljob.spaces.packing import Packing
 
 _EVERY = slice(None)
+ALL_OF_INFO = "*"
+"""Among `info_keys`, it stands for all that a trace shows."""
 
 
 class _Answer(NamedTuple):
@@ -115,7 +117,8 @@ class Board:
                 leaves[at] = leaf[0]
         for row, agent in enumerate(agents if self._keys else ()):
             info = step.info(row)
-            notes.setdefault("infos", {})[f"{name}/{agent}"] = {
+            rest = cells(info) if ALL_OF_INFO in self._keys else {}
+            notes.setdefault("infos", {})[f"{name}/{agent}"] = rest | {
                 key: one_number("infoMetrics", f"info[{key!r}]", info[key])
                 for key in self._keys
                 if key in info

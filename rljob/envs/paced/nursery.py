@@ -18,6 +18,7 @@ from typing import NoReturn
 
 from rljob._redaction import output
 from rljob._runtime.machine import limits
+from rljob._runtime.process import refuse_prompts
 from rljob.envs.paced import worker
 from rljob.envs.paced.link import Link
 
@@ -70,6 +71,7 @@ def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
 
 def main() -> None:
     output.install()
+    refuse_prompts()
     requests, workers = socket.socket(fileno=int(sys.argv[1])), set[int]()
     for name in sys.argv[2:]:
         with contextlib.suppress(Exception):

@@ -54,17 +54,15 @@ def _spelled(estimate: Estimate | None) -> str:
 
 
 def _csv(ranking: Ranking) -> str:
-    def text(cell: str) -> str:
-        """A spreadsheet would run it as a formula."""
-        return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell
-
     (titles, rows), written = _estimates(ranking), io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
     writer.writerow(["method", "figure", "value", "low", "high"])
     for name, own in rows.items():
         for title, each in zip(titles, own, strict=True):
             if each:
-                writer.writerow([text(name), text(title), each.mean, *(each.interval or ("", ""))])
+                writer.writerow(
+                    [*map(outputs.inert, (name, title)), each.mean, *(each.interval or ("", ""))]
+                )
     return written.getvalue()
 
 

@@ -22,6 +22,9 @@ _OF_NO_TRAINING = (
     runs.JOB,
     runs.RESULT,
     runs.PROGRESS,
+    runs.PROVENANCE,
+    runs.LOG,
+    runs.LOG.replace(".", "-[0-9]*."),
 )
 
 

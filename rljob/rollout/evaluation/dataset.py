@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from rljob.storage import outputs, runs
 
 # Apart from the seeds of training, of its evaluations and of `rljob eval`.
 _SEED_STREAM = 4
+_DEEPEST = 6
 
 
 def record(
@@ -118,10 +119,12 @@ class _Logged(LockstepLanes):
         self.ignores_settings = not act.explores
         self._steps: list[Step] = []
         self._actions: list[Any] = []
+        self._infos: list[dict[str, np.ndarray]] = []
 
     def see(self, step: Step) -> None:
         # Copied, since a connector may write to its inputs.
         self._steps.append(step._replace(observation=detached(step.observation)))
+        self._infos.append(_arrays_in(step.info(0)))
         if step.executed:
             self._actions[-1] = step.executed[0]
         super().see(step)
@@ -146,7 +149,36 @@ class _Logged(LockstepLanes):
             "rewards": [(s.reward if s.earned is None else s.earned).item() for s in later],
             "terminations": terminations,
             "truncations": [False] * (len(later) - 1) + [not terminations[-1]],
+            "infos": _stacked(self._infos),
         }
+
+
+def _arrays_in(info: Mapping[str, Any], path: str = "") -> dict[str, np.ndarray]:
+    """Copies of its numbers, arrays and texts. The keys of a nested dict are joined by dots."""
+    found = {}
+    for key, value in info.items():
+        name = f"{path}{key}".replace("/", "_")
+        if isinstance(value, Mapping):
+            found |= _arrays_in(value, f"{name}.") if path.count(".") < _DEEPEST else {}
+            continue
+        with contextlib.suppress(ValueError, TypeError, RuntimeError):
+            array = np.array(value)
+            if name.strip(".") and (array.dtype.kind in "biuf" or isinstance(value, str)):
+                found[name] = array
+    return found
+
+
+def _stacked(infos: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:
+    """A step without the key has NaN, or an empty text. A key that changes its form is left out."""
+    stacked = {}
+    for key in dict.fromkeys(key for info in infos for key in info):
+        forms = {(i[key].shape, i[key].dtype.kind == "U") for i in infos if key in i}
+        if len(forms) == 1:
+            [(shape, is_text)] = forms
+            blank = np.full(shape, "" if is_text else np.nan)
+            column = np.stack([info.get(key, blank) for info in infos])
+            stacked[key] = np.char.encode(column, errors="replace") if is_text else column
+    return stacked
 
 
 def _dataset_id(out: Path) -> str:

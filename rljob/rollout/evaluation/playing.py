@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import optree
@@ -16,6 +17,7 @@ from rljob.envs.normalizers import wrapper_statistics
 from rljob.rollout.acts import Act
 from rljob.rollout.collector import Collector, Surroundings, lanes_for
 from rljob.rollout.episodes import Episodes, Played
+from rljob.rollout.evaluation.traces import Tracer
 from rljob.rollout.recording.lanes import Lanes
 from rljob.rollout.self_play.batch import info_keys
 from rljob.rollout.starting.env_maker import EnvMaker
@@ -51,6 +53,17 @@ class Evaluation:
     def play(self, envs: EnvBatch, heartbeat: Callable[[], None]) -> dict[str, Played]:
         self.freeze(envs)
         return self._joined([self.play_wave(envs, *wave, heartbeat) for wave in self._waves(envs)])
+
+    def play_traced(
+        self, envs: EnvBatch, heartbeat: Callable[[], None]
+    ) -> tuple[dict[str, Played], list[str]]:
+        """Also gives the best and the worst episode as CSV."""
+        tracer: Any = Tracer(self.freeze(envs), self.spec.stop.policy or next(iter(self.acts)))
+        waves = []
+        for playing, seed in self._waves(envs):
+            waves.append(self.play_wave(tracer, playing, seed, heartbeat))
+            tracer.end_wave(playing)
+        return self._joined(waves), tracer.tables()
 
     def test(
         self,

@@ -10,12 +10,12 @@ import numpy as np
 from rljob.envs.batched.base import seeds
 from rljob.envs.make import make_one
 from rljob.envs.normalizers import wrapper_statistics
-from rljob.errors import InputError, about, warn
+from rljob.errors import InputError, warn
 from rljob.policies.playing.policy import load_opponent, load_torch_policies
 from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.episodes import Played
 from rljob.rollout.evaluation.playing import Evaluation
-from rljob.rollout.evaluation.video import check_video, recording
+from rljob.rollout.evaluation.video import NoPicture, check_video, recording
 from rljob.rollout.intervals import Strata, interval, mean
 from rljob.rollout.local_act import LocalAct
 from rljob.rollout.self_play.batch import GAME_KEYS, results
@@ -174,8 +174,11 @@ def _play(evaluation: Evaluation, video: Path | None) -> dict[str, Played]:
         stack.callback(maker.close)
         if video:
             maker.close()
-            with about("--video needs render_mode='rgb_array'"):
+            try:
                 env = isolation.call(make_one, environment, render_mode="rgb_array")
+            except InputError as error:
+                kind = NoPicture if "render_mode" in str(error) else InputError
+                raise kind(f"--video needs render_mode='rgb_array': {error}") from None
             envs = maker.batch_of(environment, [env])
             add_frame = isolation.wrap(stack.enter_context(recording(video.absolute(), env)))
         else:

@@ -18,10 +18,25 @@ from rljob.storage import outputs
 _PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
 # H.264 needs sides of an even length.
 _EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2"
+_SMALL = (
+    "fps=10,scale='min(240,iw)':-1,split[a][b];[a]palettegen=64[p];[b][p]paletteuse=dither=none"
+)
+_EXTRA = "videos need rljob's extra 'video'"
 _FORMATS = {
     ".mp4": ("-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "25", "-vf", _EVEN),
     ".gif": ("-vcodec", "gif", "-pix_fmt", "pal8", "-vf", _PALETTE),
 }
+
+
+class NoPicture(InputError):
+    """The environment does not draw itself."""
+
+
+def preview(video: Path, gif: Path) -> None:
+    """Its first seconds in a small size, as TensorBoard can show them."""
+    program = import_module("imageio_ffmpeg", _EXTRA).get_ffmpeg_exe()
+    command = [program, "-v", "error", "-t", "20", "-i", video, "-vf", _SMALL, "-y", gif]
+    subprocess.run(command, stdin=subprocess.DEVNULL, check=True)
 
 
 def check_video(path: Path) -> None:
@@ -36,7 +51,7 @@ def check_video(path: Path) -> None:
 @contextlib.contextmanager
 def recording(path: Path, env: Any) -> Iterator[Callable[[], None]]:
     """It runs ffmpeg itself, since imageio does not say when that fails to finish the file."""
-    program = import_module("imageio_ffmpeg", "--video needs rljob's extra 'video'")
+    program = import_module("imageio_ffmpeg", _EXTRA)
     fps = getattr(env, "metadata", {}).get("render_fps") or 30
     ffmpeg: subprocess.Popen[bytes] | None = None
     shape: tuple[int, ...] = ()
@@ -81,4 +96,4 @@ def _rendered(env: Any) -> np.ndarray:
         frame = np.asarray(env.render())
         if frame.ndim == 3 and frame.shape[2] == 3:
             return np.ascontiguousarray(frame, np.uint8)
-    raise InputError("--video: the environment does not render RGB arrays")
+    raise NoPicture("--video: the environment does not render RGB arrays")

@@ -18,6 +18,7 @@ from rljob.envs.description import Description, describe
 from rljob.envs.layers import layers
 from rljob.envs.make import has_vector_form, is_built_in, make_plain, make_vector, parameters_of
 from rljob.envs.paced.batch import PacedBatch
+from rljob.envs.paced.board import ALL_OF_INFO
 from rljob.envs.paced.members import Member, Program, Worker
 from rljob.envs.paced.nursery import Nursery
 from rljob.envs.programs.env import ProgramEnv
@@ -59,6 +60,8 @@ class Launcher:
         self.device: Any = None
         """That of its tensors, if it is a vector that speaks those."""
         self._may_fork = host.shares_imports or spec.actors.workers is True
+        is_traced = bool(spec.evaluation and spec.evaluation.record)
+        self._info_keys = keys_read(environment.info_metrics) + [ALL_OF_INFO] * is_traced
 
     @property
     def is_counted(self) -> bool:
@@ -183,7 +186,7 @@ class Launcher:
         return False
 
     def _paced(self, groups: Mapping[str, Group], count: int) -> PacedBatch | None:
-        environment, keys = self._environment, keys_read(self._environment.info_metrics)
+        environment, keys = self._environment, self._info_keys
         first, self._first = self._first, None
         if _is_bare_program(environment):
             first = Program(environment, self._index(0), first)
@@ -202,7 +205,7 @@ class Launcher:
         with contextlib.ExitStack() as failing:
             failing.callback(first.close)
             first.start()
-            first.join(groups, keys_read(self._environment.info_metrics))
+            first.join(groups, self._info_keys)
             needed, free = first.own_bytes * (count - 1), limits.free_memory()
             failing.pop_all()
         if first.normalizes:

@@ -43,7 +43,7 @@ def trained(folder, steps):
 
 @pytest.mark.parametrize(("steps", "terminates"), [(3, True), (5, False)])
 def test_a_dataset_holds_what_the_training_simulator_saw_did_and_paid(tmp_path, steps, terminates):
-    assert record(trained(tmp_path / "run", steps), tmp_path / "set", 2, None, False) == 6
+    assert record(Saved(trained(tmp_path / "run", steps)), tmp_path / "set", 2, None, False) == 6
     episode = minari.MinariDataset(tmp_path / "set/data")[1]
     assert episode.observations.ravel().tolist() == [0, 1, 2, 3]
     assert episode.actions.ravel() == pytest.approx([3, 4, 3], abs=0.5)
@@ -56,7 +56,7 @@ def test_a_long_recording_replays_a_trace_of_the_network(tmp_path, monkeypatch):
     run, calls, act = trained(tmp_path / "run", 3), [], TorchPolicy.act
     monkeypatch.setattr(TorchPolicy, "act", lambda *args: calls.append(0) or act(*args))
     monkeypatch.setattr(traced_network, "_CALLS_BEFORE_TRACING", 3)
-    assert record(run, tmp_path / "set", 4, None, False) == 12
+    assert record(Saved(run), tmp_path / "set", 4, None, False) == 12
     first, *_, last = minari.MinariDataset(tmp_path / "set/data")
     assert len(calls) == 3
     np.testing.assert_allclose(first.actions, last.actions, rtol=1e-6)
@@ -65,5 +65,5 @@ def test_a_long_recording_replays_a_trace_of_the_network(tmp_path, monkeypatch):
 def test_a_game_of_several_agents_is_refused(tmp_path):
     train(tmp_path / "run", {"factory": "tests.learning.games:Rendezvous"}, stop={"envSteps": 1})
     with pytest.raises(InputError, match="steps of one agent"):
-        record(tmp_path / "run", tmp_path / "set", 1, None, False)
+        record(Saved(tmp_path / "run"), tmp_path / "set", 1, None, False)
     assert not (tmp_path / "set").exists()

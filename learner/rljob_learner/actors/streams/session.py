@@ -1,12 +1,14 @@
 """One actor's stream as the learner sees it, apart from any transport."""
 
+import functools
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from rljob.envs.agents import agents_from_json, state_from_json
+from rljob.errors import JOURNAL
 from rljob.rollout.episodes import Episodes
 from rljob_learner.actors.inference.session import InferenceSession
 from rljob_learner.actors.streams.context import RunContext
@@ -18,7 +20,7 @@ from rljob_proto import MISMATCH, PROTOCOL_VERSION, messages
 Outgoing = messages.FromLearner | Parcel
 """What is sent after a parcel waits for it."""
 
-_NAME_LENGTH, _REFUSAL_LENGTH = 100, 300
+_NAME_LENGTH, _REFUSAL_LENGTH, _REMARK_LENGTH, _PROVENANCE_LENGTH = 100, 300, 4000, 2**17
 _numbers = itertools.count()
 
 
@@ -41,6 +43,7 @@ class Evaluated(NamedTuple):
     refusal: str = ""
     asked: messages.Evaluate | None = None
     """The very object that it answers."""
+    traces: Sequence[str] = ()
 
 
 class Left(NamedTuple):
@@ -61,7 +64,7 @@ class ActorSession:
         self.send, self.refuse = send, refuse
         self.number = next(_numbers)
         """The same for as long as each unroll continues the last."""
-        self.identity = self.group = ""
+        self.identity = self.group = self.provenance = ""
         self.granted = self.received = 0
         self.working_at = 0.0
         """When it last said that its simulators are answering."""
@@ -129,7 +132,10 @@ class ActorSession:
             case messages.Evaluation() if self.evaluating:
                 refusal = message.refusal[-_REFUSAL_LENGTH:]
                 played = message.episodes, message.wrapper_statistics
-                return Evaluated(self, *played, refusal, self._asked.popleft())
+                return Evaluated(self, *played, refusal, self._asked.popleft(), message.traces)
+            case messages.Remark():
+                _remark(message.text[:_REMARK_LENGTH])
+                return None
             case messages.Hello() if self._hello is None:
                 return self._read_hello(message)
             case messages.Failure():
@@ -171,6 +177,7 @@ class ActorSession:
         agents, lanes = agents_from_json(hello.agents), 1 + hello.same_step_autoreset
         self.group, integers = hello.group[:_NAME_LENGTH], tuple(hello.integer_attributes)
         self.seat, self.lends_environments = hello.seat, hello.lends_environments
+        self.provenance = hello.provenance[:_PROVENANCE_LENGTH]
         env = EnvSpec(agents, lanes, hello.state_space, integers, self.group, hello.task)
         return Joined(self, env)
 
@@ -190,3 +197,9 @@ class ActorSession:
             weights_version=version, unrolls=unrolls, stream=self.number, group=self.group
         )
         return Arrived(self, experience, broken)
+
+
+@functools.lru_cache(maxsize=256)
+def _remark(text: str) -> None:
+    """Once, although every actor may say the same."""
+    JOURNAL.warning("an actor: %s", text)

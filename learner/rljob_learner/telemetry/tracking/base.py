@@ -33,6 +33,9 @@ class Tracker(Protocol):
 
     def log(self, rows: Sequence[Row]) -> None: ...
 
+    def log_video(self, env_steps: int, path: Path) -> None:
+        """The file is gone once this returns."""
+
     def finish(self, result: Result, policy: Path | None) -> None:
         """`policy` is a folder that holds the run's manifest and its policy."""
 

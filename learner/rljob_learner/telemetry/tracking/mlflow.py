@@ -60,6 +60,9 @@ class MlflowTracker:
         ]
         self._client.log_batch(self._id, metrics)
 
+    def log_video(self, env_steps: int, path: Path) -> None:
+        self._client.log_artifact(self._id, str(path), "recordings")
+
     def finish(self, result: Result, policy: Path | None) -> None:
         """The run ends first, or it would stay RUNNING if the upload failed or took too long."""
         client = self._client

@@ -6,6 +6,7 @@ import queue
 import tempfile
 import threading
 import time
+from collections import deque
 from pathlib import Path
 
 from rljob._redaction.output import redact
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 SEND_SECONDS = 10.0
 MOST_ROWS = 10_000
-_ROWS_AT_ONCE = 200
+_ROWS_AT_ONCE, _MOST_VIDEOS = 200, 12
 _LAST_TRY_SECONDS = 5
 
 
@@ -30,6 +31,8 @@ class Sender:
         """It is set once the first try to reach the tracker has ended."""
         self.refusal: InputError | None = None
         self._unsent: list[Row] = []
+        self.videos: deque[tuple[int, bytes]] = deque(maxlen=_MOST_VIDEOS)
+        """Those that are still to be sent, with their env steps."""
         self._lock = threading.Lock()
         self._result: queue.SimpleQueue[Result] = queue.SimpleQueue()
         self._started = self._failing = self._finished = False
@@ -115,6 +118,18 @@ class Sender:
                 with self._lock:
                     self._unsent[:0] = rows
                 raise
+        self._send_videos()
+
+    def _send_videos(self) -> None:
+        """Each has one try, since a tracker that takes no files must still get the rest."""
+        while self.videos:
+            env_steps, mp4 = self.videos.popleft()
+            try:
+                with tempfile.TemporaryDirectory() as scratch:
+                    (path := Path(scratch, f"{env_steps}.mp4")).write_bytes(mp4)
+                    self._tracker.log_video(env_steps, path)
+            except Exception as error:
+                log.warning("%s lacks the video of step %d: %.400s", self.name, env_steps, error)
 
     def _policy(self, target: Path) -> Path | None:
         """A copy of what `rljob eval` needs, since the run may be in a bucket."""

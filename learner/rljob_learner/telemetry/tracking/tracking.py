@@ -48,6 +48,10 @@ class Tracking:
             for sender in self._senders:
                 sender.add(Row(time.time(), env_steps, metrics))
 
+    def add_video(self, env_steps: int, mp4: bytes) -> None:
+        for sender in self._senders:
+            sender.videos.append((env_steps, mp4))
+
     def finish(self, result: Result, deadline: float) -> None:
         for sender in self._senders:
             sender.finish(result)

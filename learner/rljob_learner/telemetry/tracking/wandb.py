@@ -64,6 +64,10 @@ class WandbTracker:
             with contextlib.suppress(StorageError):
                 self._copy_to_the_bucket()
 
+    def log_video(self, env_steps: int, path: Path) -> None:
+        video = self._wandb.Video(str(path), format="mp4")
+        self._tracked.log({"evaluation": video, _STEP: env_steps})
+
     def finish(self, result: Result, policy: Path | None) -> None:
         if not self._ended:
             self._end(result, policy)

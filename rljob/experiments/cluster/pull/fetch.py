@@ -118,7 +118,14 @@ def _read(source: Source) -> dict[str, bytes]:
     if rows := files.get(runs.PROGRESS):
         files[runs.PROGRESS] = whole_rows(rows)
     rest = (*kept_code.FILES, *_files_in(source, runs.POLICY), *offline_wandb(source))
-    return files | contents(source, rest)
+    return files | contents(source, (*rest, *records(source)))
+
+
+def records(source: Source) -> Iterator[str]:
+    """The log, the provenance, the recordings and the snapshots."""
+    yield from (runs.LOG, runs.PROVENANCE, *_files_in(source, runs.RECORDINGS))
+    for snapshot in _files_in(source, runs.SNAPSHOTS):
+        yield from _files_in(source, snapshot)
 
 
 def contents(source: Source, paths: Iterable[str]) -> dict[str, bytes]:

@@ -52,8 +52,11 @@ class Mirror:
             self._extend(source, path)
         if replaced:
             paths = [path for name in replaced for path in whole[name]]
-            paths += fetch.offline_wandb(source) if runs.RESULT in paths else ()
-            target.write(self._folder, fetch.contents(source, paths), True, replaced)
+            entries = replaced
+            if runs.RESULT in paths:
+                paths += [*fetch.offline_wandb(source), *fetch.records(source)]
+                entries = [*target.RECORDS, *replaced]
+            target.write(self._folder, fetch.contents(source, paths), True, entries)
         if grown or replaced:
             self._versions = {**growing, **whole}
             self._write(target.FOLLOWED, json.dumps([self._source, self._versions]).encode())

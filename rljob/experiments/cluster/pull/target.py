@@ -13,8 +13,9 @@ from rljob.storage.outputs import writing
 WANDB = "wandb"
 FOLLOWED = ".followed.json"
 """Says which run `--follow` keeps there, and what it has of it."""
+RECORDS = (runs.LOG, runs.PROVENANCE, runs.RECORDINGS, runs.SNAPSHOTS)
 # All are replaced together, or an old result could pass for that of a newer policy.
-_ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT, *kept_code.FILES)
+_ENTRIES = (runs.JOB, runs.PROGRESS, runs.POLICY, runs.RESULT, *kept_code.FILES, *RECORDS)
 
 
 def check(folder: Path, force: bool) -> None:

@@ -1,0 +1,1 @@
+"""Videos and traces of a run's evaluations."""
