@@ -19,7 +19,7 @@ SUBJECTS = {
     ),
     "learning": (
         *("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
-        *("keeping", "population", "entities", "research"),
+        *("keeping", "population", "entities", "research", "off_policy"),
     ),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }

@@ -27,6 +27,10 @@ def compare(
         list[str] | None,
         typer.Option("--range", metavar="TASK=LOW:HIGH", help="The scores that count as 0 and 1."),
     ] = None,
+    dataset: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Estimate runs with no simulator from this log."),
+    ] = None,
 ) -> None:
     """Show runs in a table, grouped over seeds, with the settings that differ."""
     from rljob.experiments.analysis.compare import compare
@@ -35,7 +39,8 @@ def compare(
         from rljob.experiments.analysis.plot import save
 
         plotted = save(folders, plot)
-    summaries = compare(*folders, quiet=as_json, out=out, ranges=dict(map(_range, ranges or ())))
+    scales = dict(map(_range, ranges or ()))
+    summaries = compare(*folders, quiet=as_json, out=out, ranges=scales, dataset=dataset)
     if as_json:
         print(json.dumps(summaries))
     elif plot:

@@ -98,6 +98,8 @@ class ServerSpec(Section):
     """An idle episode is forgotten after this long."""
     max_request_mib: int = Field(16, ge=1, le=1024)
     """The largest request."""
+    log: _Location | None = None
+    """A URI, or an absolute path on a volume of `template`, at which each decision is logged."""
     image: Image | None = None
     """The default is the job's `spec.image`, or else the chart's."""
     resources: Resources | None = None
@@ -118,6 +120,14 @@ class ServerSpec(Section):
         require(
             "policy must hold no password: put it in the Secret that secretName names",
             ~matches("policy", "://[^/]*:[^/]*@"),
+        ),
+        require(
+            "log must be a bucket's URI or an absolute path, and hold no password",
+            ~has("log")
+            | (
+                matches("log", "^(/|[a-z][-a-z0-9+.:]*://)")
+                & ~matches("log", "^rljob:|://[^/]*:[^/]*@")
+            ),
         ),
     )
 

@@ -146,6 +146,10 @@ def serve(
         ),
     ] = None,
     at: At = None,
+    log: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Log each decision there. It is a path or a URI."),
+    ] = None,
 ) -> None:
     """Answer requests for actions, in the Open Inference Protocol over HTTP and gRPC."""
     trust.check_working_folder(Path(folder))
@@ -175,6 +179,7 @@ def serve(
         drain_seconds,
         metrics_port,
         at,
+        log,
     )
     serve(folder, options)
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from rljob._runtime.user_code import trust
-from rljob.errors import about
+from rljob.errors import InputError, about
 from rljob_cli.options import At, Group, Json, Overrides, Seed
 
 
@@ -27,8 +27,16 @@ def evaluate(
     ] = None,
     group: Group = None,
     at: At = None,
+    dataset: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Estimate the return from this log, and play nothing."),
+    ] = None,
 ) -> None:
-    """Play a trained policy without exploration."""
+    """Play a trained policy without exploration, or estimate its return from a log."""
+    if dataset is not None and (video or against or group):
+        raise InputError(
+            "--dataset plays nothing, so it takes none of --video, --against and --group"
+        )
     for each in filter(None, (folder, against)):
         trust.check_working_folder(each)
     import torch
@@ -40,6 +48,14 @@ def evaluate(
     from rljob.spec.parsing.overrides import read_override
     from rljob.storage import runs
 
+    if dataset is not None:
+        from rljob.rollout.off_policy.estimate import estimate
+
+        with about("--set"):
+            changes = dict(map(read_override, overrides or ()))
+        found = estimate(saved_policy.Saved(folder, at), dataset, changes)
+        print(json.dumps(found) if as_json else _estimated(found))
+        return
     job = runs.job_of(folder)
     job = job if group is None else tasks.job_of_group(job, group)
     with about("--set"):
@@ -67,6 +83,17 @@ def evaluate(
     print(taken_at(runs.policy_notes(folder, at)), end="", file=sys.stderr)
     if video:
         print(f"The video is in {video}")
+
+
+def _estimated(found: dict[str, Any]) -> str:
+    own = found["log"]
+    lines = (
+        f"estimated mean return {found['meanReturn']:g}{_interval(found, 'return')}",
+        f"the log's own mean return {own['meanReturn']:g}{_interval(own, 'return')}",
+        f"{found['method']}, with an effective sample size of "
+        f"{found['effectiveSampleSize']:,.0f} out of {found['episodes']:,} episodes",
+    )
+    return "\n".join([*lines, *found["notes"]])
 
 
 def _print(scores: dict[str, Any], against: Path | None, heading: str = "") -> None:

@@ -19,6 +19,7 @@ from rljob.errors import InputError
 from rljob.storage import runs
 from rljob.storage.folders import Folder
 from rljob_cli.serve.inference.batcher import Batcher
+from rljob_cli.serve.inference.decisions import DecisionLog
 from rljob_cli.serve.inference.reloader import Reloader
 from rljob_cli.serve.inference.sequences import Sequences
 from rljob_cli.serve.limits import ports
@@ -51,6 +52,7 @@ class Options(NamedTuple):
     drain_seconds: float
     metrics_port: int | None
     at: str | None
+    log: str | None
 
 
 def serve(run: str, options: Options) -> None:
@@ -79,7 +81,8 @@ async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None
     sequences = Sequences(options.max_sequences or fitting, options.sequence_seconds)
     metrics.episodes.set_function(lambda: sequences.episodes)
     budget = Budget(most_bytes := options.max_request_mib << 20)
-    batcher = Batcher(reloader.first, sequences, metrics, budget)
+    decisions = DecisionLog(Folder(options.log), metrics) if options.log else None
+    batcher = Batcher(reloader.first, sequences, metrics, budget, decisions)
     following = options.port + bool(options.port)
     http = ports.listen(options.host, options.port)
     grpc = ports.listen(options.host, following if options.grpc_port is None else options.grpc_port)
@@ -120,6 +123,8 @@ async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None
     await drain.wait(options.drain_seconds)
     await asyncio.gather(*(stop() for stop in servers))
     tidying.cancel()
+    if decisions:
+        decisions.close()
 
 
 async def _repeat(action: Callable[[], None]) -> None:

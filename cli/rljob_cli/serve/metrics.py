@@ -71,6 +71,9 @@ class Metrics(Collector):
         self.reloads = Counter(
             "rljob_serve_reloads", "Newer policies found.", ["outcome"], registry=registry
         )
+        self.decisions = Counter(
+            "rljob_serve_decisions", "Those for the log.", ["outcome"], registry=registry
+        )
 
     def collect(self) -> Iterator[Metric]:
         for family in self._registry.collect():

@@ -51,6 +51,8 @@ class Request:
     parameters: Mapping[str, Any]
     size: int = 0
     """The bytes that the transport holds until it is answered."""
+    id: str = ""
+    """A server that logs its decisions fills in one that is empty."""
 
 
 Form = tuple[str, np.dtype, Sequence[int], int]

@@ -83,6 +83,8 @@ spec:
               rule: (!(has(self.claimName)) || !(self.policy.matches('^[a-z][-a-z0-9+.:]*://') || self.policy.matches('^/|(^|/)[.][.](/|$)')))
             - message: 'policy must hold no password: put it in the Secret that secretName names'
               rule: '!self.policy.matches(''://[^/]*:[^/]*@'')'
+            - message: log must be a bucket's URI or an absolute path, and hold no password
+              rule: (!(has(self.log)) || (self.log.matches('^(/|[a-z][-a-z0-9+.:]*://)') && !self.log.matches('^rljob:|://[^/]*:[^/]*@')))
             properties:
               policy:
                 description: "`rljob://NAME` for the policy of an RLJob or of an RLSearch's winner, once\
@@ -203,6 +205,12 @@ spec:
                 maximum: 1024
                 minimum: 1
                 type: integer
+              log:
+                description: A URI, or an absolute path on a volume of `template`, at which each decision
+                  is logged.
+                maxLength: 1024
+                pattern: ^([!-~]([ -~]*[!-~])?)$
+                type: string
               image:
                 description: The default is the job's `spec.image`, or else the chart's.
                 maxLength: 512

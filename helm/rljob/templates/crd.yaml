@@ -489,6 +489,10 @@ spec:
                     - discrete
                     - continuous
                     type: string
+                  bandit:
+                    description: "Each row of the table is an episode of one step.\n\nUnless set, it is\
+                      \ so for a table with a `propensity` and no field that says what follows what."
+                    type: boolean
                   heldOut:
                     default: 0.1
                     description: The share of the episodes that `bc` and `iql` only measure a loss on.

@@ -125,7 +125,7 @@ class Learner:
         if isinstance(env, Result):
             return env
         if job.spec.dataset:
-            job, env, dataset = startup.load_dataset(job, env, interrupt.check)
+            job, env, dataset = startup.load_dataset(job, env, self.folder.root, interrupt.check)
             resources.callback(dataset.close)
         assert env is not None
         start = startup.prepare(job, env, dataset, self.folder, group)

@@ -1,5 +1,6 @@
 """What a run starts from: its policies, with their first weights, on their device."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -11,13 +12,16 @@ from rljob._runtime.machine import threads
 from rljob.data.datasets.step_file import StepFile
 from rljob.envs.agents import SOLE_AGENT, state_from_json
 from rljob.envs.batched.base import seeds
-from rljob.errors import InputError
+from rljob.errors import InputError, StorageError
 from rljob.networks.precision import Precision, choose_precision
 from rljob.policies import planning
 from rljob.policies.connectors import load_into
 from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.policies.training import devices
 from rljob.spec.job import RLJob, Spec
+from rljob.spec.parsing.documents import read_documents
+from rljob.storage import runs
+from rljob.storage.folders import Folder
 from rljob_learner.checkpoints import restore
 from rljob_learner.distributed.group import Group
 from rljob_learner.storage.run_folder import RunFolder
@@ -44,9 +48,9 @@ class Start(NamedTuple):
 
 
 def load_dataset(
-    job: RLJob, env: EnvSpec | None, heartbeat: Callable[[], None]
+    job: RLJob, env: EnvSpec | None, folder: Folder, heartbeat: Callable[[], None]
 ) -> tuple[RLJob, EnvSpec, StepFile]:
-    """The job comes back with the dataset's categories, so that job.yaml says which is which."""
+    """The job comes back with what was inferred of the dataset, so that job.yaml says it."""
     from rljob.data.datasets import loading  # Other jobs do without DuckDB's memory.
 
     spec, settings = job.spec, job.spec.dataset
@@ -54,10 +58,25 @@ def load_dataset(
     if env and list(env.agents) != [SOLE_AGENT]:
         raise InputError("a dataset holds the steps of one agent, and the environment has many")
     agent, rewarded = env and env.agents[SOLE_AGENT], spec.algorithm.bc is None
-    file = loading.load(settings, agent, rewarded, heartbeat)
+    bandit = _was_bandit(spec, folder) if settings.bandit is None else settings.bandit
+    file = loading.load(settings.changed(bandit=bandit), agent, rewarded, heartbeat)
     if file.categories:
-        job = job.changed(spec=spec.changed(dataset=settings.changed(categories=file.categories)))
+        settings = settings.changed(categories=file.categories)
+    if file.is_bandit:
+        settings = settings.changed(bandit=True)
+    job = job.changed(spec=spec.changed(dataset=settings))
     return job, env or EnvSpec({SOLE_AGENT: file.spaces}), file
+
+
+def _was_bandit(spec: Spec, folder: Folder) -> bool | None:
+    """A run that has trained goes on reading its table as it did."""
+    source = folder if runs.most_updates(folder) else Folder(spec.checkpoint.resume_from or folder)
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, StorageError):
+        if runs.most_updates(source):
+            return bool(
+                read_documents(source.read(runs.JOB) or b"")[0]["spec"]["dataset"].get("bandit")
+            )
+    return None
 
 
 def prepare(

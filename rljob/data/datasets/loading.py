@@ -24,6 +24,28 @@ def load(
     heartbeat: Callable[[], None] = lambda: None,
 ) -> StepFile:
     """`agent` has the environment's spaces, if there is one. `heartbeat` may raise, to stop it."""
+    file, summary = _read(settings, agent, rewarded, heartbeat)
+    _tell(summary)
+    if rewarded:
+        file.check_rewards()
+    return file
+
+
+def load_to_estimate(settings: Dataset, agent: AgentSpaces, quiet: bool) -> StepFile:
+    """With its propensities, if it has any."""
+    file, summary = _read(settings, agent, True, lambda: None, to_estimate=True)
+    if not quiet:
+        _tell(summary)
+    return file
+
+
+def _read(
+    settings: Dataset,
+    agent: AgentSpaces | None,
+    rewarded: bool,
+    heartbeat: Callable[[], None],
+    to_estimate: bool = False,
+) -> tuple[StepFile, str]:
     with stores.asking(settings.uri):
         store, root = fsspec.url_to_fs(revealed(settings.uri))
         folder = minari_folders.find(store, root)
@@ -35,7 +57,7 @@ def load(
                 import_module(needed, minari_folders.EXTRA)
             from rljob.data.datasets.tables.reading import Table
 
-            table = Table(settings, agent, rewarded, heartbeat)
+            table = Table(settings, agent, rewarded, heartbeat, to_estimate)
             file, notes = table.read(files), table.notes
         else:
             with minari_folders.read(store, str(folder), agent, settings.actions) as (own, chunks):
@@ -45,13 +67,13 @@ def load(
                     heartbeat()
     if not file.steps:
         raise InputError(f"{settings.uri} has no steps")
-    # On a user's own machine, the log shows only warnings.
-    summary = redact("\n  ".join([*_summary(file, settings.uri), *notes]))
+    return file, redact("\n  ".join([*_summary(file, settings.uri), *notes]))
+
+
+def _tell(summary: str) -> None:
+    """On a user's own machine, the log shows only warnings."""
     print(summary, file=sys.stderr, flush=True)
     JOURNAL.info("%s", summary)
-    if rewarded:
-        file.check_rewards()
-    return file
 
 
 def _summary(file: StepFile, uri: str) -> list[str]:

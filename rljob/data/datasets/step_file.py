@@ -38,6 +38,7 @@ class Steps(NamedTuple):
     """It is read only for an episode's last step."""
     knows_next: np.ndarray
     """If not, `next_observation` is only filler."""
+    propensity: np.ndarray | None = None
 
 
 class Rows(NamedTuple):
@@ -70,6 +71,9 @@ class StepFile:
         """`dataset.categories`, with those that were found in the table."""
         self.disorder: str | None = None
         """What to do about it, if most steps have lost the steps that came before them."""
+        self.is_bandit = False
+        """Its table was read as `dataset.bandit` says."""
+        self._propensities: list[np.ndarray] = []
         self.terminations, self.total_reward = 0, 0.0
         self.row_bytes = self._layout.dtype.itemsize
         self._age, self._reward, self._pieces = 0, 0.0, 0
@@ -115,6 +119,11 @@ class StepFile:
         self.rewarded += int(np.count_nonzero(steps.reward))
         self._rewarded_with_outcome += int(np.count_nonzero(steps.reward[rows.has_outcome]))
         self.held_out_steps += int(held_out.sum())
+        self._propensities += [] if steps.propensity is None else [steps.propensity]
+
+    def propensities(self) -> np.ndarray | None:
+        """One for each step, if they were read."""
+        return np.concatenate(self._propensities) if self._propensities else None
 
     def check_rewards(self) -> None:
         """For an algorithm that learns values."""

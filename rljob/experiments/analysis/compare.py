@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from rljob.experiments.analysis import methods, tables
+from rljob.experiments.analysis import logs, methods, tables
 from rljob.experiments.analysis.estimates import over_seeds, spelled, tested_return
 from rljob.experiments.analysis.groups import Group, StoredRun, groups_of, spelled_settings
 from rljob.experiments.display import clock, number
@@ -26,15 +26,17 @@ def compare(
     quiet: bool = False,
     out: str | os.PathLike[str] | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
+    dataset: str | os.PathLike[str] | None = None,
 ) -> list[dict[str, Any]]:
     """Prints the tables of `rljob compare`, and returns what its `--json` gives.
 
     Each of `runs` is a `Run`, a run's folder or a folder of runs. `out` is a `.csv`, `.md` or
     `.tex` file for the statistics. `ranges` has, by task, the scores that count as 0 and as 1.
+    Runs with no simulator are estimated from the log `dataset`, or else from their own.
     """
     if out is not None:
         tables.check_name(out := Path(out).expanduser())
-    groups = groups_of(runs)
+    groups = logs.with_estimates(groups_of(runs), dataset and os.fspath(dataset))
     summaries = [_summary(group, groups) for group in groups]
     metric = _agreed_metric(summaries)
     ranking = methods.ranking(groups, metric, ranges or {})
@@ -120,6 +122,8 @@ def _show(summaries: Sequence[Summary]) -> None:
     _print(table)
     if any(each["interval"] for each in summaries):
         print("± is half of the 95% confidence interval of the mean.")
+    if any(run["estimate"] for each in summaries for run in each["runs"]):
+        print("A run with no simulator has its return estimated from a log.")
     if untested:
         print("A return is that of the test at the end of a run. Without one, use rljob eval.")
 
@@ -148,6 +152,7 @@ def _run(run: StoredRun) -> Summary:
     achieved = tested_return(result)
     return {
         "folder": str(run.folder),
+        "estimate": run.estimate,
         "seed": spec.seed,
         "phase": result and result.phase,
         "crashed": result is not None and result.reason in ("TrainingError", "InvalidJob"),

@@ -24,6 +24,8 @@ class StoredRun(NamedTuple):
     last: dict[str, float]
     """The last row of its progress."""
     result: Result | None
+    estimate: Mapping[str, Any] | None = None
+    """From a log. The result then has its return."""
 
 
 class Group(NamedTuple):

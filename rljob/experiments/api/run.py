@@ -75,11 +75,13 @@ class Run:
         set: Mapping[str, Any] | None = None,
         group: str | None = None,
         at: int | str | None = None,
+        dataset: str | os.PathLike[str] | None = None,
     ) -> dict[str, Any]:
         """Plays the saved policy, and returns what `rljob eval --json` prints.
 
         `set` changes the environment, as in `{"environment.kwargs.level": 9}`. `group` plays
         only the environment of that group of actors. `at` is as in `policy_at`.
+        With `dataset`, it estimates the return from that log, and `set` says how to read it.
         """
         from rljob.rollout.evaluation import saved_policy
 
@@ -90,6 +92,10 @@ class Run:
         objects = dict(self._objects)
         changes = {k: plain(v, tuple(k.split(".")), objects) for k, v in (set or {}).items()}
         lend(objects)
+        if dataset is not None:
+            from rljob.rollout.off_policy.estimate import estimate
+
+            return estimate(saved_policy.Saved(self.folder, at), os.fspath(dataset), changes, True)
         # What is missing is refused later, unless `set` has replaced it.
         with contextlib.suppress(InputError):
             now = local_code(self.job)

@@ -28,6 +28,11 @@ class Dataset(Section):
     """The decimal mark in CSV files."""
     actions: Literal["discrete", "continuous"] | None = None
     """For a table and no environment. Unless set, actions that are all whole are discrete."""
+    bandit: bool | None = None
+    """Each row of the table is an episode of one step.
+
+    Unless set, it is so for a table with a `propensity` and no field that says what follows what.
+    """
     held_out: float = Field(0.1, ge=0, le=0.5)
     """The share of the episodes that `bc` and `iql` only measure a loss on."""
 

@@ -41,8 +41,9 @@ def methods(own: str, batcher: Batcher, metrics: Metrics, most_bytes: int) -> di
 
     async def infer(message: bytes | Refusal, since: float) -> bytes:
         try:
-            request_id, request = _parse(own, message, most_bytes)
-            result = _result(model, request_id, await batcher.infer(request))
+            request = _parse(own, message, most_bytes)
+            outputs = await batcher.infer(request)
+            result = _result(model, request.id, outputs)
         except Refusal as refusal:
             metrics.count("grpc", refusal.status, since)
             raise
@@ -76,8 +77,7 @@ def _read(kind: type[Message], message: bytes | Refusal) -> Any:
         raise Refusal(f"the message cannot be read: {error!s:.200}") from None
 
 
-def _parse(own: str, message: bytes | Refusal, most_bytes: int) -> tuple[str, Request]:
-    """Gives the request with its id."""
+def _parse(own: str, message: bytes | Refusal, most_bytes: int) -> Request:
     given = _read(pb.Inference, message)
     assert isinstance(message, bytes)
     protocol.check_model(own, given.model_name, given.model_version)
@@ -95,7 +95,7 @@ def _parse(own: str, message: bytes | Refusal, most_bytes: int) -> tuple[str, Re
         protocol.add_input(inputs, _form(described[index]), data)
     outputs = dict.fromkeys(map(_output, parts[2][:])) if parts[2] else ()
     parameters = dict(map(_parameter, parts[3][:])) if parts[3] else {}
-    return protocol.checked_id(given.id), Request(inputs, outputs, parameters, len(message))
+    return Request(inputs, outputs, parameters, len(message), protocol.checked_id(given.id))
 
 
 def _add_listed(inputs: Tensors, described: list[bytes], most_bytes: int) -> None:

@@ -31,8 +31,8 @@ _INFER = "/v2/models/*/infer"
 # Probes and load balancers send no token.
 _OPEN_PAGES = ("/v2/health/live", "/v2/health/ready", "/v2/models/*/ready")
 
-_Asked = tuple[str, dict[str, bool], bool]
-"""A request's id, which outputs it wants as binary data, and whether it wants the others so.
+_Asked = tuple[dict[str, bool], bool]
+"""Which outputs a request wants as binary data, and whether it wants the others so.
 
 All of its JSON could be too large to keep while it waits.
 """
@@ -73,7 +73,8 @@ def handler(
             protocol.check_model(name, model, version)
             asked, parsed = _parse(request, most_bytes)
             step = Step.of(parsed.parameters) if batcher.model.has_memory else None
-            response = _answer(name, asked, await batcher.infer(parsed))
+            outputs = await batcher.infer(parsed)
+            response = _answer(name, parsed.id, asked, outputs)
             if step:
                 request.episode = hash(step.id), step.ends
         except Refusal as refusal:
@@ -124,8 +125,9 @@ def _parse(request: HttpRequest, most_bytes: int) -> tuple[_Asked, Request]:
     for each in _field(document, "outputs", list, ()):
         own = _field(each, "parameters", dict, _NONE)
         binary[_field(each, "name", str)] = bool(own.get("binary_data", by_default))
-    asked = protocol.checked_id(_field(document, "id", str, "")), binary, by_default
-    return asked, Request(inputs, binary, parameters, request.size + len(body) * bool(encoding))
+    request_id = protocol.checked_id(_field(document, "id", str, ""))
+    size = request.size + len(body) * bool(encoding)
+    return (binary, by_default), Request(inputs, binary, parameters, size, request_id)
 
 
 def _field(owner: Any, name: str, kind: type, default: Any = None) -> Any:
@@ -138,8 +140,8 @@ def _field(owner: Any, name: str, kind: type, default: Any = None) -> Any:
     raise Refusal(f"{name} is missing" if value is None else f"{name} must be {_KINDS[kind]}")
 
 
-def _answer(model: str, asked: _Asked, outputs: Tensors) -> Response:
-    request_id, binary, by_default = asked
+def _answer(model: str, request_id: str, asked: _Asked, outputs: Tensors) -> Response:
+    binary, by_default = asked
     described, raw = [], []
     for name, array in outputs.items():
         kind = protocol.datatype(array.dtype)

@@ -8,6 +8,7 @@ since handing it over and back would take longer than the pass.
 import asyncio
 import logging
 import queue
+import secrets
 import threading
 import time
 from collections import deque
@@ -17,6 +18,7 @@ from http import HTTPStatus
 from itertools import accumulate, pairwise
 
 from rljob.errors import InputError
+from rljob_cli.serve.inference.decisions import Answered, DecisionLog
 from rljob_cli.serve.inference.model import Model, Tensors
 from rljob_cli.serve.inference.sequences import Sequence, Sequences, Step, flag
 from rljob_cli.serve.limits.budget import Budget
@@ -39,14 +41,22 @@ class _Call:
     explore: bool
     step: Step | None
     future: "asyncio.Future[Tensors]"
+    logged_step: Step | None
+    """A policy with no memory needs no sequence, but its log shows any that a client names."""
     sequence: Sequence | None = None
     result: Tensors | Refusal | None = None
 
 
 class Batcher:
     def __init__(
-        self, model: Model, sequences: Sequences, metrics: Metrics, budget: Budget
+        self,
+        model: Model,
+        sequences: Sequences,
+        metrics: Metrics,
+        budget: Budget,
+        decisions: DecisionLog | None = None,
     ) -> None:
+        self._decisions, model.gives_propensities = decisions, decisions is not None
         self.model, self._sequences, self._metrics = model, sequences, metrics
         self._budget, self._loop = budget, asyncio.get_running_loop()
         self._waiting: deque[_Call] = deque()
@@ -64,13 +74,17 @@ class Batcher:
         # Those that are not read could be of any size.
         parameters, request.parameters = request.parameters, {}
         step = Step.of(parameters) if self.model.has_memory else None
+        logged_step = step
+        if self._decisions:
+            request.id = request.id or secrets.token_hex(12)
+            logged_step = Step.of(parameters) if "sequence_id" in parameters else None
         explore, size = flag(parameters, "explore"), request.size + _CALL_BYTES
         size += rows * self.model.action_bytes
         for array in request.inputs.values():
             size += array.nbytes
         self._budget.take(size)
         future = self._loop.create_future()
-        self._waiting.append(_Call(request, rows, size, explore, step, future))
+        self._waiting.append(_Call(request, rows, size, explore, step, future, logged_step))
         if not self._busy:
             self._busy = True
             self._loop.call_soon(self._gather)
@@ -91,7 +105,9 @@ class Batcher:
         if self.model.torch_policy.spec == newer.torch_policy.spec:
             self.model.torch_policy.load_weights(newer.torch_policy.weights())
             self.model.torch_policy.explores = newer.torch_policy.explores
+            self.model.env_steps = newer.env_steps
         else:
+            newer.gives_propensities = self.model.gives_propensities
             self.model, self._quick_rows = newer, 0
             self._predictable &= newer.has_steady_cost
 
@@ -196,8 +212,12 @@ class Batcher:
         self._metrics.batch_rows.observe(ends[-1])
         for call, (start, end) in zip(calls, pairwise(ends), strict=True):
             call.result = own = {}
-            for name in call.request.outputs or outputs:
+            for name in call.request.outputs or model.signature.outputs:
                 own[name] = outputs[name][start:end]
+            if self._decisions:
+                decided = {name: array[start:end] for name, array in outputs.items()}
+                known = call.request.id, call.logged_step, time.time(), model.env_steps
+                self._decisions.add(Answered(*known, model.whole(call.request.inputs) | decided))
             if call.step and call.sequence:
                 self._sequences.commit(call.step, call.sequence)
 

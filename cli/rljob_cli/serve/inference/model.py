@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Text
+from gymnasium.spaces import Box, Text
 
 from rljob import spaces
 from rljob.connectors.actions import MapActions
@@ -29,6 +29,8 @@ Tensors = dict[str, np.ndarray]
 Lane = defaultdict[int | None, Episode]
 """One row of a sequence, with an episode for each agent that has appeared in it."""
 
+PROPENSITY = "propensity"
+
 _PASS_BYTES, _ANSWER_VALUES = 2**25, 2**20
 _PADDING_FACTOR = 4
 # The tokeniser remembers thousands of texts.
@@ -43,6 +45,9 @@ class Model:
         self.has_memory = policy.agent_pipeline.has_memory
         policy.acting.extras_are_read = not is_kept_in_rows(policy.agent_pipeline)
         self._player = Player(policy)
+        self.gives_propensities = False
+        """If so, and the actions are discrete, they are among what `act` gives."""
+        self._is_discrete = not any(isinstance(p, Box) for p in self.signature.outputs.values())
         self.env_steps = int(policy.notes.get("envSteps", 0))
         self.description: dict[str, Any] = {
             "versions": [protocol.VERSION],
@@ -100,7 +105,7 @@ class Model:
 
     def act(self, each: Sequence[Tensors], lanes: Sequence[Lane], explore: bool) -> Tensors:
         """Takes several requests. A value that fits no space raises InputError, before any pass."""
-        joined = _joined(list(map(self._whole, each)) if self._sequences else each)
+        joined = _joined(list(map(self.whole, each)) if self._sequences else each)
         if (rows := len(next(iter(joined.values())))) <= self.pass_rows:
             return self._pass(joined, lanes, explore)
         cuts = [slice(start, start + self.pass_rows) for start in range(0, rows, self.pass_rows)]
@@ -122,7 +127,8 @@ class Model:
             f"where -1 is the batch's size, the same for all inputs{note}"
         )
 
-    def _whole(self, given: Tensors) -> Tensors:
+    def whole(self, given: Tensors) -> Tensors:
+        """With each Sequence at its full length."""
         missing = {n: self._shapes[n][0] - given[n].shape[1] for n in self._sequences}
         return given | {n: np.pad(given[n], [(0, 0), (0, k), (0, 0)]) for n, k in missing.items()}
 
@@ -135,11 +141,15 @@ class Model:
         observation = signature.extended(tensors, lambda part: spaces.zeros(part, rows))
         is_large = rows >= _ONEDNN_ROWS and self._gains_from_onednn
         with precision.onednn_products() if is_large else nullcontext():
-            actions = self._player.act(observation, rewards, episodes, explore)
+            given, more = (observation, rewards, episodes, explore), {}
+            if self.gives_propensities and self._is_discrete:
+                actions, more[PROPENSITY] = self._player.act_with_propensities(*given)
+            else:
+                actions = self._player.act(*given)
         space = signature.action_space
         if isinstance(actions, list):
-            return signature.named(spaces.stack(space, actions))
-        return signature.named(spaces.conform(space, actions, rows, "the action"))
+            return signature.named(spaces.stack(space, actions)) | more
+        return signature.named(spaces.conform(space, actions, rows, "the action")) | more
 
     @cached_property
     def _gains_from_onednn(self) -> bool:

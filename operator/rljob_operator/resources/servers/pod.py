@@ -99,6 +99,7 @@ def _command(spec: ServerSpec, folder: str, is_a_job: bool, is_a_result: bool) -
         "max-sequences": spec.max_sequences,
         "sequence-seconds": spec.sequence_seconds,
         "max-request-mib": spec.max_request_mib,
+        "log": spec.log,
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     flags += ["--wrapped"] * spec.wrapped + ["--last-success"] * is_a_result

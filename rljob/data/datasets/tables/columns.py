@@ -10,7 +10,7 @@ from rljob.data.datasets.formats.batch import Choice
 from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError, suggestion
 
-SCALARS = ("episode", "step", "reward", "terminated", "truncated")
+SCALARS = ("episode", "step", "reward", "terminated", "truncated", "propensity")
 OBSERVATION, ACTION, NEXT = "observation", "action", "next_observation"
 MASK = f"{OBSERVATION}.{ACTION_MASK}"
 
@@ -43,6 +43,12 @@ class Columns:
         """The fields that say where episodes end and what follows what, unless set to []."""
         fields = ["terminated", "truncated", "episode", "step", self.next_observations[0]]
         return [field for field in fields if field not in self.found | self._mapping]
+
+    @property
+    def orders_steps(self) -> bool:
+        """Whether any field says where episodes end, or what follows what."""
+        ordering = {"terminated", "truncated", "episode", "step", *self.next_observations}
+        return not ordering.isdisjoint(self.found)
 
     @property
     def watched(self) -> list[str]:

@@ -40,6 +40,8 @@ class Logged(NamedTuple):
     """0 if the table has none."""
     file: Any
     row: Any
+    propensity: Any = None
+    """None unless it is wanted, and the table has it."""
 
 
 class Decoder:
@@ -48,6 +50,7 @@ class Decoder:
     def __init__(self, settings: Dataset, columns: Columns, agent: AgentSpaces | None) -> None:
         self._settings, self._columns, self._declared = settings, columns, agent
         self._range = ActionRange(settings.actions)
+        self.reads_propensities = False
         self.categories = categories.Categories(settings.categories)
         self.parts = Logged(*[None] * len(Logged._fields))
         """The simple spaces of what `decode` returns."""
@@ -68,6 +71,8 @@ class Decoder:
             acted = self._inferred(first, columns.actions)
         after = seen if columns.next_observations[0] in found else None
         self.parts = Logged(seen, acted, NUMBER, FLAG, FLAG, after, FLAG, NUMBER, _INDEX, _INDEX)
+        if self.reads_propensities and "propensity" in found:
+            self.parts = self.parts._replace(propensity=NUMBER)
         return bool(holders)
 
     def decode(self, batch: Batch, files: np.ndarray) -> Logged:
@@ -89,13 +94,24 @@ class Decoder:
             self._range.observe(action)
         following = self._next_observations(batch, observation)
         place = (step, files, batch.rows)
-        return Logged._make([observation, action, *outcome, *following, *place])
+        propensity = None if parts.propensity is None else self._propensities(batch)
+        return Logged._make([observation, action, *outcome, *following, *place, propensity])
 
     def spaces(self) -> AgentSpaces:
         if self._declared:
             return self._declared
         seen = spaces.canonical(spaces.from_tree(self.parts.observation))
         return AgentSpaces(seen, self._range.space(self.parts.action, seen))
+
+    def _propensities(self, batch: Batch) -> np.ndarray:
+        """With a continuous action it is a density, which may be above 1."""
+        values = self._part(batch, "propensity", NUMBER)
+        is_density = any(isinstance(part, Box) for part in optree.tree_leaves(self.parts.action))
+        with batch.blaming(*self._columns.found["propensity"]):
+            for row in np.flatnonzero((values <= 0) | (values > 1 + 1e-6) & (not is_density))[:1]:
+                problem = "and the probability of an action that was taken is above 0, and up to 1"
+                raise checks.BadValue(int(row), 0, f"{values[row]:g}, {problem}")
+        return values
 
     def _unlisted(self, batch: Batch, fields: Sequence[str]) -> dict[str, list[str]]:
         """The columns of names that have no list, each with all columns that hold its names."""

@@ -3,6 +3,7 @@
 To pass over such a column would join episodes, shuffle them, or hide their endings, in silence.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -14,6 +15,7 @@ from rljob.data.datasets.tables.sample import Column, Rows
 # Seconds since 1970 have been more than this since 2001.
 EPOCH = 1e9
 _ENOUGH_ENDINGS = 50
+_TELLING = re.compile(r"(?i)done|termin|trunc|final|last|(^|_)end|episod|(^|_)ep(_|$)|session|traj")
 
 
 class Doubts:
@@ -28,9 +30,14 @@ class Doubts:
         counts = not order.clock and (np.diff(sample.step)[self._inside] > 0).all()
         self._divided = self._has_ids or bool(restarts and counts)
 
-    def about(self, missing: Sequence[str]) -> str | None:
+    def about(self, missing: Sequence[str], by_name_too: bool = False) -> str | None:
         """What to tell the user, if any of these fields has a candidate."""
-        found = {field: names for field in missing if (names := self._candidates(field))}
+        found = {}
+        for field in missing:
+            if names := [
+                n for n in self._candidates(field) if not by_name_too or _TELLING.search(n)
+            ]:
+                found[field] = names
         if not found:
             return None
         said = [f"{field} could be in {' or '.join(names[:5])}" for field, names in found.items()]

@@ -42,12 +42,13 @@ class Episodes:
         self._tie: str | None = None
         self._disordered = False
 
-    def steps(self, chunk: Sorted) -> Steps:
-        last = self._ends(chunk) if len(chunk.episodes) > 1 else np.ones(1, bool)
+    def steps(self, chunk: Sorted, is_bandit: bool = False) -> Steps:
+        count = len(chunk.episodes) - 1
+        last = self._ends(chunk) if count and not is_bandit else np.ones(count or 1, bool)
         rows: Logged = optree.tree_map(itemgetter(slice(len(last))), chunk.rows)
         after = rows.observation if rows.next_observation is None else rows.next_observation
-        outcome = (rows.reward, rows.terminated, last, after, rows.knows_next)
-        return Steps(rows.observation, rows.action, *outcome)
+        outcome = (rows.reward, rows.terminated | is_bandit, last, after, rows.knows_next)
+        return Steps(rows.observation, rows.action, *outcome, rows.propensity)
 
     def where(self, rows: Logged, index: int) -> str:
         return f"{self._paths[rows.file[index]]}, row {rows.row[index]}"

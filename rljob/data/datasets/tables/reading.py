@@ -46,10 +46,12 @@ class Table:
         agent: AgentSpaces | None,
         rewarded: bool,
         heartbeat: Callable[[], None],
+        to_estimate: bool = False,
     ) -> None:
         self._settings, self._heartbeat = settings, heartbeat
         self._columns = Columns(settings.columns, agent, rewarded)
         self._decoder = Decoder(settings, self._columns, agent)
+        self._decoder.reads_propensities = to_estimate
         self._sample = Sample(settings.decimal)
         self._whole, self._clock = True, False
         self.notes: list[str] = []
@@ -153,8 +155,16 @@ class Table:
             timed = cells.is_time(batch.columns[name]) or rows.step.min() >= EPOCH
             self._clock |= bool(timed or (rows.step % 1).any())
 
+    def _is_bandit(self) -> bool:
+        """As one long episode, a table would give no estimate."""
+        if self._settings.bandit is not None:
+            return self._settings.bandit
+        is_for_estimates = self._decoder.reads_propensities or "propensity" in self._columns.found
+        return is_for_estimates and not self._columns.orders_steps
+
     def _written(self, sorter: Sorter, paths: Sequence[str]) -> StepFile:
         columns, agent = self._columns, self._decoder.spaces()
+        is_bandit = self._is_bandit()
         by_episode = "episode" in columns.found
         sample = self._sample.rows(by_episode)
         whole = self._whole and self._decoder.parts.next_observation is not None
@@ -163,11 +173,18 @@ class Table:
         doubts = Doubts(sample, order, sorter.count, sorter.episodes)
         # Whole transitions need no order, unless the policy has a memory.
         needed = [field for field in columns.missing if field == "terminated" or not whole]
-        if doubt := doubts.about(needed) or (not whole and doubts.about_ties()):
+        if is_bandit:
+            # A bandit's table has flags and labels of all kinds, and its order does not matter.
+            telling = [field for field in needed if field in ("terminated", "episode")]
+            doubt = self._settings.bandit is None and doubts.about(telling, by_name_too=True)
+            self.notes.append("each row is an episode of one step, unless dataset.bandit is false")
+        else:
+            doubt = doubts.about(needed) or (not whole and doubts.about_ties())
+        if doubt:
             raise InputError(f"{self._settings.uri}: {doubt}")
         file, episodes = StepFile(agent, self._settings.held_out), Episodes(order, paths)
         for chunk in sorter.chunks(by_episode):
-            steps = episodes.steps(chunk)
+            steps = episodes.steps(chunk, is_bandit)
             action = optree.tree_map(_shaped, spaces.as_tree(agent.action), steps.action)
             try:
                 checks.check_masks(agent.action, steps.observation, action)
@@ -176,7 +193,7 @@ class Table:
                 raise InputError(f"{where}: action is {error}") from None
             file.append(steps._replace(action=action))
             self._heartbeat()
-        file.categories = self._decoder.categories.names
+        file.categories, file.is_bandit = self._decoder.categories.names, is_bandit
         if episodes.breaks:
             self.notes.append(
                 f"steps that end an episode by not leading to the next row: {episodes.breaks:,}"
