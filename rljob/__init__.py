@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rljob.experiments.api.cluster import ClusterJob, submit
     from rljob.experiments.api.run import Run
     from rljob.experiments.api.training import train, tune
+    from rljob.experiments.sb3.models import from_sb3
     from rljob.experiments.search.search import Search
     from rljob.policies.playing.policy import Policy
     from rljob.spec import RLJob
@@ -29,6 +30,7 @@ __all__ = [
     "Training",
     "TrainingError",
     "compare",
+    "from_sb3",
     "make_env",
     "plot",
     "submit",
@@ -49,6 +51,7 @@ __getattr__ = lazy.exports(
         "Search": "rljob.experiments.search.search",
         **dict.fromkeys(("train", "tune"), "rljob.experiments.api.training"),
         "compare": "rljob.experiments.analysis.compare",
+        "from_sb3": "rljob.experiments.sb3.models",
         "plot": "rljob.experiments.analysis.plot",
         **dict.fromkeys(("ClusterJob", "submit"), "rljob.experiments.api.cluster"),
     },

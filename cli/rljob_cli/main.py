@@ -15,6 +15,7 @@ from rljob_cli.cluster import commands as cluster
 from rljob_cli.policies import commands as policies
 from rljob_cli.policies.evaluate import evaluate
 from rljob_cli.training import commands as training
+from rljob_cli.training.convert import convert
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +25,7 @@ app = typer.Typer(
 
 app.command()(training.run)
 app.command()(training.validate)
+app.command()(convert)
 app.command()(training.check)
 app.command()(training.simulate)
 app.command("eval")(evaluate)

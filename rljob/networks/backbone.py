@@ -32,6 +32,8 @@ class NetworkSpec(NamedTuple):
     """What `NormalizeObservations` has left to the network, if anything."""
     hidden: tuple[str, ...] = ()
     """Keys of the observation that a `Backbone` takes and ignores."""
+    normalizes_q_features: bool = True
+    """As among the `conventions`."""
 
     def for_policy(self) -> "NetworkSpec":
         """With the parts hidden that only a critic may see."""

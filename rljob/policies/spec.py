@@ -33,6 +33,8 @@ class Conventions(Section):
     """Dropout and batch normalisation are at work during updates."""
     replays_raw_observations: bool = True
     """With a replay, `NormalizeObservations` is asked to leave its work to the network."""
+    normalizes_q_features: bool = True
+    """The MLP of a Q-network ends with a layer norm. One from Stable-Baselines3 has none."""
 
 
 class PolicySpec(Section):

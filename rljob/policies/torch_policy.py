@@ -43,6 +43,7 @@ class TorchPolicy(PolicyConnectors):
             conventions.standardizes_tables,
             conventions.any_scale,
             self.agent_pipeline.left_to_network(),
+            normalizes_q_features=conventions.normalizes_q_features,
         )
         self.algorithm = algorithms.load(policy_spec.algorithm)
         self.algorithm.check_actions(self.group.action_space)

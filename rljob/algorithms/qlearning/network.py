@@ -23,7 +23,7 @@ class QNetwork(nn.Module):
         if spec.model.recurrent:
             # An LSTM's outputs lie within ±1, so a layer after it carries the scale of the values.
             hidden = [linear(size, size, gain=2**0.5), nn.ReLU()]
-        elif spec.model.torso == "mlp" and spec.model.hidden_sizes:
+        elif spec.model.torso == "mlp" and spec.model.hidden_sizes and spec.normalizes_q_features:
             # Otherwise values grow with the distance from familiar states, for better or worse.
             hidden = [nn.LayerNorm(size)]
         outputs = linear(size, 1 if self._scores else duelling + self.actions.count, gain=0.01)

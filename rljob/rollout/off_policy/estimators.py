@@ -7,6 +7,7 @@ import numpy as np
 
 from rljob.errors import InputError
 from rljob.rollout.intervals import t_quantile
+from rljob.rollout.off_policy import behaviour
 from rljob.rollout.off_policy.fitted_q import GROUPS, FittedQ
 from rljob.rollout.off_policy.replaying import MOST_NUMBERS, Replayed
 from rljob.rollout.off_policy.steps import Steps
@@ -82,8 +83,10 @@ def fitted_q(steps: Steps, replayed: Replayed) -> Found:
     """Its error is the jackknife's, the spread of several sets of features, and the ridge's."""
     horizon, means, variances, effective = steps.horizon, [], [], math.inf
     size = np.mean(steps.totals(steps.reward) ** 2) ** 0.5
+    has_choices = replayed.seen.shape[1] and np.ptp(replayed.choice) > 0
+    rarities = behaviour.rarities(steps, replayed) if has_choices else None
     for seed in range(_MODELS):
-        model = FittedQ(steps, replayed, most_waves=256, seed=seed)
+        model = FittedQ(steps, replayed, 256, seed, rarities)
         if not model.is_faithful:
             raise Unsupported(
                 "fitted Q evaluation needs a policy with no LSTM, whose observations are up to "

@@ -14,7 +14,7 @@ from rljob.rollout.off_policy.replaying import Replayed
 from rljob.rollout.off_policy.steps import Steps
 
 GROUPS = 20
-_STEPS_PER_WAVE = 30
+_STEPS_PER_WAVE = 20
 _MOST_WEIGHTS, _MOST_PRODUCTS = 1024, 2**20
 _CHUNK, _SAMPLE = 16_384, 50_000
 
@@ -81,7 +81,16 @@ class Fit(NamedTuple):
 class FittedQ:
     """Unless it `is_faithful`, it knows nothing of observations, and only of the steps left."""
 
-    def __init__(self, steps: Steps, replayed: Replayed, most_waves: int, seed: int) -> None:
+    def __init__(
+        self,
+        steps: Steps,
+        replayed: Replayed,
+        most_waves: int,
+        seed: int,
+        rarities: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
+        """`rarities` are one more feature, of the logged action and of the policy's."""
+        self._rarities = rarities
         self._steps, self._replayed, self._horizon = steps, replayed, steps.horizon
         self._choices = np.unique(replayed.own_choices[np.union1d(steps.row, self._followers())])
         self._weight = replayed.chance[steps.row] * np.isin(
@@ -89,15 +98,16 @@ class FittedQ:
         )
         count, inputs = len(self._choices), replayed.seen.shape[1] + replayed.amounts.shape[1]
         room = _MOST_WEIGHTS // count if self._horizon > 1 else int((_MOST_PRODUCTS / count) ** 0.5)
-        self.is_faithful = replayed.seen.shape[1] > 0 and inputs < room
+        self.is_faithful = replayed.seen.shape[1] > 0 and inputs + 1 < room
         self.waves = 0
         if self.is_faithful:
             useful = self._weight.sum() ** 2 / max(1e-30, self._weight @ self._weight)
-            self.waves = min(most_waves, room - inputs - 1, int(useful / count / _STEPS_PER_WAVE))
+            self.waves = min(most_waves, room - inputs - 2, int(useful / count / _STEPS_PER_WAVE))
         else:
             self._choices = self._choices[:1]
         sample = steps.row[:: -(-len(steps.row) // _SAMPLE)]
         self._features = Features(self._inputs(sample, replayed.amounts), self.waves, seed)
+        self._size = self._features.size + bool(rarities)
         self.groups = [np.flatnonzero(steps.episode % GROUPS == each) for each in range(GROUPS)]
         self._sums = list(map(self._sums_of, self.groups))
         self._total = Sums._make(map(sum, zip(*self._sums, strict=True)))
@@ -106,7 +116,7 @@ class FittedQ:
         sums = self._total
         if without is not None:
             sums = Sums._make(map(np.subtract, sums, self._sums[without]))
-        penalty, size = ridge * np.eye(self._features.size), sums.rewards.size
+        penalty, size = ridge * np.eye(self._size), sums.rewards.size
         inverse, transition = np.linalg.inv(sums.products + penalty), np.zeros((0, 0))
         if self._horizon > 1:
             followed = sums.products - sums.unfollowed + penalty
@@ -121,7 +131,7 @@ class FittedQ:
         replayed, found = self._replayed, []
         for part in _chunks(np.arange(len(rows)), _CHUNK // 8):
             own = rows[part]
-            features = self._features(self._inputs(own, replayed.amounts))
+            features = self._of(own, is_own=False)
             places = self._places(np.c_[replayed.choice[own], replayed.own_choices[own]])
             found.append(np.einsum("ndk,nk->nd", weights[left[part, None], places], features))
         values = np.concatenate(found) if found else np.zeros((0, 2))
@@ -139,11 +149,15 @@ class FittedQ:
         return np.searchsorted(self._choices, choices).clip(max=len(self._choices) - 1)
 
     def _own(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features = self._features(self._inputs(rows, self._replayed.own_amounts))
-        return self._places(self._replayed.own_choices[rows, 0]), features
+        return self._places(self._replayed.own_choices[rows, 0]), self._of(rows, is_own=True)
+
+    def _of(self, rows: np.ndarray, is_own: bool) -> np.ndarray:
+        amounts = self._replayed.own_amounts if is_own else self._replayed.amounts
+        features = self._features(self._inputs(rows, amounts))
+        return np.c_[features, self._rarities[is_own][rows]] if self._rarities else features
 
     def _sums_of(self, group: np.ndarray) -> Sums:
-        steps, count, size = self._steps, len(self._choices), self._features.size
+        steps, count, size = self._steps, len(self._choices), self._size
         later = count * size * (self._horizon > 1)
         sums = Sums._make(
             np.zeros((count, size, *more)) for more in ([size], [], [size], [later], [])
@@ -155,7 +169,7 @@ class FittedQ:
         for part in _chunks(group[self._weight[group] > 0]):
             rows, roots = steps.row[part], self._weight[part, None] ** 0.5
             places = self._places(self._replayed.choice[rows])
-            features = self._features(self._inputs(rows, self._replayed.amounts)) * roots
+            features = self._of(rows, is_own=False) * roots
             for place, own in _by_key(places):
                 same, unfollowed = features[own], features[own[~steps.has_outcome[part[own]]]]
                 sums.products[place] += same.T @ same
