@@ -5,6 +5,7 @@ import ctypes
 import signal
 import subprocess
 import time
+import warnings
 from pathlib import Path
 
 import gymnasium as gym
@@ -96,6 +97,18 @@ class Cursed(Counted):
             Path(self._curse).unlink()
             reward = float("nan")
         return observation, reward, *rest
+
+
+class Debugged(Counted):
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == 50:
+            warnings.warn("about to stop", stacklevel=1)
+        if self.steps == 3000:
+            breakpoint()
+        return super().step(action)
 
 
 class Signs(gym.Env):

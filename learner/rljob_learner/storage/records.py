@@ -39,7 +39,8 @@ class Log:
 def _shortened(text: bytes) -> bytes:
     if len(text) <= _MOST_BYTES:
         return text
-    start, end = text[: _MOST_BYTES // 4].rpartition(b"\n")[0], text[-_MOST_BYTES // 2 :]
+    start = text.partition(_GAP)[0][: _MOST_BYTES // 4].rpartition(b"\n")[0]
+    end = text[-_MOST_BYTES // 2 :]
     return b"".join((start, b"\n", _GAP, end.partition(b"\n")[2]))
 
 

@@ -124,7 +124,7 @@ def _built(
     connectors: dict[str, Any] = {"agent": []}
     normalizes = bool(normalizer and normalizer.norm_obs)
     if normalizes and normalizer.observation_space.shape != agent.observation.shape:
-        raise InputError("from_sb3 cannot take a VecNormalize below a wrapper that stacks frames")
+        raise InputError("from_sb3 cannot take a VecNormalize below a VecFrameStack")
     if (normalizes or name != "ppo") and any(
         map(needs_normalizing, spaces.parts(agent.observation))
     ):
@@ -199,7 +199,7 @@ def _check(model: Any, policy: Policy, space: gym.Space) -> None:
         differing += not np.allclose(policy.act(seen), theirs, _TOLERANCE, _TOLERANCE)
     if differing > 1:
         raise InputError(
-            f"the imported policy acts otherwise than the model on {differing} of {_CHECKED} random "
+            f"the imported policy acts otherwise than the model on {differing} of {_CHECKED} "
             "observations, so the model has something that from_sb3 has no counterpart of"
         )
 

@@ -1,6 +1,6 @@
 """The process that makes a run's videos, with whatever time the processors have to spare.
 
-It is given a run's folder and steps of its snapshots, and prints each step whose video is there.
+It is given a pace, a run's folder and steps of its snapshots, and prints each step that is done.
 """
 
 import contextlib
@@ -16,11 +16,14 @@ from rljob._runtime import process
 MOST_STEPS = 2000
 NO_PICTURE = 3
 """The exit status for an environment that does not draw itself."""
+URGENT = "urgent"
+"""The pace once training is over."""
 _NICEST = 19
 
 
-def main(folder: Path, steps: list[str]) -> int:
-    _give_way()
+def main(pace: str, folder: Path, steps: list[str]) -> int:
+    if pace != URGENT:
+        _give_way()
     output.install()
     process.refuse_prompts()
     threading.Thread(target=_follow_learner, daemon=True).start()
@@ -65,4 +68,4 @@ def _follow_learner() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]))

@@ -248,6 +248,17 @@ def test_two_learners_lose_no_update_with_either_and_report_one_actors_nan(start
     assert saved() >= updates > reported
 
 
+@pytest.mark.slow
+def test_a_breakpoint_names_the_way_to_debug_and_an_actors_warning_is_kept(start, tmp_path):
+    status, _, err = finish(
+        start(job({"factory": "tests.simulators:Debugged"}, **SMALL, stop={"seconds": 100}))
+    )
+    assert (status != 0, "--single-process" in err) == (True, True)
+    assert "an actor: UserWarning: about to stop" in (tmp_path / "runs/test/log.txt").read_text()
+    [began] = json.loads((tmp_path / "runs/test/provenance.json").read_text())["starts"]
+    assert "tests.simulators" in began["actors"][0]["code"]
+
+
 def test_there_is_nothing_to_resume_in_a_folder_without_a_checkpoint(start, tmp_path):
     status, _, err = finish(start(job(), "--resume"))
     assert (status, "is no run with a checkpoint" in err) == (2, True)

@@ -28,6 +28,7 @@ class Overruling(gym.Env):
         self._time += 1
         action[:], time = -1, self._time.item()
         info = {"executed_action": [4.0]} if time == 2 else {}
+        info |= {"plant": {"time": self._time}, "mood": f"état {time:g}", "any": object()}
         return self._time, 10 * time, time == self._steps, False, info
 
 
@@ -50,6 +51,8 @@ def test_a_dataset_holds_what_the_training_simulator_saw_did_and_paid(tmp_path, 
     assert episode.rewards.tolist() == [10, 20, 30]
     assert episode.terminations.tolist() == [False, False, terminates]
     assert episode.truncations.tolist() == [False, False, not terminates]
+    np.testing.assert_equal(episode.infos["plant.time"].ravel(), [np.nan, 1, 2, 3])
+    assert [bytes(each).decode() for each in episode.infos["mood"]][::3] == ["", "état 3"]
 
 
 def test_a_long_recording_replays_a_trace_of_the_network(tmp_path, monkeypatch):

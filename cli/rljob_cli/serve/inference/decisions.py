@@ -79,6 +79,8 @@ class DecisionLog:
                 self._unwritten = b"".join(line for each in taken for line in self._lines(each))
                 self._taken += sum(each.nbytes for each in taken)
                 self._write()
+        # Nothing will try again, so a failure that has passed gets one more chance.
+        self._write()
 
     def _write(self) -> bool:
         """Returns whether nothing is left unwritten."""

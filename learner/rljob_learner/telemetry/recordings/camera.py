@@ -1,7 +1,9 @@
 """Having another process make videos, so that neither its time nor its trouble is training's."""
 
+import contextlib
 import logging
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -43,7 +45,7 @@ class Camera:
         self._waiting: dict[int, Policy] = {}
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
-        self.is_working = self._is_closed = False
+        self.is_working = self._is_closed = self._is_urgent = False
 
     def film(self, env_steps: int, policy: Policy) -> None:
         with self._lock:
@@ -56,12 +58,22 @@ class Camera:
                 self.is_working = True
                 threading.Thread(target=self._work, name="camera", daemon=True).start()
 
+    def hurry(self) -> None:
+        """A process cannot take back the priority that it gave up, so another takes over."""
+        with self._lock:
+            self._is_urgent = True
+            self._end_process()
+
     def close(self) -> None:
-        """The process ends when its input does, as it would if this one died."""
         with self._lock:
             self._is_closed = True
-            if self._process and self._process.stdin:
-                self._process.stdin.close()
+            self._end_process()
+
+    def _end_process(self) -> None:
+        process, self._process = self._process, None
+        if process and process.poll() is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
 
     def _work(self) -> None:
         while True:
@@ -89,8 +101,9 @@ class Camera:
             if self._is_closed:
                 return
             # The newest is first, since the run may not wait for them all.
+            pace, steps = filming.URGENT if self._is_urgent else "idle", reversed(policies)
             process = self._process = subprocess.Popen(
-                [sys.executable, "-m", filming.__name__, folder, *map(str, reversed(policies))],
+                [sys.executable, "-m", filming.__name__, pace, folder, *map(str, steps)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -102,7 +115,12 @@ class Camera:
             for step in map(int, process.stdout or ()):
                 made = ((folder / f"{step}.{kind}").read_bytes() for kind in Video._fields[1:])
                 self._on_video(Video(step, *made))
+                del policies[step]
             process.wait()
+        with self._lock:
+            if self._process is not process:
+                self._waiting = policies | self._waiting
+                return
         if process.returncode == filming.NO_PICTURE:
             log.info("the environment draws no picture, so only traces are recorded")
             self._is_closed = True

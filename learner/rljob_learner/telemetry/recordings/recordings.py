@@ -45,6 +45,7 @@ class Recordings:
 
     def finish(self, give_up: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _LAST_SECONDS
+        self._camera.hurry()
         while self._camera.is_working and not give_up():
             if time.monotonic() > deadline:
                 log.warning("some videos were not made within %d s of the end", _LAST_SECONDS)

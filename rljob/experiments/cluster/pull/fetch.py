@@ -144,6 +144,7 @@ def offline_wandb(source: Source) -> Iterator[str]:
             yield from (path for path in _files_in(source, run) if path.endswith(".wandb"))
             yield from (p for p in _files_in(source, f"{run}/files") if posixpath.splitext(p)[1])
             yield from _files_in(source, f"{run}/files/{runs.POLICY}")
+            yield from _files_in(source, f"{run}/files/media/videos")
 
 
 def _files_in(source: Source, folder: str) -> list[str]:

@@ -15,6 +15,7 @@ import rljob
 from rljob.experiments.cluster.pull.fetch import fetch
 from rljob.spec.sections.experiment import Wandb
 from rljob.storage.folders import Folder
+from rljob_learner.telemetry.recordings.camera import Camera, Video
 from rljob_learner.telemetry.tracking import wandb
 from rljob_learner.telemetry.tracking.base import Row, TrackedRun
 from tests.learner.telemetry.tracking.test_sender import TESTED
@@ -22,6 +23,7 @@ from tests.learner.training.support import DIAL, ROUNDS, rows
 from tests.support import train
 
 pytestmark = pytest.mark.slow
+GIF = b"GIF89a\x01\x00\x01\x00"
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +85,20 @@ def test_one_mlflow_run_has_the_settings_metrics_and_policy_across_a_resume(serv
     copy = client.download_artifacts(run.info.run_id, "", str(tmp_path))
     assert rljob.Run(copy).evaluate(1)["meanReturn"] == 3
     assert rljob.storage.runs.policy_notes(tmp_path)["envSteps"] == str(result.env_steps)
+
+
+def test_a_video_reaches_both_trackers(server, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    monkeypatch.setattr(Camera, "film", lambda self, step, _: self._on_video(Video(7, b"mp4", GIF)))
+    tracking = {"mlflow": {"uri": server, "experiment": "films"}, "wandb": {}}
+    evaluation = {"record": True, "episodes": 1}
+    train(tmp_path, DIAL, **ROUNDS, tracking=tracking, evaluation=evaluation, stop={"envSteps": 50})
+    client = MlflowClient(server)
+    [run] = client.search_runs([client.get_experiment_by_name("films").experiment_id])
+    listed = client.list_artifacts(run.info.run_id, "recordings")
+    assert [each.path for each in listed] == ["recordings/7.mp4"]
+    assert {path.read_bytes() for path in tmp_path.glob("wandb/offline-*/**/*.mp4")} == {b"mp4"}
 
 
 def test_an_mlflow_run_ends_even_if_its_upload_fails(server, tmp_path, monkeypatch, caplog):
