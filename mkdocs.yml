@@ -40,6 +40,8 @@ nav:
       - tutorials/first-cluster-job.md
       - tutorials/from-logs-to-a-server.md
       - tutorials/a-whole-project.md
+      - tutorials/a-figure-for-a-paper.md
+      - tutorials/improve-a-served-policy.md
   - How-to guides:
       - how-to/choose-an-algorithm.md
       - how-to/size-a-job.md
@@ -47,6 +49,8 @@ nav:
       - how-to/export-and-serve.md
       - how-to/serve-on-a-cluster.md
       - how-to/learn-from-logs.md
+      - how-to/estimate-from-a-log.md
+      - how-to/come-from-stable-baselines3.md
       - how-to/resume.md
       - how-to/chain-jobs.md
       - how-to/troubleshoot.md

@@ -15,11 +15,11 @@ SUBJECTS = {
     ),
     "costs": (
         *("memory", "replay", "saving", "feed", "streams", "overhead", "experiment"),
-        "metering",
+        *("metering", "recording"),
     ),
     "learning": (
         *("ppo", "continuous", "games", "offline", "search", "resume", "world", "noise"),
-        *("keeping", "population", "entities", "research", "off_policy"),
+        *("keeping", "population", "entities", "research", "off_policy", "zoo"),
     ),
     "cluster": ("kills", "autoscaling", "operator_scale"),
 }

@@ -118,8 +118,8 @@ def run_blocks(path, text, servers):
             exec(compile("\n" * line + body, path, "exec"), names)
         elif language == "sh":
             for command in body.replace("\\\n", "").splitlines():
-                if served := re.fullmatch(r"rljob serve (\S+) --port (\d+)", command):
-                    server = servers.enter_context(serving(served[1]))
+                if served := re.fullmatch(r"rljob serve (\S+) --port (\d+)(.*)", command):
+                    server = servers.enter_context(serving(served[1], *served[3].split()))
                     addresses[f"127.0.0.1:{served[2]}"] = server.addresses["http"]
                 elif command.startswith("rljob "):
                     run_command(shlex.split(command, comments=True))

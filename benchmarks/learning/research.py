@@ -56,7 +56,7 @@ def main(arguments: argparse.Namespace) -> None:
     for study in arguments.only:
         for seed in arguments.seeds:
             for name, job in STUDIES[study].items():
-                result = _result_of(job.changed(f"seed={seed}", *arguments.set))
+                result = result_of(job.changed(f"seed={seed}", *arguments.set))
                 infos = (f", {key} {each.mean:.3f}" for key, each in (result.info or {}).items())
                 print(
                     f"{study}, {name}, seed {seed}: {result.mean_return:.3f}{''.join(infos)} after "
@@ -65,7 +65,7 @@ def main(arguments: argparse.Namespace) -> None:
                 )
 
 
-def _result_of(job: Job) -> Result:
+def result_of(job: Job) -> Result:
     paths = os.pathsep.join([str(EXAMPLES), os.environ.get("PYTHONPATH", "")])
     with tempfile.TemporaryDirectory() as folder:
         command, variables = [*job.command(), f"--out={folder}"], {"PYTHONPATH": paths}

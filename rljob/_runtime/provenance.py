@@ -49,7 +49,7 @@ def commit() -> str | None:
 
 
 def _own_modules() -> dict[str, str]:
-    python, found = sysconfig.get_path("stdlib"), {}
+    python, found = sysconfig.get_path("stdlib"), dict[str, str]()
     for name, module in sys.modules.copy().items():
         # A lazy module would be loaded by a look at its attribute.
         own = getattr(module, "__dict__", {}) if type(module) is type(sys) else {}

@@ -36,7 +36,7 @@ def compare(
     """
     if out is not None:
         tables.check_name(out := Path(out).expanduser())
-    groups = logs.with_estimates(groups_of(runs), dataset and os.fspath(dataset))
+    groups = logs.with_estimates(groups_of(runs), os.fspath(dataset) if dataset else None)
     summaries = [_summary(group, groups) for group in groups]
     metric = _agreed_metric(summaries)
     ranking = methods.ranking(groups, metric, ranges or {})

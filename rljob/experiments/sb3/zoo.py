@@ -94,7 +94,7 @@ def _environment(conversion: Conversion, env_id: str) -> dict[str, Any]:
     listed, wrappers = conversion.left.pop("env_wrapper", []), []
     kwargs = conversion.left.pop("env_kwargs", {})
     for each in listed if isinstance(listed, list) else [listed]:
-        [(path, own)] = each.items() if isinstance(each, dict) else [(each, {})]
+        [(path, own)] = each.items() if isinstance(each, dict) else [(each, None)]
         if path == _ATARI_WRAPPER and not own and (game := _ATARI.fullmatch(env_id)):
             kwargs = ({"repeat_action_probability": 0} if env_id.endswith("v4") else {}) | kwargs
             env_id = f"ALE/{game[1] or game[2]}-v5"

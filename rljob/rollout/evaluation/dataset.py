@@ -155,7 +155,7 @@ class _Logged(LockstepLanes):
 
 def _arrays_in(info: Mapping[str, Any], path: str = "") -> dict[str, np.ndarray]:
     """Copies of its numbers, arrays and texts. The keys of a nested dict are joined by dots."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for key, value in info.items():
         name = f"{path}{key}".replace("/", "_")
         if isinstance(value, Mapping):

@@ -31,7 +31,7 @@ class Steps(NamedTuple):
 
     @property
     def last(self) -> np.ndarray:
-        return np.diff(self.episode, append=-1) != 0
+        return np.diff(self.episode, append=-1).astype(bool)
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.episode, values)
