@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rljob.algorithms.offline.learning import OfflineLearning
-from rljob.data.datasets.step_file import StepFile
+from rljob.data.datasets.step_file import NOTE, StepFile
 from rljob.spec.job import Spec
 from rljob_learner.actors.lobby import Lobby
 from rljob_learner.sources.dataset_sampler import Sampler
@@ -17,6 +17,7 @@ def use(
     file: StepFile, spec: Spec, trainer: Trainer, heartbeat: Callable[[], None]
 ) -> Sampler | None:
     """Gives an offline algorithm its sampler, and fills the replay of any other."""
+    trainer.fixed_notes = {NOTE: file.digest}
     [policy], [learning] = trainer.policies.values(), trainer.learnings.values()
     if not isinstance(learning, OfflineLearning):
         prefill(learning, policy, file, heartbeat)

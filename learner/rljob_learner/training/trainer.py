@@ -36,6 +36,9 @@ from rljob_proto.messages import Experience
 class Trainer:
     """It trains those of `policies` that are not frozen. The `group` shares each batch."""
 
+    fixed_notes: Mapping[str, str] = {}
+    """They are among those of all its weights."""
+
     def __init__(
         self,
         spec: Spec,
@@ -129,6 +132,7 @@ class Trainer:
     def notes(self) -> dict[str, str]:
         """What is saved beside the weights as they are now."""
         notes = {"envSteps": str(self.budget.env_steps), "updates": str(self.updates)}
+        notes |= self.fixed_notes
         return notes | ({NOTE: self.wrapper_statistics} if self.wrapper_statistics else {})
 
     def state_dict(self) -> dict[str, Any]:

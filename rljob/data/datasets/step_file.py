@@ -19,6 +19,8 @@ from rljob.envs.agents import AgentSpaces
 from rljob.errors import InputError
 from rljob.spaces import Tree
 
+NOTE = "dataset"
+"""On saved weights, the digest of the steps that they were trained on."""
 FLAG: Any = Box(0, 1, (), bool)
 NUMBER = Box(-np.inf, np.inf, (), np.float64)
 # A longer episode is held out in pieces, so that a log of one episode has a held-out loss too.
@@ -73,6 +75,8 @@ class StepFile:
         """What to do about it, if most steps have lost the steps that came before them."""
         self.is_bandit = False
         """Its table was read as `dataset.bandit` says."""
+        self.has_order = True
+        """Some field of its table says where episodes end, or what follows what."""
         self._propensities: list[np.ndarray] = []
         self.terminations, self.total_reward = 0, 0.0
         self.row_bytes = self._layout.dtype.itemsize
@@ -135,13 +139,17 @@ class StepFile:
                 "came after those: add the column terminated, or next_observation"
             )
 
-    def state_dict(self) -> dict[str, Any]:
+    @property
+    def digest(self) -> str:
         """It follows from the steps alone, so the files may move or change their format."""
-        return {"steps": self.steps, "digest": self._digest.hexdigest()}
+        return self._digest.hexdigest()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self.steps, "digest": self.digest}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Refuses to carry on from a checkpoint that was trained on other steps."""
-        if not state or state["digest"] == self._digest.hexdigest():
+        if not state or state["digest"] == self.digest:
             return
         change = f"it had {state['steps']} steps, and has {self.steps}"
         if state["steps"] == self.steps:

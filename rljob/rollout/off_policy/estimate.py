@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rljob.data.datasets import loading
-from rljob.data.datasets.step_file import StepFile
+from rljob.data.datasets.step_file import NOTE, StepFile
 from rljob.envs.agents import SOLE_AGENT, AgentSpaces
 from rljob.envs.normalizers import wrapper_statistics
 from rljob.errors import InputError, about
@@ -23,7 +23,6 @@ from rljob.spec.parsing.overrides import set_value
 from rljob.spec.sections.dataset import Dataset
 from rljob.spec.sections.messages import describe
 from rljob.storage import runs
-from rljob.storage.folders import Folder
 
 MOST_STEPS = 10_000
 """In one episode."""
@@ -33,7 +32,7 @@ def estimate(
     saved: Saved, uri: str, changes: Mapping[str, Any] | None = None, quiet: bool = False
 ) -> dict[str, Any]:
     """The log is read as the run's own dataset was, but for the `changes` by path."""
-    trained_on, result = runs.job_of(saved.run).spec.dataset, runs.result_of(Folder(saved.run))
+    trained_on = runs.job_of(saved.run).spec.dataset
     settings = _settings(trained_on, uri, changes or {})
     policy, *others = saved.load().values()
     if others or policy.group.agents != [SOLE_AGENT]:
@@ -42,20 +41,20 @@ def estimate(
         raise InputError("the policy needs its environment's wrappers, which a log does not have")
     is_same_uri = trained_on is not None and _place(trained_on.uri) == _place(uri)
     if trained_on and is_same_uri:
-        settings = (
-            settings.changed(bandit=trained_on.bandit) if settings.bandit is None else settings
-        )
+        # Only if it is read as in training are the same steps held out.
+        settings = settings.changed(bandit=bool(trained_on.bandit), held_out=trained_on.held_out)
     file = loading.load_to_estimate(settings, AgentSpaces(*policy.group[1:]), quiet)
     with contextlib.closing(file):
-        is_known = is_same_uri or (result is not None and result.dataset_steps == file.steps)
-        is_offline = policy.spec.algorithm.is_offline
-        if is_known and not is_offline:
+        is_known = is_same_uri or policy.notes.get(NOTE) == file.digest
+        if is_known and not policy.spec.algorithm.is_offline:
             raise Unsupported("the policy was trained on all of it, so give it another log")
         return estimate_from(policy, file, only_held_out=is_known)
 
 
 def estimate_from(policy: TorchPolicy, file: StepFile, only_held_out: bool) -> dict[str, Any]:
     rows = flags_of(file)
+    if not file.has_order:
+        rows = rows._replace(first=rows.valid, terminated=rows.valid, has_outcome=rows.valid)
     steps = steps_of(rows, file.propensities(), only_held_out)
     episodes = steps.episodes if len(steps.row) else 0
     which = "held-out episode" if only_held_out else "episode"

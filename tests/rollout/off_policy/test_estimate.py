@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -199,8 +200,21 @@ def test_compare_estimates_a_run_with_no_simulator_from_what_it_held_out(bandit,
     [summary] = rljob.compare(tmp_path, quiet=True)
     found = summary["runs"][0]["estimate"]
     assert (found["episodes"], summary["meanReturn"]) == (1000, found["meanReturn"])
-    known.write_csv(other := tmp_path / "other.csv", known.log_of(CLICKS, 1500, 9, True))
+    shutil.copy(bandit / "log.csv", copy := tmp_path / "copy.csv")
+    assert rljob.Run(tmp_path).evaluate(dataset=copy) == found
+    known.write_csv(other := tmp_path / "other.csv", known.log_of(CLICKS, 4000, 9, True))
     assert (
         rljob.compare(tmp_path, quiet=True, dataset=other)[0]["runs"][0]["estimate"]["episodes"]
-        == 1500
+        == 4000
     )
+
+
+def test_a_bandits_log_that_was_trained_on_as_one_episode_counts_only_where_it_was_held_out(
+    tmp_path,
+):
+    known.write_csv(log := tmp_path / "log.csv", steps := known.log_of(CLICKS, 3000, 2, False))
+    spec = {"algorithm": {"bc": {}}, "stop": {"updates": 5}, "model": {"hiddenSizes": [8]}}
+    train(tmp_path / "run", None, dataset={"uri": str(log), "heldOut": 0.5}, **spec)
+    found = estimate(Saved(tmp_path / "run"), str(log))
+    assert found["episodes"] == 1000
+    assert found["log"]["meanReturn"] == pytest.approx(steps.reward[1000:2000].mean())

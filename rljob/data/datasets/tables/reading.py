@@ -194,6 +194,7 @@ class Table:
             file.append(steps._replace(action=action))
             self._heartbeat()
         file.categories, file.is_bandit = self._decoder.categories.names, is_bandit
+        file.has_order = columns.orders_steps
         if episodes.breaks:
             self.notes.append(
                 f"steps that end an episode by not leading to the next row: {episodes.breaks:,}"
