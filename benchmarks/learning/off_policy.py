@@ -93,11 +93,11 @@ def true_return(task: logged.Task, policy: TorchPolicy, episodes: int) -> float:
 def log_of(task: logged.Task, episodes: int, seed: int | list[int], weighted: bool) -> Steps:
     random = np.random.default_rng(seed)
     steps = task.play(task.logging_policy(random), episodes, random)
-    return steps if weighted else steps._replace(propensity=None)
+    return steps if weighted else steps._replace(marks=None)
 
 
 def write_csv(path: Path, steps: Steps) -> None:
-    columns = {"reward": steps.reward, "propensity": steps.propensity}
+    columns = {"reward": steps.reward, "propensity": steps.marks and steps.marks.propensity}
     for name in ("observation", "action"):
         values = getattr(steps, name).reshape(len(steps.last), -1)
         columns |= {f"{name}_{index}": each for index, each in enumerate(values.T)}

@@ -9,7 +9,7 @@ import optree
 from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
 
-from rljob.data.datasets.step_file import Steps
+from rljob.data.datasets.step_file import Marks, Steps
 
 Random = np.random.Generator
 Behaviour = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -50,7 +50,9 @@ class Task(ABC):
             parts.append(
                 (
                     playing,
-                    Steps(seen, action, reward * 1.0, terminated, last, after, last, propensity),
+                    Steps(
+                        seen, action, reward * 1.0, terminated, last, after, last, Marks(propensity)
+                    ),
                 )
             )
             if not len(playing := playing[~last]):
@@ -58,7 +60,7 @@ class Task(ABC):
             seen = after[~last]
         episode, steps = optree.tree_map(lambda *each: np.concatenate(each), *parts)
         order = episode.argsort(kind="stable")
-        return Steps._make(each[order] for each in steps)
+        return Steps(*optree.tree_map(lambda each: each[order], steps))
 
 
 class Clicks(Task):

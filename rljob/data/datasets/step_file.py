@@ -27,6 +27,16 @@ NUMBER = Box(-np.inf, np.inf, (), np.float64)
 _HELD_OUT_STEPS = 1000
 
 
+class Marks(NamedTuple):
+    """What an estimate needs to know of each of a table's steps, and training does not."""
+
+    propensity: np.ndarray | None = None
+    gap: np.ndarray | None = None
+    """Its episode went on, but the step after it is missing."""
+    late: np.ndarray | None = None
+    """Its number is not that with which episodes begin."""
+
+
 class Steps(NamedTuple):
     """N steps in the order of their episodes. The last episode may go on in the next ones."""
 
@@ -40,7 +50,7 @@ class Steps(NamedTuple):
     """It is read only for an episode's last step."""
     knows_next: np.ndarray
     """If not, `next_observation` is only filler."""
-    propensity: np.ndarray | None = None
+    marks: Marks | None = None
 
 
 class Rows(NamedTuple):
@@ -77,7 +87,7 @@ class StepFile:
         """Its table was read as `dataset.bandit` says."""
         self.has_order = True
         """Some field of its table says where episodes end, or what follows what."""
-        self._propensities: list[np.ndarray] = []
+        self._marks: list[Marks] = []
         self.terminations, self.total_reward = 0, 0.0
         self.row_bytes = self._layout.dtype.itemsize
         self._age, self._reward, self._pieces = 0, 0.0, 0
@@ -123,11 +133,13 @@ class StepFile:
         self.rewarded += int(np.count_nonzero(steps.reward))
         self._rewarded_with_outcome += int(np.count_nonzero(steps.reward[rows.has_outcome]))
         self.held_out_steps += int(held_out.sum())
-        self._propensities += [] if steps.propensity is None else [steps.propensity]
+        self._marks += [steps.marks] if steps.marks else []
 
-    def propensities(self) -> np.ndarray | None:
-        """One for each step, if they were read."""
-        return np.concatenate(self._propensities) if self._propensities else None
+    def marks(self) -> Marks:
+        """For all steps, as far as they were read."""
+        if not self._marks:
+            return Marks()
+        return Marks(*optree.tree_map(lambda *each: np.concatenate(each), *self._marks))
 
     def check_rewards(self) -> None:
         """For an algorithm that learns values."""

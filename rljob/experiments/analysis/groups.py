@@ -26,6 +26,8 @@ class StoredRun(NamedTuple):
     result: Result | None
     estimate: Mapping[str, Any] | None = None
     """From a log. The result then has its return."""
+    log: str | None = None
+    """That which the estimate is from."""
 
 
 class Group(NamedTuple):

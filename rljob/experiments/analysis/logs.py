@@ -29,11 +29,11 @@ def _estimated(run: StoredRun, uri: str | None) -> StoredRun:
     try:
         # Someone else's manifest must not choose where this machine connects to.
         if not uri and ("://" in own or "::" in own or "${" in own):
-            raise InputError("its dataset is not on this machine: name it with --dataset")
+            raise InputError("its own is not on this machine")
         found = estimate(Saved(run.folder), uri or own, quiet=True)
     except InputError as error:
-        warn(f"{run.folder.name} has no estimate: {error}")
+        warn(f"{run.folder.name} has no estimate, unless --dataset names another log: {error}")
         return run
     tested = {"mean_return": found["meanReturn"], "interval": found["interval"]}
     tested["test_episodes"] = found["episodes"]
-    return run._replace(result=run.result.model_copy(update=tested), estimate=found)
+    return run._replace(result=run.result.model_copy(update=tested), estimate=found, log=uri or own)

@@ -75,17 +75,19 @@ def ranking(groups: Sequence[Group], metric: Mapping[str, Any] | None, ranges: R
     for other in methods[1:]:
         pair = upwards[methods[0].name], upwards[other.name]
         found = statistics.bootstrapped(statistics.probability_of_improvement, *pair)
-        methods[0].improvements[other.name] = found
+        # Of one seed against one, it would be 1 however small the difference.
+        if found.interval:
+            methods[0].improvements[other.name] = found
     return Ranking(methods, shared, score, notes)
 
 
 def _is_of_task(path: str) -> bool:
-    return path.startswith(("environment.", "dataset.")) and path not in _NO_PART_OF_A_TASK
+    return path.startswith("environment.") and path not in _NO_PART_OF_A_TASK
 
 
 def _tasks(groups: Sequence[Group]) -> list[str]:
     """Each is named by its environment, and by what else tells it from those of that name."""
-    subjects = [group.runs[0].job.spec.subject for group in groups]
+    subjects = [group.runs[0].log or group.runs[0].job.spec.subject for group in groups]
     names = []
     for group, subject in zip(groups, subjects, strict=True):
         namesakes = [each for each, own in zip(groups, subjects, strict=True) if own == subject]

@@ -19,7 +19,7 @@ from rljob.storage import outputs, progress
 Band = Literal["range", "interval", "none"]
 
 _FORMATS = (".png", ".svg", ".pdf")
-_POINTS = 400
+_POINTS, _NEAR = 400, 0.05
 _MOST_DIFFERENCES, _MOST_ABREAST = 3, 3
 _PANELS = (
     ("env_steps", "mean_return"),
@@ -41,7 +41,10 @@ def save(runs: Sequence[Path], out: Path, **options: Any) -> str:
         matplotlib.rc_context({"pdf.fonttype": 42}),
     ):
         figure.savefig(staged, dpi=120)
-    return f"The plot is in {out}{replaced}"
+    groups = groups_of(runs) if options.get("labels") else []
+    pairs = zip(options.get("labels") or (), groups, strict=True)
+    told = "".join(f"{label}: {_label(group, groups)}\n" for label, group in pairs)
+    return f"{told}The plot is in {out}{replaced}"
 
 
 def plot(
@@ -76,9 +79,8 @@ def plot(
             curves = [_curves(run.folder, [*panels, *dashed], smooth) for run in group.runs]
             for axes, panel in zip(each_axes, panels, strict=True):
                 _draw(axes, [each[panel] for each in curves], band, color=f"C{index}")
-                if (also := (panel[0], "evaluation_return")) in dashed and panel[
-                    1
-                ] == "mean_return":
+                if evaluated and panel[1] == "mean_return":
+                    also = panel[0], "evaluation_return"
                     _draw(axes, [each[also] for each in curves], band, color=f"C{index}", ls="--")
         for axes, (across, y) in zip(each_axes, panels, strict=True):
             _finish(axes, across, y)
@@ -141,9 +143,11 @@ def _draw(axes: Axes, curves: Sequence[np.ndarray], band: Band, **style: Any) ->
         return
     ends = [end for xs, _ in curves for end in (xs[0], xs[-1])]
     grid = np.union1d(np.linspace(min(ends), max(ends), _POINTS), ends)
-    # Runs with one budget end a little apart, and the mean would jump to the last run's value.
-    if (first_end := min(ends[1::2])) > 0.99 * grid[-1]:
-        grid = grid[grid <= first_end]
+    # Runs begin and end a little apart, and the mean would jump to a single run's value there.
+    last_start, first_end = max(ends[::2]), min(ends[1::2])
+    if last_start < first_end:
+        is_near = grid[-1] - first_end < _NEAR * grid[-1]
+        grid = grid[(grid >= last_start) & (grid <= (first_end if is_near else np.inf))]
     values = np.ma.masked_invalid([np.interp(grid, x, y, np.nan, np.nan) for x, y in curves])
     only_points = all(len(xs) == 1 for xs, _ in curves)
     axes.plot(grid, mean := values.mean(0), marker="o" if only_points else None, **style)

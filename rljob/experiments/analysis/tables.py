@@ -34,8 +34,8 @@ def cells(ranking: Ranking) -> list[list[str]]:
 
 
 def _estimates(ranking: Ranking) -> tuple[list[str], dict[str, list[Estimate | None]]]:
-    best, *others = ranking.methods
-    titles = [*ranking.tasks, "IQM", *["P(the first is better)"] * bool(others)]
+    best = ranking.methods[0]
+    titles = [*ranking.tasks, "IQM", *["P(the first is better)"] * bool(best.improvements)]
     return titles, {
         each.name: [*each.finals.values(), each.iqm, best.improvements.get(each.name)][
             : len(titles)

@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from rljob import spaces
+from rljob.connectors.pipelines import ACTION_MASK
 from rljob.connectors.running import needs_normalizing
 from rljob.envs.agents import SOLE_AGENT, AgentSpaces
 from rljob.errors import InputError, warn
@@ -27,7 +28,7 @@ from rljob.policies.torch_policy import TorchPolicy, weights_of
 from rljob.spec import RLJob, dump_job, parse_job
 from rljob.storage import outputs, runs
 
-_NO_CLIP = 1e30
+_NO_CLIP, _LEAST_TEMPERATURE = 1e30, 1e-12
 _CHECKED, _TOLERANCE = 64, 1e-3
 _OF_POLICY = ("policy", "env", "policy_kwargs", "seed", "stats_window_size")
 
@@ -45,6 +46,13 @@ def from_sb3(
     name, normalizer = _algorithm(model), model.get_vec_normalize_env()
     agent = AgentSpaces(*map(spaces.canonical, (_observation_space(model), model.action_space)))
     named = {"id": environment} if isinstance(environment, str) else environment or _named(model)
+    if (env := model.get_env()) and any(env.env_is_wrapped(gym.wrappers.NormalizeObservation)):
+        warn("NormalizeObservation's statistics stay behind: the policy takes what that gave")
+        named = None
+    if isinstance(agent.observation, gym.spaces.Dict) and ACTION_MASK in agent.observation.spaces:
+        raise InputError(
+            f"from_sb3 cannot take a model that reads {ACTION_MASK}, which rljob obeys"
+        )
     with torch.random.fork_rng([]):
         job, policy = _built(model, name, agent, named or {"id": "unknown"})
         if not weights.copy_weights(model, policy, normalizer):
@@ -58,7 +66,7 @@ def from_sb3(
         if named:
             (staged / runs.JOB).write_text(dump_job(job), encoding="utf-8")
     if not named:
-        warn(f"{folder} has no {runs.JOB}, which rljob eval needs: give from_sb3 an environment")
+        warn(f"{folder} has no {runs.JOB}, for rljob eval, as no manifest makes its environment")
     return Policy.load(folder / runs.POLICY)
 
 
@@ -140,8 +148,10 @@ def _built(
     head = {"apiVersion": "rljob.dev/v1alpha1", "kind": "RLJob", "metadata": {"name": name}}
     job, policies = planning.plan(parse_job(head | {"spec": spec}), {SOLE_AGENT: agent})
     [own] = (each.spec for each in policies.values())
-    if model.use_sde:
-        warn("use_sde has no counterpart, so the policy explores with plain noise")
+    if unmatched := [
+        each for each in conversion.unmatched if not each.startswith("replay_buffer_class=")
+    ]:
+        warn(f"further training goes without {', '.join(unmatched)}, which rljob does not have")
     conventions = own.conventions.changed(normalizes_q_features=False)
     return job, TorchPolicy(own.changed(conventions=conventions))
 
@@ -155,6 +165,8 @@ def _arguments(model: Any) -> dict[str, Any]:
         found[name] = found[name](1) if callable(found[name]) else found[name]
     if every := found.get("train_freq"):
         found["train_freq"] = [every.frequency, every.unit.value]
+    if found.get("ent_coef") == 0 and "buffer_size" in found:
+        found["ent_coef"] = _LEAST_TEMPERATURE
     if "buffer_size" in found:
         found["buffer_size"] = max(found["buffer_size"], found["learning_starts"])
     return {k: v.item() if isinstance(v, np.generic) else v for k, v in found.items()}

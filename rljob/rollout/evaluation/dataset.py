@@ -11,6 +11,7 @@ import optree
 import torch
 
 from rljob import spaces
+from rljob._redaction.output import redact
 from rljob._runtime.user_code.imports import explain
 from rljob._runtime.user_code.isolation import single_precision
 from rljob.connectors import Inputs
@@ -162,7 +163,7 @@ def _arrays_in(info: Mapping[str, Any], path: str = "") -> dict[str, np.ndarray]
             found |= _arrays_in(value, f"{name}.") if path.count(".") < _DEEPEST else {}
             continue
         with contextlib.suppress(ValueError, TypeError, RuntimeError):
-            array = np.array(value)
+            array = np.array(redact(value) if isinstance(value, str) else value)
             if name.strip(".") and (array.dtype.kind in "biuf" or isinstance(value, str)):
                 found[name] = array
     return found

@@ -1,6 +1,7 @@
 """The best and the worst episode of an evaluation, step by step, as CSV."""
 
 import csv
+import functools
 import io
 from collections.abc import Mapping
 from operator import itemgetter
@@ -10,6 +11,7 @@ import numpy as np
 import optree
 
 from rljob import spaces
+from rljob._redaction.output import redact
 from rljob.envs.batched.base import EnvBatch, Step, as_list
 from rljob.envs.games.base import detached
 from rljob.envs.results import MOST_ELEMENTS, cells
@@ -114,10 +116,11 @@ def _names(space: Any) -> list[str]:
 
 def _table(rows: list[_Row]) -> str:
     flat, text = [cells(row) for row in rows], io.StringIO()
+    safe = functools.cache(lambda cell: inert(redact(cell)))
     names = list(dict.fromkeys(name for row in flat for name in row))[:MOST_COLUMNS]
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(inert, names))
+    writer.writerow(map(safe, names))
     for row in flat:
         if text.tell() < MOST_CHARACTERS:
-            writer.writerow([inert(c) if isinstance(c := row.get(n), str) else c for n in names])
+            writer.writerow([safe(c) if isinstance(c := row.get(n), str) else c for n in names])
     return text.getvalue().encode(errors="replace").decode()

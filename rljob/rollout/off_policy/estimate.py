@@ -16,9 +16,9 @@ from rljob.policies.torch_policy import TorchPolicy
 from rljob.rollout.evaluation.saved_policy import Saved
 from rljob.rollout.intervals import interval
 from rljob.rollout.off_policy import estimators
-from rljob.rollout.off_policy.estimators import LEAST_EPISODES, Found, Unsupported
+from rljob.rollout.off_policy.estimators import LEAST_EPISODES, Found
 from rljob.rollout.off_policy.replaying import Replayed, replay
-from rljob.rollout.off_policy.steps import Steps, flags_of, steps_of
+from rljob.rollout.off_policy.steps import Steps, Unsupported, flags_of, steps_of
 from rljob.spec.parsing.overrides import set_value
 from rljob.spec.sections.dataset import Dataset
 from rljob.spec.sections.messages import describe
@@ -26,6 +26,7 @@ from rljob.storage import runs
 
 MOST_STEPS = 10_000
 """In one episode."""
+_ONLY_HELD_OUT = "The policy was trained on this log, so only its held-out episodes count."
 
 
 def estimate(
@@ -42,10 +43,15 @@ def estimate(
     is_same_uri = trained_on is not None and _place(trained_on.uri) == _place(uri)
     if trained_on and is_same_uri:
         # Only if it is read as in training are the same steps held out.
-        settings = settings.changed(bandit=bool(trained_on.bandit), held_out=trained_on.held_out)
+        settings = settings.changed(bandit=bool(trained_on.bandit))
     file = loading.load_to_estimate(settings, AgentSpaces(*policy.group[1:]), quiet)
     with contextlib.closing(file):
         is_known = is_same_uri or policy.notes.get(NOTE) == file.digest
+        if is_same_uri and policy.notes.get(NOTE, file.digest) != file.digest:
+            raise Unsupported(
+                "it has changed since the policy was trained on it, so it is not known which steps "
+                "were held out: put those that are new into another file"
+            )
         if is_known and not policy.spec.algorithm.is_offline:
             raise Unsupported("the policy was trained on all of it, so give it another log")
         return estimate_from(policy, file, only_held_out=is_known)
@@ -55,22 +61,18 @@ def estimate_from(policy: TorchPolicy, file: StepFile, only_held_out: bool) -> d
     rows = flags_of(file)
     if not file.has_order:
         rows = rows._replace(first=rows.valid, terminated=rows.valid, has_outcome=rows.valid)
-    steps = steps_of(rows, file.propensities(), only_held_out)
-    episodes = steps.episodes if len(steps.row) else 0
-    which = "held-out episode" if only_held_out else "episode"
-    if episodes < LEAST_EPISODES:
-        raise Unsupported(
-            f"it has {episodes} {which}{'s' * (episodes != 1)}, and {LEAST_EPISODES} are needed"
-        )
+    notes = [_ONLY_HELD_OUT] * only_held_out
+    steps = steps_of(rows, file.marks(), only_held_out, notes)
+    if (episodes := steps.episodes if len(steps.row) else 0) < LEAST_EPISODES:
+        which = f"{'held-out ' * only_held_out}episode{'s' * (episodes != 1)}"
+        hint = "; if each row is an episode, set dataset.bandit" * (file.episodes < file.steps)
+        raise Unsupported(f"it has {episodes} {which}, and {LEAST_EPISODES} are needed{hint}")
     if steps.horizon > MOST_STEPS:
         raise Unsupported(
             f"an episode has {steps.horizon:,} steps, and the limit is {MOST_STEPS:,}"
         )
     if file.disorder:
         raise Unsupported(f"most rows do not follow from the row before: {file.disorder}")
-    notes = [
-        "The policy was trained on this log, so only its held-out episodes count."
-    ] * only_held_out
     found = _by_the_best_method(steps, replay(policy, file, rows.first), notes)
     if steps.horizon > 1:
         notes.append(f"Episodes count up to the length of the longest, {steps.horizon:,} steps.")
@@ -110,10 +112,8 @@ def _settings(trained_on: Dataset | None, uri: str, changes: Mapping[str, Any]) 
     manifest = {"spec": {"dataset": own | {"uri": uri}}}
     with about("--set"):
         for path, value in changes.items():
-            if not path.startswith("dataset."):
-                raise InputError(
-                    f"with a log, only fields of dataset can be set, unlike {path:.80}"
-                )
+            if not path.startswith("dataset.") or path in ("dataset.uri", "dataset.heldOut"):
+                raise InputError(f"{path:.80} does not change how a log is read")
             set_value(manifest, path, value)
     try:
         return Dataset.model_validate(manifest["spec"]["dataset"])

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rljob.errors import InputError
 from rljob.rollout.intervals import t_quantile
 from rljob.rollout.off_policy import behaviour
 from rljob.rollout.off_policy.fitted_q import GROUPS, FittedQ
 from rljob.rollout.off_policy.replaying import MOST_NUMBERS, Replayed
-from rljob.rollout.off_policy.steps import Steps
+from rljob.rollout.off_policy.steps import Steps, Unsupported
 
 LEAST_EPISODES = 30
 """That an estimate must effectively rest on."""
@@ -18,11 +17,6 @@ _CONFIDENCE = 0.95
 # Propensities may have been rounded.
 _TOLERANCE = 0.02
 _MODELS, _RIDGE = 3, 0.01
-
-
-class Unsupported(InputError):
-    def __init__(self, why: str) -> None:
-        super().__init__(f"the log cannot support an estimate: {why}")
 
 
 class Found(NamedTuple):
@@ -48,7 +42,8 @@ def step_ratios(steps: Steps, replayed: Replayed) -> np.ndarray:
         )
         raise Unsupported(
             f"the importance ratios average {ratios.mean():.3g} and not 1, so {cause}propensity "
-            "is not the probability with which the logged action was taken"
+            "is not the probability with which the logged action was taken. If only some requests "
+            "explored, keep only those"
         )
     return ratios
 
@@ -64,7 +59,7 @@ def doubly_robust(steps: Steps, replayed: Replayed, ratios: np.ndarray) -> Found
     model, horizon = FittedQ(steps, replayed, most_waves=64, seed=0), steps.horizon
     left, last = horizon - steps.age, steps.last
     logged, own, after = np.zeros((3, len(weights)))
-    is_cut = last & ~steps.terminated & (left > 1)
+    is_cut = steps.is_cut
     for number, group in enumerate(model.groups):
         fitted, cut = model.fit(ridge=1, without=number).weights(horizon), group[is_cut[group]]
         logged[group], own[group] = model.predict(fitted, steps.row[group], left[group])

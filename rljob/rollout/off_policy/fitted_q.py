@@ -2,7 +2,8 @@
 
 Each round of fitting then has a closed form, so the fit can be repeated without each group of
 episodes. Each discrete choice has weights of its own, and a continuous action is among the inputs.
-A step counts by the chance that the policy would have made its choice.
+The episode's age is a feature too, since rewards and endings may depend on it unseen. A step counts
+by the chance that the policy would have made its choice.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from rljob.rollout.off_policy.replaying import Replayed
 from rljob.rollout.off_policy.steps import Steps
 
 GROUPS = 20
-_STEPS_PER_WAVE = 20
+_STEPS_PER_WAVE, _MOST_AGES = 20, 32
 _MOST_WEIGHTS, _MOST_PRODUCTS = 1024, 2**20
 _CHUNK, _SAMPLE = 16_384, 50_000
 
@@ -99,7 +100,11 @@ class FittedQ:
         count, inputs = len(self._choices), replayed.seen.shape[1] + replayed.amounts.shape[1]
         room = _MOST_WEIGHTS // count if self._horizon > 1 else int((_MOST_PRODUCTS / count) ** 0.5)
         self.is_faithful = replayed.seen.shape[1] > 0 and inputs + 1 < room
-        self.waves = 0
+        self.waves, self._age = 0, np.zeros(len(replayed.choice), np.int64)
+        self._age[steps.row + 1] = np.minimum(steps.age + 1, self._horizon - 1)
+        spare = (room - inputs - 2) // 2 if self.is_faithful else _MOST_AGES
+        self._by_age = _hats(self._horizon, min(spare, _MOST_AGES))
+        room -= self._by_age.shape[1]
         if self.is_faithful:
             useful = self._weight.sum() ** 2 / max(1e-30, self._weight @ self._weight)
             self.waves = min(most_waves, room - inputs - 2, int(useful / count / _STEPS_PER_WAVE))
@@ -107,7 +112,7 @@ class FittedQ:
             self._choices = self._choices[:1]
         sample = steps.row[:: -(-len(steps.row) // _SAMPLE)]
         self._features = Features(self._inputs(sample, replayed.amounts), self.waves, seed)
-        self._size = self._features.size + bool(rarities)
+        self._size = self._features.size + self._by_age.shape[1] + bool(rarities)
         self.groups = [np.flatnonzero(steps.episode % GROUPS == each) for each in range(GROUPS)]
         self._sums = list(map(self._sums_of, self.groups))
         self._total = Sums._make(map(sum, zip(*self._sums, strict=True)))
@@ -154,7 +159,8 @@ class FittedQ:
     def _of(self, rows: np.ndarray, is_own: bool) -> np.ndarray:
         amounts = self._replayed.own_amounts if is_own else self._replayed.amounts
         features = self._features(self._inputs(rows, amounts))
-        return np.c_[features, self._rarities[is_own][rows]] if self._rarities else features
+        rarity = [self._rarities[is_own][rows, None]] if self._rarities else []
+        return np.concatenate([features, self._by_age[self._age[rows]], *rarity], 1)
 
     def _sums_of(self, group: np.ndarray) -> Sums:
         steps, count, size = self._steps, len(self._choices), self._size
@@ -185,6 +191,13 @@ class FittedQ:
                 for key, own in _by_key(places[on] * count + next_places):
                     moves[key // count, :, key % count] += features[on[own]].T @ following[own]
         return sums
+
+
+def _hats(horizon: int, most: int) -> np.ndarray:
+    """[horizon, knots]: one for each age but the first, or for every few with lines between."""
+    knots = np.linspace(0, horizon - 1, min(horizon, most + 1))
+    each = [np.interp(range(horizon), knots, one) for one in np.eye(len(knots))[1:]]
+    return np.reshape(each, (-1, horizon)).T
 
 
 def _chunks(indices: np.ndarray, size: int = _CHUNK) -> Iterator[np.ndarray]:

@@ -140,3 +140,15 @@ def test_a_model_that_acts_in_its_own_way_is_refused(tmp_path):
     model.policy.action_net.register_forward_hook(lambda _module, _given, mean: mean + 0.1)
     with pytest.raises(InputError, match="acts otherwise"):
         rljob.from_sb3(model, out=tmp_path / "run")
+
+
+def test_no_manifest_stands_for_a_wrapper_whose_statistics_it_lacks(tmp_path, capsys):
+    model = sb3.PPO("MlpPolicy", gym.wrappers.NormalizeObservation(gym.make("Pendulum-v1")))
+    rljob.from_sb3(model, out=tmp_path / "run")
+    assert "statistics stay behind" in capsys.readouterr().err
+    assert [each.name for each in (tmp_path / "run").iterdir()] == ["policy"]
+
+
+def test_a_setting_that_further_training_lacks_is_named(tmp_path, capsys):
+    rljob.from_sb3(model_of(sb3.DQN, "CartPole-v1", tau=0.5), out=tmp_path / "run")
+    assert "goes without tau=0.5, which" in capsys.readouterr().err

@@ -20,7 +20,7 @@ class Errand(gym.Env):
     observation_space, action_space = Box(0, 9, (1,)), Discrete(2)
 
     def __init__(self, render_mode=None):
-        self._info = {}
+        self._info = {"source": "postgres://ann:hunter22@db/plant"}
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -65,6 +65,8 @@ def test_traces_show_the_best_and_the_worst_episode_with_info(tmp_path, filmed, 
         assert [row["action"] for row in rows] == [row["info.took"] for row in rows]
         assert [row["terminated"] for row in rows] == ["0"] * (len(rows) - 1) + ["1"]
         assert {(row["reward"], row["info.say"]) for row in rows} == {("2.0", "'=1+1")}
+    assert best[0]["info.source"].startswith("postgres://ann:")
+    assert "hunter22" not in str(tables)
     assert bool(filmed) != workers, "simulators in workers are counted, so none is spare"
 
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import numpy as np
+import optree
 import pytest
 from gymnasium.spaces import Box, Discrete
 
@@ -13,7 +14,7 @@ from benchmarks.learning import off_policy as known
 from benchmarks.simulators import logged
 from rljob import InputError
 from rljob.connectors import Inputs, Memory
-from rljob.data.datasets.step_file import StepFile
+from rljob.data.datasets.step_file import Marks, StepFile
 from rljob.envs.agents import SOLE_AGENT, AgentSpaces
 from rljob.policies import planning
 from rljob.rollout.evaluation.saved_policy import Saved
@@ -104,13 +105,13 @@ def test_a_log_that_never_tries_the_policys_action_somewhere_is_refused(weighted
 
     steps = CLICKS.play(behaviour, 6000, np.random.default_rng(0))
     with pytest.raises(InputError, match="cannot support an estimate"):
-        estimated(CLICKS, steps if weighted else steps._replace(propensity=None))
+        estimated(CLICKS, steps if weighted else steps._replace(marks=None))
 
 
 def test_propensities_that_are_wrong_and_a_log_that_is_short_are_refused():
     steps = known.log_of(CLICKS, 3000, 0, True)
     with pytest.raises(InputError, match="propensity is not the probability"):
-        estimated(CLICKS, steps._replace(propensity=steps.propensity / 2))
+        estimated(CLICKS, steps._replace(marks=Marks(steps.marks.propensity / 2)))
     with pytest.raises(InputError, match="it has 29 episodes"):
         estimated(CLICKS, known.log_of(CLICKS, 29, 0, True))
     with pytest.raises(InputError, match="its 60 episodes are worth"):
@@ -122,9 +123,9 @@ def test_episodes_that_the_log_cuts_off_do_not_lower_the_estimate(weighted):
     steps = known.log_of(PATIENT, 3000, 1, weighted)
     episode = np.cumsum(steps.last) - steps.last
     age = np.arange(len(episode)) - np.searchsorted(episode, episode)
-    is_cut = episode % 2 == 0
+    is_cut = episode % 6 == 0
     steps = steps._replace(last=steps.last | (is_cut & (age == 1)))
-    steps = steps._make(None if e is None else e[~is_cut | (age < 2)] for e in steps)
+    steps = optree.tree_map(lambda each: each[~is_cut | (age < 2)], steps)
     assert holds(estimated(PATIENT, steps, explores=True), target(PATIENT, True)[1])
 
 
@@ -183,6 +184,7 @@ def test_eval_estimates_from_a_bandits_table(bandit, monkeypatch, capsys):
     ("old", "new", "problem"),
     [
         (",mobile", ",done", "terminated could be in done"),
+        ('"propensity"', "action_prob", "action_prob may hold the probability"),
         ('"reward","propensity"', '"propensity","reward"', r"row \d+: propensity is 0"),
     ],
 )
@@ -202,6 +204,8 @@ def test_compare_estimates_a_run_with_no_simulator_from_what_it_held_out(bandit,
     assert (found["episodes"], summary["meanReturn"]) == (1000, found["meanReturn"])
     shutil.copy(bandit / "log.csv", copy := tmp_path / "copy.csv")
     assert rljob.Run(tmp_path).evaluate(dataset=copy) == found
+    with pytest.raises(InputError, match="does not change how a log is read"):
+        rljob.Run(tmp_path).evaluate(dataset=copy, set={"dataset.heldOut": 0.5})
     known.write_csv(other := tmp_path / "other.csv", known.log_of(CLICKS, 4000, 9, True))
     assert (
         rljob.compare(tmp_path, quiet=True, dataset=other)[0]["runs"][0]["estimate"]["episodes"]
@@ -218,3 +222,43 @@ def test_a_bandits_log_that_was_trained_on_as_one_episode_counts_only_where_it_w
     found = estimate(Saved(tmp_path / "run"), str(log))
     assert found["episodes"] == 1000
     assert found["log"]["meanReturn"] == pytest.approx(steps.reward[1000:2000].mean())
+    known.write_csv(log, known.log_of(CLICKS, 3000, 3, False))
+    with pytest.raises(InputError, match="has changed since"):
+        estimate(Saved(tmp_path / "run"), str(log))
+
+
+def sessions(tmp_path, lengths, ending="terminated", keep=lambda episode, step: True):
+    """Estimates from a log without propensities, in which each step earns 1 whatever is done."""
+    random, lines = np.random.default_rng(0), [f"episode,step,observation,action,reward,{ending}"]
+    for episode, length in enumerate(lengths):
+        for step in (step for step in range(abs(length)) if keep(episode, step)):
+            row = episode, step, random.integers(8), random.integers(2), 1, int(step + 1 == length)
+            lines.append(",".join(map(str, row)))
+    (tmp_path / "log.csv").write_text("\n".join(lines))
+    known.write_run(tmp_path / "run", *known.random_policy(logged.Machine(), 0, True))
+    return estimate(Saved(tmp_path / "run"), str(tmp_path / "log.csv"))
+
+
+@pytest.mark.parametrize("ending", ["terminated", "truncated"])
+@pytest.mark.parametrize("lengths", [[10] * 300, [1, 5, 5] * 300, [5, 6, 7, 8, 9] * 200])
+def test_episodes_whose_end_the_observation_does_not_show_keep_their_length(
+    tmp_path, ending, lengths
+):
+    found = sessions(tmp_path, lengths, ending)
+    assert found["meanReturn"] == pytest.approx(np.mean(lengths), rel=0.04)
+    assert found["log"]["meanReturn"] == pytest.approx(np.mean(lengths))
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [lambda episode, step: (episode + step) % 37, lambda episode, step: episode % 5 or step > 5],
+)
+def test_a_piece_of_an_episode_does_not_count_as_a_short_one(tmp_path, keep):
+    found = sessions(tmp_path, [10] * 300, keep=keep)
+    assert (found["meanReturn"], found["log"]["meanReturn"]) == pytest.approx((10, 10), rel=0.01)
+    assert "lack their beginning" in found["notes"][0]
+
+
+def test_a_log_in_which_most_episodes_just_stop_is_refused(tmp_path):
+    with pytest.raises(InputError, match="200 of its 300 episodes neither terminate"):
+        sessions(tmp_path, [9, -2, -3] * 100)

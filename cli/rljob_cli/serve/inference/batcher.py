@@ -77,7 +77,7 @@ class Batcher:
         logged_step = step
         if self._decisions:
             request.id = request.id or secrets.token_hex(12)
-            logged_step = Step.of(parameters) if "sequence_id" in parameters else None
+            logged_step = Step.of(parameters) if parameters.get("sequence_id") else None
         explore, size = flag(parameters, "explore"), request.size + _CALL_BYTES
         size += rows * self.model.action_bytes
         for array in request.inputs.values():
@@ -216,7 +216,13 @@ class Batcher:
                 own[name] = outputs[name][start:end]
             if self._decisions:
                 decided = {name: array[start:end] for name, array in outputs.items()}
-                known = call.request.id, call.logged_step, time.time(), model.env_steps
+                known = (
+                    call.request.id,
+                    call.logged_step,
+                    time.time(),
+                    model.env_steps,
+                    call.explore,
+                )
                 self._decisions.add(Answered(*known, model.whole(call.request.inputs) | decided))
             if call.step and call.sequence:
                 self._sequences.commit(call.step, call.sequence)

@@ -28,6 +28,7 @@ class Answered(NamedTuple):
     step: Step | None
     time: float
     policy_steps: int
+    explore: bool
     tensors: Mapping[str, np.ndarray]
     """The inputs, the actions and any propensities."""
 
@@ -49,7 +50,8 @@ class DecisionLog:
         self._added = self._taken = self._file_bytes = 0
         """In bytes."""
         self._unwritten, self._name, self._is_failing = b"", _new_name(), False
-        self._beginnings: OrderedDict[int | str, int] = OrderedDict()
+        self._episodes: OrderedDict[int | str, str] = OrderedDict()
+        """Those that are open, by their sequence's id."""
         self._closed = threading.Event()
         try:
             folder.write(probe := f".{self._name}", b"")
@@ -116,7 +118,7 @@ class DecisionLog:
         import orjson
 
         shared: dict[str, Any] = {"id": answered.id, "time": answered.time}
-        shared["policy_steps"] = answered.policy_steps
+        shared |= {"policy_steps": answered.policy_steps, "explore": answered.explore}
         episode = answered.step and self._episode(answered.step)
         columns = {
             # The column `reward` is for what the action will earn.
@@ -134,12 +136,14 @@ class DecisionLog:
             yield orjson.dumps(line, option=options)
 
     def _episode(self, step: Step) -> str:
-        """A client may use an id again for a later episode."""
-        count = self._beginnings.pop(step.id, None)
-        self._beginnings[step.id] = count = 0 if count is None else count + step.starts
-        if len(self._beginnings) > _MOST_SEQUENCES:
-            self._beginnings.popitem(last=False)
-        return f"{step.id}/{count}"
+        """A client may use an id again, with this server or with another that shares the log."""
+        known = self._episodes.pop(step.id, None)
+        episode = known if known and not step.starts else f"{step.id}/{secrets.token_hex(6)}"
+        if not step.ends:
+            self._episodes[step.id] = episode
+        if len(self._episodes) > _MOST_SEQUENCES:
+            self._episodes.popitem(last=False)
+        return episode
 
 
 def _new_name() -> str:

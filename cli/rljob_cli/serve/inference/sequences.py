@@ -25,8 +25,9 @@ class Step(NamedTuple):
         key = parameters.get("sequence_id")
         if type(key) not in (int, str) or not key or len(str(key)) > _LONGEST_ID:
             raise Refusal(
-                "this policy has a memory, so a request needs the parameter sequence_id: a whole "
-                f"number other than 0, or a text of 1 to {_LONGEST_ID} characters"
+                "a step of an episode, as a policy with a memory takes, needs the parameter "
+                f"sequence_id: a whole number other than 0, or a text of 1 to {_LONGEST_ID} "
+                "characters"
             )
         return cls(key, flag(parameters, "sequence_start"), flag(parameters, "sequence_end"))
 

@@ -13,6 +13,7 @@ from rljob.errors import InputError, suggestion
 SCALARS = ("episode", "step", "reward", "terminated", "truncated", "propensity")
 OBSERVATION, ACTION, NEXT = "observation", "action", "next_observation"
 MASK = f"{OBSERVATION}.{ACTION_MASK}"
+_OF_CHANCE = re.compile(r"(?i)propens|p_?score|prob($|s|a|_)|logp")
 
 
 class Columns:
@@ -74,6 +75,17 @@ class Columns:
         used = dict.fromkeys(name for names in found.values() for name in names)
         self._unused = [name for name in dict.fromkeys(header) if name not in used]
         return Choice(list(used), self.watched, "episode" in self.missing)
+
+    def doubt_of_propensity(self) -> str | None:
+        """Without it, an estimate would silently assume much more."""
+        if "propensity" in self.found | self._mapping:
+            return None
+        for name in filter(_OF_CHANCE.search, self._unused):
+            return (
+                f"{name} may hold the probability of each action: if so, set "
+                "dataset.columns.propensity to it, and otherwise to []"
+            )
+        return None
 
     def describe(self) -> list[str]:
         taken = [

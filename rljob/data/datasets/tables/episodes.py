@@ -9,7 +9,7 @@ import optree
 import pyarrow.compute as pc
 
 from rljob.data.datasets.formats import cells
-from rljob.data.datasets.step_file import Steps
+from rljob.data.datasets.step_file import Marks, Steps
 from rljob.data.datasets.tables.decoding import Logged
 from rljob.data.datasets.tables.sorting import Sorted
 from rljob.errors import InputError
@@ -43,25 +43,29 @@ class Episodes:
         self._disordered = False
 
     def steps(self, chunk: Sorted, is_bandit: bool = False) -> Steps:
-        count = len(chunk.episodes) - 1
-        last = self._ends(chunk) if count and not is_bandit else np.ones(count or 1, bool)
+        count, order = len(chunk.episodes) - 1, self._order
+        last, gap = np.ones(count or 1, bool), np.zeros(count or 1, bool)
+        if count and not is_bandit:
+            last, gap = self._ends(chunk)
         rows: Logged = optree.tree_map(itemgetter(slice(len(last))), chunk.rows)
         after = rows.observation if rows.next_observation is None else rows.next_observation
         outcome = (rows.reward, rows.terminated | is_bandit, last, after, rows.knows_next)
-        return Steps(rows.observation, rows.action, *outcome, rows.propensity)
+        late = (rows.step > order.least_step) & (not (order.clock or is_bandit))
+        return Steps(rows.observation, rows.action, *outcome, Marks(rows.propensity, gap, late))
 
     def where(self, rows: Logged, index: int) -> str:
         return f"{self._paths[rows.file[index]]}, row {rows.row[index]}"
 
-    def _ends(self, chunk: Sorted) -> np.ndarray:
+    def _ends(self, chunk: Sorted) -> tuple[np.ndarray, np.ndarray]:
+        """Also gives those among them that a missing row has caused."""
         order, (episodes, rows) = self._order, chunk
         same = cells.flags(pc.equal(episodes[1:], episodes[:-1]))
         ended, rise = (rows.terminated | rows.truncated)[:-1], np.diff(rows.step)
         broken = rows.knows_next[:-1].copy()
         if broken.any():
             broken &= ~_leads_to(rows.next_observation, rows.observation)
-        if order.stride:
-            broken |= (rise > order.stride) & ~rows.knows_next[:-1]
+        skips = rise > (order.stride or np.inf)
+        broken |= skips & ~rows.knows_next[:-1]
         if "episode" in order.fields:
             if "step" in order.fields:
                 self._check_ties(chunk, same, rise == 0)
@@ -74,8 +78,7 @@ class Episodes:
         goes_on = same & ~ended
         self.links += int((goes_on & ~broken).sum())
         self.breaks += int((goes_on & broken).sum())
-        ends: np.ndarray = ~goes_on | broken
-        return ends
+        return ~goes_on | broken, goes_on & broken & (skips | ("episode" in order.fields))
 
     def _check_ties(self, chunk: Sorted, same: np.ndarray, equal: np.ndarray) -> None:
         """Steps at one time keep the order of their rows, if the rows are known to be in order."""

@@ -180,7 +180,7 @@ class Table:
             self.notes.append("each row is an episode of one step, unless dataset.bandit is false")
         else:
             doubt = doubts.about(needed) or (not whole and doubts.about_ties())
-        if doubt:
+        if doubt := doubt or (self._decoder.reads_propensities and columns.doubt_of_propensity()):
             raise InputError(f"{self._settings.uri}: {doubt}")
         file, episodes = StepFile(agent, self._settings.held_out), Episodes(order, paths)
         for chunk in sorter.chunks(by_episode):
@@ -191,7 +191,8 @@ class Table:
             except checks.BadValue as error:
                 where = episodes.where(chunk.rows, error.row)
                 raise InputError(f"{where}: action is {error}") from None
-            file.append(steps._replace(action=action))
+            marks = steps.marks if self._decoder.reads_propensities else None
+            file.append(steps._replace(action=action, marks=marks))
             self._heartbeat()
         file.categories, file.is_bandit = self._decoder.categories.names, is_bandit
         file.has_order = columns.orders_steps

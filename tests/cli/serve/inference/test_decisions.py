@@ -76,10 +76,10 @@ def test_each_decision_is_logged_with_its_probability_and_reads_as_a_bandits_ste
         seen = {"day": line["observation.day"], "price": line["observation.price"]}
         chance = rljob.Policy(made).probabilities(seen)[line["action"]]
         assert line["propensity"] == pytest.approx(chance, rel=1e-4)
-    assert {line["propensity"] for line in lines[12:]} == {1}
+    assert {(line["propensity"], line["explore"]) for line in lines[12:]} == {(1, False)}
     file = with_rewards(lines, tmp_path / "joined.jsonl")
     assert (file.episodes, file.terminations) == (16, 16)
-    assert file.propensities().tolist() == [line["propensity"] for line in lines]
+    assert file.marks().propensity.tolist() == [line["propensity"] for line in lines]
 
 
 @pytest.mark.parametrize("spec", [{}, {"model": {"core": {"type": "lstm", "size": 4}}}])
@@ -87,8 +87,9 @@ def test_sequences_become_episodes_even_if_their_id_is_used_again(tmp_path, spec
     own = {"sequence_id": 7, "explore": True}
     steps = [own | {"sequence_start": True}, own, own | {"sequence_end": True}]
     _, lines = answered(f"memory://{tmp_path}", policies(**spec), steps * 2, rows=2)
+    lines += answered(tmp_path / "restarted", policies(**spec), steps, rows=2)[1]
     file = with_rewards(lines, tmp_path / "joined.jsonl")
-    assert (file.steps, file.episodes, file.terminations) == (12, 4, 4)
+    assert (file.steps, file.episodes, file.terminations) == (18, 6, 6)
 
 
 def test_decisions_wait_while_the_storage_fails(tmp_path, monkeypatch, caplog):
