@@ -17,7 +17,7 @@ import psutil
 from rljob._runtime.machine import threads
 from rljob._runtime.user_code.imports import OUR_PACKAGES
 
-_MOST_FILES, _MOST_FILE_BYTES = 200, 2**26
+_MOST_FILES, _MOST_FILE_BYTES = 800, 2**26
 
 
 def of_this_process(command: Sequence[str] = ()) -> dict[str, Any]:

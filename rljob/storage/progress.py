@@ -6,10 +6,8 @@ import math
 import os
 from array import array
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-
-import numpy as np
 
 PROGRESS = "progress.csv"
 
@@ -67,7 +65,7 @@ def header(folder: Path) -> list[str]:
         return names_in(file.readline())
 
 
-def columns(folder: Path, names: Collection[str]) -> dict[str, np.ndarray]:
+def columns(folder: Path, names: Collection[str]) -> dict[str, Sequence[float]]:
     """With NaN for an empty cell, and throughout for a column that the file lacks."""
     known, values = header(folder), array("d")
     places = {name: known.index(name) for name in names if name in known}
@@ -76,9 +74,9 @@ def columns(folder: Path, names: Collection[str]) -> dict[str, np.ndarray]:
             if line.endswith(b"\n") and len(cells := _cells(line)) == len(known):
                 with contextlib.suppress(ValueError):
                     values.extend([float(cells[place] or math.nan) for place in places.values()])
-    table = np.frombuffer(values).reshape(-1, max(1, len(places)))
-    found = dict(zip(places, table.T, strict=False))
-    return {name: found.get(name, np.full(len(table), np.nan)) for name in names}
+    found = {name: values[start :: len(places)] for start, name in enumerate(places)}
+    blank = array("d", [math.nan]) * (len(values) // max(1, len(places)))
+    return {name: found.get(name, blank) for name in names}
 
 
 def _cells(line: bytes) -> list[bytes]:

@@ -120,7 +120,8 @@ def _curves(
     """Each is [2, points], and small, so that only one run's rows are ever in memory."""
     columns, curves = progress.columns(folder, {name for each in panels for name in each}), {}
     for x, y in panels:
-        xs, ys = np.array([columns[x], columns[y]])[:, np.isfinite(columns[x] + columns[y])]
+        both = np.array([columns[x], columns[y]])
+        xs, ys = both[:, np.isfinite(both).all(0)]
         order = xs.argsort(kind="stable")
         xs, ys = xs[order], ys[order]
         places = np.unique(

@@ -7,6 +7,7 @@ FORMAT_VERSION = 2
 
 # Format 1 had one number for all of a policy's conventions. Each holds from this revision on.
 _REVISIONS = {
+    "normalizesQFeatures": 0,
     "standardizesTables": 1,
     "anyScale": 1,
     "anyBounds": 1,

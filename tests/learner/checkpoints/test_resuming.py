@@ -209,8 +209,9 @@ def test_a_checkpoint_that_does_not_fit_is_refused_with_the_difference(
     tmp_path, before, after, words
 ):
     train(tmp_path, **before)
-    # The refused attempt has a cost too.
-    files = set(tmp_path.rglob("*.*")) - {tmp_path / "result.json", tmp_path / "usage/0.json"}
+    # The refused attempt has a cost too, and is in the log.
+    told = {tmp_path / name for name in ("result.json", "usage/0.json", "log.txt")}
+    files = set(tmp_path.rglob("*.*")) - told
     kept = {path: path.read_bytes() for path in files}
     result = train(tmp_path, **after)
     assert result.reason == "InvalidJob"

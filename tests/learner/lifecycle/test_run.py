@@ -38,7 +38,7 @@ def test_nothing_is_written_until_it_begins(tmp_path):
     made(folder := RunFolder(tmp_path))
     assert (folder.writer.is_busy, folder.root.names()) == (False, [])
     begun(tmp_path)
-    assert folder.root.names() == ["checkpoints", "job.yaml"]
+    assert folder.root.names() == ["checkpoints", "job.yaml", "provenance.json"]
 
 
 @pytest.mark.parametrize("name", ["first", "another"])

@@ -126,9 +126,12 @@ def test_a_whole_run_is_kept_and_resumed_at_a_uri(caplog):
     assert Folder(uri).names() == [
         "checkpoints",
         "job.yaml",
+        "log.txt",
         "policy",
         "progress.csv",
+        "provenance.json",
         "result.json",
+        "snapshots",
         "tensorboard",
         "usage",
     ]

@@ -17,8 +17,9 @@ def described(run):
 def test_each_release_has_its_own_conventions_and_leaves_none_to_a_default():
     first, second = (described(run / "appo").conventions for run in (FIRST, SECOND))
     assert first.model_fields_set == second.model_fields_set == set(Conventions.model_fields)
-    assert not any(first.to_dict().values())
-    held = {name for name, holds in second if holds}
+    always = {name for name, holds in first if holds}
+    assert always == {"normalizes_q_features"}
+    held = {name for name, holds in second if holds} - always
     assert held == {"standardizes_tables", "any_scale", "any_bounds", "small_mlp_defaults"}
 
 

@@ -123,7 +123,8 @@ def _read(source: Source) -> dict[str, bytes]:
 
 def records(source: Source) -> Iterator[str]:
     """The log, the provenance, the recordings and the snapshots."""
-    yield from (runs.LOG, runs.PROVENANCE, *_files_in(source, runs.RECORDINGS))
+    yield from {runs.LOG, runs.PROVENANCE}.intersection(source.names())
+    yield from _files_in(source, runs.RECORDINGS)
     for snapshot in _files_in(source, runs.SNAPSHOTS):
         yield from _files_in(source, snapshot)
 
