@@ -121,7 +121,7 @@ def test_a_users_environment_goes_to_the_cluster_and_its_policy_comes_back(names
     pulled = rljob("pull", "echo")
     assert pulled.status == 0, pulled.err
     names = sorted(path.name for path in Path("runs/echo").glob("[!p]*"))
-    assert names == ["code.json", "code.zip", "job.yaml", "result.json"]
+    assert names == ["code.json", "code.zip", "job.yaml", "log.txt", "result.json", "snapshots"]
     with zipfile.ZipFile("runs/echo/code.zip") as kept:
         assert kept.namelist() == ["more-than-a-config-map-holds", "src/tasks.py"]
     assert json.loads(run("rljob", "eval", "runs/echo", "--json"))["meanReturn"] >= 9

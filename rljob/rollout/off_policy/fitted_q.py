@@ -15,7 +15,7 @@ from rljob.rollout.off_policy.replaying import Replayed
 from rljob.rollout.off_policy.steps import Steps
 
 GROUPS = 20
-_STEPS_PER_WAVE, _MOST_AGES = 20, 32
+_STEPS_PER_WAVE, _MOST_AGES = 8, 32
 _MOST_WEIGHTS, _MOST_PRODUCTS = 1024, 2**20
 _CHUNK, _SAMPLE = 16_384, 50_000
 
