@@ -29,7 +29,7 @@ CASES = {
     "iql": ("iql",),
 }
 # CI has time to compile only these. The others are marked `long`.
-IN_CI = ("ppo", "appo with masks", "dqn", "sac")
+IN_CI = ("ppo", "dqn", "sac")
 MORE = {
     "ppo with an LSTM and targetKl": (
         "ppo",

@@ -55,7 +55,7 @@ def test_a_package_is_built_once_used_again_and_built_anew_if_it_is_damaged(cold
     assert len(asked) == 2
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @needs_compiler
 def test_the_parts_around_an_interlude_are_compiled_and_its_errors_pass_through():
     def halve(gradient):

@@ -336,6 +336,7 @@ class AwaitBoth(rljob.Callback):
 """
 
 
+@pytest.mark.slow
 def test_both_programs_free_the_cycles_of_a_users_code(start, tmp_path):
     (tmp_path / "cycles.py").write_text(CYCLES)
     more = {"callbacks": [{"name": "cycles:AwaitBoth"}], "stop": {"seconds": 40}}

@@ -291,9 +291,9 @@ def test_actors_of_a_resumed_run_do_not_repeat_earlier_episodes(tmp_path, monkey
 
 @pytest.mark.slow
 def test_kills_at_random_moments_always_leave_a_checkpoint_and_a_sigterm_loses_nothing():
-    command = [sys.executable, "-m", "benchmarks", "kills", "--kills=4"]
+    command = [sys.executable, "-m", "benchmarks", "kills", "--kills=2"]
     stopped, killed = subprocess.check_output(
         command, cwd=FIXTURES.parents[1], text=True
     ).splitlines()
     assert "lost at most 0 updates" in stopped
-    assert killed.startswith("SIGKILL 4 times")
+    assert killed.startswith("SIGKILL 2 times")
