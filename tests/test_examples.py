@@ -18,7 +18,7 @@ MANIFESTS = [
     if path.stem not in ("deepmind_lab", "fetch-push")
 ]
 BRIEF = "{episodes: 1, maxEpisodeSteps: 5}"
-COSTLY = ("breakout-apex", "breakout-r2d2", "c", "uneven", "half-cheetah-xqc")
+COSTLY = ("breakout-apex", "breakout-r2d2", "c", "uneven", "half-cheetah-xqc", "few-samples")
 
 
 @pytest.mark.parametrize(
