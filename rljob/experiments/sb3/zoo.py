@@ -77,6 +77,9 @@ def _entry(file: Path, env_id: str) -> tuple[str, dict[str, Any]]:
 
 def _converted(entry: Mapping[str, Any], env_id: str, algorithm: str) -> Converted:
     given = {k: _python(k, v) if k in _OF_PYTHON else _number(v) for k, v in entry.items()}
+    for name in _OF_PYTHON:
+        if not isinstance(given.get(name) or {}, dict) and given[name] is not True:
+            raise InputError(f"{name} must be a dict, unlike {reprlib.repr(given[name])}")
     if "n_timesteps" not in given:
         raise InputError("n_timesteps is missing")
     steps, envs = int(given.pop("n_timesteps")), given.pop("n_envs", 1)
