@@ -33,11 +33,15 @@ TASKS = {
     "heater": (logged.Heater(), 500),
 }
 """With the episodes of one log."""
+# With or without them, these get fitted Q evaluation.
+_PROPENSITIES = {"machine": (True,), "heater": (False,)}
+_KINDS = ("greedy", "drawing")
 _TRUTH_STEPS = 4_000_000
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     options.add_only(parser, [*TASKS, "million"])
+    parser.add_argument("--policies", nargs="+", choices=_KINDS, default=_KINDS)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1, help="of the policies and the logs")
 
@@ -49,10 +53,10 @@ def main(arguments: argparse.Namespace) -> None:
             _time_a_million_rows(arguments.seed)
             continue
         task, episodes = TASKS[name]
-        for explores in (False, True):
+        for explores in [each == "drawing" for each in arguments.policies]:
             _, policy = random_policy(task, arguments.seed, explores)
             truth = true_return(task, policy, _TRUTH_STEPS // task.horizon)
-            for weighted in (True, False) if task.action_space.shape == () else (False,):
+            for weighted in _PROPENSITIES.get(name, (True, False)):
                 found = _trials(task, episodes, policy, weighted, arguments)
                 held = sum(each["interval"][0] <= truth <= each["interval"][1] for each in found)
                 half = np.mean([np.ptp(each["interval"]) / 2 for each in found] or np.nan)
