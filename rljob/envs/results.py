@@ -1,5 +1,6 @@
 """What an environment's `reset` and `step` must return."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,11 +38,25 @@ def cells(value: Any, name: str = "") -> dict[str, Any]:
         return found
     if isinstance(value, Mapping):
         for key, inner in value.items():
-            found |= cells(inner, f"{name}.{key}" if name else str(key))
+            path = f"{name}.{key}" if name else str(key)
+            if type(inner) in (int, float, np.float64):
+                found[path] = inner if type(inner) is int else float(inner)
+            else:
+                found |= cells(inner, path)
     elif isinstance(value, np.ndarray) and value.size == 1:
         return cells(value.ravel()[0], name)
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        if value.size <= MOST_ELEMENTS:
+            # Through text, since a float32 would otherwise show the digits of its rounding.
+            exact = value.astype(str).astype(float) if value.dtype == np.float32 else value
+            found = dict(zip(_indexed(name, value.size), exact.ravel().tolist(), strict=True))
     elif isinstance(value, np.ndarray | list | tuple):
         each = value.ravel() if isinstance(value, np.ndarray) else value
         for index, inner in enumerate(each if len(each) <= MOST_ELEMENTS else ()):
             found |= cells(inner, f"{name}[{index}]")
     return found
+
+
+@functools.lru_cache(maxsize=256)
+def _indexed(name: str, count: int) -> list[str]:
+    return [f"{name}[{index}]" for index in range(count)]

@@ -74,6 +74,8 @@ class Metrics(Collector):
         self.decisions = Counter(
             "rljob_serve_decisions", "Those for the log.", ["outcome"], registry=registry
         )
+        # A rate needs the zero that comes before the first loss.
+        self.decisions.labels("dropped")
 
     def collect(self) -> Iterator[Metric]:
         for family in self._registry.collect():

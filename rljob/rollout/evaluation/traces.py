@@ -38,6 +38,10 @@ class Tracer:
         self._envs, self._judged = envs, judged
         self._extremes: list[_Episode] = []
         self._moving: dict[str, list[int]] = {}
+        self._names = {
+            policy: list(spaces.named_parts(group.observation_space, "observation"))
+            for policy, group in envs.groups.items()
+        }
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._envs, name)
@@ -68,8 +72,7 @@ class Tracer:
         for policy, step in steps.items():
             lanes = np.arange(len(step.valid)) if step.lanes is None else step.lanes
             self._moving[policy] = (lanes if step.lanes is None else lanes[step.valid]).tolist()
-            space = self._envs.groups[policy].observation_space
-            named = zip(_names(space), optree.tree_leaves(step.observation), strict=True)
+            named = zip(self._names[policy], optree.tree_leaves(step.observation), strict=True)
             small = {name: leaf.copy() for name, leaf in named if leaf[:1].size <= MOST_ELEMENTS}
             for row, lane in enumerate(lanes.tolist()):
                 self._add(policy, lane, step, row, small)
@@ -108,10 +111,6 @@ class Tracer:
     def _latest(self, policy: str, lane: int) -> _Row:
         episode, agent = self._place(policy, lane)
         return episode.latest.get((policy, agent), {})
-
-
-def _names(space: Any) -> list[str]:
-    return list(spaces.named_parts(space, "observation"))
 
 
 def _table(rows: list[_Row]) -> str:

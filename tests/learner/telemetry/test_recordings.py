@@ -39,7 +39,7 @@ class Errand(gym.Env):
 @pytest.fixture
 def filmed(monkeypatch):
     steps = []
-    monkeypatch.setattr(Camera, "film", lambda _, step, policy: steps.append(step))
+    monkeypatch.setattr(Camera, "film", lambda _, step, *rest: steps.append(step))
     return steps
 
 

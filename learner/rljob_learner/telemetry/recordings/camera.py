@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 
 # Python with torch, a simulator's renderer and ffmpeg.
 _NEEDED_BYTES = 600 * 2**20
-_MOST_WAITING = 12
+# Even at the lowest priority, the process takes caches and a core's other thread from training.
+_SHARE_OF_TIME, _USUAL_SECONDS = 0.1, 5
 
 Policy = tuple[Weights, dict[str, str]]
 
@@ -45,15 +47,17 @@ class Camera:
         self._waiting: dict[int, Policy] = {}
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
-        self.is_working = self._is_closed = self._is_urgent = False
+        self.is_working = self._is_closed = False
+        self._is_urgent = threading.Event()
+        self._next_at = time.monotonic() + _USUAL_SECONDS / _SHARE_OF_TIME
 
-    def film(self, env_steps: int, policy: Policy) -> None:
+    def film(self, env_steps: int, policy: Policy, wanted: Collection[int]) -> None:
+        """Those that still wait are forgotten, unless their steps are `wanted`."""
         with self._lock:
             if self._is_closed:
                 return
+            self._waiting = {step: each for step, each in self._waiting.items() if step in wanted}
             self._waiting[env_steps] = policy
-            if len(self._waiting) > _MOST_WAITING:
-                self._waiting = dict(list(self._waiting.items())[::2])
             if not self.is_working:
                 self.is_working = True
                 threading.Thread(target=self._work, name="camera", daemon=True).start()
@@ -61,12 +65,13 @@ class Camera:
     def hurry(self) -> None:
         """A process cannot take back the priority that it gave up, so another takes over."""
         with self._lock:
-            self._is_urgent = True
+            self._is_urgent.set()
             self._end_process()
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
+            self._is_urgent.set()
             self._end_process()
 
     def _end_process(self) -> None:
@@ -77,6 +82,8 @@ class Camera:
 
     def _work(self) -> None:
         while True:
+            self._is_urgent.wait(self._next_at - time.monotonic())
+            started = time.monotonic()
             with self._lock:
                 policies, self._waiting = self._waiting, {}
                 if self._is_closed or not policies:
@@ -88,7 +95,8 @@ class Camera:
             except Exception as error:
                 if not self._is_closed:
                     log.warning("no more videos are made, and traces still are: %s", error)
-                self._is_closed = True
+                self.close()
+            self._next_at = started + (time.monotonic() - started) / _SHARE_OF_TIME
 
     def _film_in(self, folder: Path, policies: dict[int, Policy]) -> None:
         if (free := limits.free_memory()) < _NEEDED_BYTES:
@@ -101,7 +109,7 @@ class Camera:
             if self._is_closed:
                 return
             # The newest is first, since the run may not wait for them all.
-            pace, steps = filming.URGENT if self._is_urgent else "idle", reversed(policies)
+            pace, steps = filming.URGENT if self._is_urgent.is_set() else "idle", reversed(policies)
             process = self._process = subprocess.Popen(
                 [sys.executable, "-m", filming.__name__, pace, folder, *map(str, steps)],
                 stdin=subprocess.PIPE,
@@ -123,7 +131,7 @@ class Camera:
                 return
         if process.returncode == filming.NO_PICTURE:
             log.info("the environment draws no picture, so only traces are recorded")
-            self._is_closed = True
+            self.close()
         elif process.returncode:
             last = complaints.read_text(errors="replace").strip().rpartition("\n")[2]
             raise RuntimeError(last or f"their process ended with status {process.returncode}")

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from rljob.policies.spec import PolicySpec
 from rljob.spec import RLJob
@@ -27,6 +27,8 @@ class Recordings:
         self._camera = Camera(job, policy_specs, self._add_video)
         self._unwritten: dict[str, bytes] = {}
         self._due = self._until = 0
+        self._recent: set[int] = set()
+        """Of the steps that this learner has recorded, those that are kept."""
 
     def carry_on(self, env_steps: int) -> None:
         """Those after the checkpoint are of training that is lost, and are removed."""
@@ -41,7 +43,8 @@ class Recordings:
         self._move_on(env_steps)
         self._add({f"{env_steps}-{name}.csv": table.encode() for name, table in traces.items()})
         if policy:
-            self._camera.film(env_steps, policy)
+            self._recent = self._kept({*self._recent, env_steps})
+            self._camera.film(env_steps, policy, self._recent)
 
     def finish(self, give_up: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _LAST_SECONDS
@@ -60,6 +63,11 @@ class Recordings:
         self._spacing = snapshots.spacing(env_steps, self._interval, _MOST)
         self._due, self._until = (env_steps // self._spacing + 1) * self._spacing, env_steps
 
+    def _kept(self, steps: Collection[int]) -> set[int]:
+        """The first and the latest stay, beside those that are spread."""
+        trained = sorted(step for step in steps if step <= self._until)
+        return snapshots.thinned(trained, self._spacing) | {*trained[:1], *trained[-1:]}
+
     def _add_video(self, video: Video) -> None:
         self._add({f"{video.env_steps}.mp4": video.mp4})
         self._folder.add_video(video.env_steps, video.gif)
@@ -70,14 +78,13 @@ class Recordings:
         self._folder.writer.submit(runs.RECORDINGS, self._write)
 
     def _write(self) -> None:
-        """On the writer's thread. The first and the latest stay, beside those that are spread."""
+        """On the writer's thread."""
         waiting, folder = self._unwritten.copy(), self._folder.root / runs.RECORDINGS
         starts = {
             name: name.replace(".", "-").partition("-")[0] for name in (*folder.names(), *waiting)
         }
         steps = {name: int(start) for name, start in starts.items() if start.isdecimal()}
-        trained = sorted(step for step in steps.values() if step <= self._until)
-        kept = snapshots.thinned(trained, self._spacing) | {*trained[:1], *trained[-1:]}
+        kept = self._kept(steps.values())
         for name, step in steps.items():
             if step not in kept:
                 folder.remove(name)

@@ -90,7 +90,7 @@ def test_one_mlflow_run_has_the_settings_metrics_and_policy_across_a_resume(serv
 def test_a_video_reaches_both_trackers(server, tmp_path, monkeypatch):
     from mlflow import MlflowClient
 
-    monkeypatch.setattr(Camera, "film", lambda self, step, _: self._on_video(Video(7, b"mp4", GIF)))
+    monkeypatch.setattr(Camera, "film", lambda self, *_: self._on_video(Video(7, b"mp4", GIF)))
     tracking = {"mlflow": {"uri": server, "experiment": "films"}, "wandb": {}}
     evaluation = {"record": True, "episodes": 1}
     train(tmp_path, DIAL, **ROUNDS, tracking=tracking, evaluation=evaluation, stop={"envSteps": 50})
