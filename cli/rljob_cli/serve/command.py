@@ -28,7 +28,7 @@ from rljob_cli.serve.limits.drain import Drain
 from rljob_cli.serve.metrics import Metrics
 from rljob_cli.serve.tokens import Tokens
 
-_TIDY_SECONDS = 1
+_TIDY_SECONDS, _LAST_SECONDS = 1, 2
 _STUCK_SECONDS = 60
 # Below this many parameters, threads spend longer meeting than computing.
 _SMALL_NETWORK = 1_000_000
@@ -110,9 +110,10 @@ async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None
     stopped, asked = threading.Event(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, asked.set)
+    arguments = (batcher, options.reload_seconds, stopped)
+    reloading = threading.Thread(target=reloader.follow, args=arguments, name="reload", daemon=True)
     if options.reload_seconds:
-        arguments = (batcher, options.reload_seconds, stopped)
-        threading.Thread(target=reloader.follow, args=arguments, name="reload", daemon=True).start()
+        reloading.start()
     process.settle()
     # Larger blocks, with episodes kept between them, would leave the heap full of holes.
     process.keep_freed_memory(largest_mib=4, most_mib=32)
@@ -123,6 +124,11 @@ async def _serve(reloader: Reloader, metrics: Metrics, options: Options) -> None
     await drain.wait(options.drain_seconds)
     await asyncio.gather(*(stop() for stop in servers))
     tidying.cancel()
+    # The process would abort if either thread were still inside torch when Python exits.
+    if reloading.is_alive():
+        reloading.join(_LAST_SECONDS)
+    batcher.between_passes((is_idle := threading.Event()).set)
+    is_idle.wait(_LAST_SECONDS)
     if decisions:
         decisions.close()
 
