@@ -79,9 +79,9 @@ class Run:
             self.opponents = OpponentPool(spec.self_play, trainer.policies, stats.standings)
         self.slots = Slots(group.rank, group.size, list(spec.actors.sizes()))
         self.target = Target(spec.stop)
-        saving = spec, [policy.spec for policy in policies.values()], folder, self.publisher
-        self.best = BestPolicy(*saving)
-        self.snapshots = Snapshots(*saving, self.best)
+        policy_specs = [policy.spec for policy in policies.values()]
+        self.best = BestPolicy(spec, policy_specs, folder, self.publisher)
+        self.snapshots = Snapshots(spec, policy_specs, folder, self.publisher, self.best)
 
         self.reporter = ProgressReporter(budget, stats, stopwatch)
         advice = {name: learning.advice for name, learning in trainer.learnings.items()}
@@ -89,7 +89,7 @@ class Run:
         self.tracking = Tracking(start.job, folder.root)
         self.recordings = None
         if group.is_leader and spec.evaluation and spec.evaluation.record:
-            self.recordings = Recordings(start.job, saving[1], folder, self.tracking)
+            self.recordings = Recordings(start.job, policy_specs, folder, self.tracking)
 
         self.replays = Replays(trainer.learnings, folder.root, group.rank)
         checkpointed: dict[str, Stateful | None] = {
